@@ -1,0 +1,39 @@
+/* The classes file: a complete vocabulary, with unit text vectors for its three levels. */
+#pragma once
+
+#include "store/vocab.h"
+
+typedef enum { OV_LEVEL_CLASS, OV_LEVEL_MID, OV_LEVEL_TOP, OV_LEVELS } OvLevel;
+
+typedef struct {
+    int n;
+    char **names;     /* (n), NULL-terminated; at OV_LEVEL_CLASS, the vocabulary's names in its order */
+    float *vectors;   /* (n, width), each of length 1 */
+    gint32 *of_class; /* (vocab->n): each class's row at this level */
+} OvClassLevel;
+
+typedef struct {
+    OvVocab *vocab; /* every class has its mid and top */
+    int width;
+    OvClassLevel levels[OV_LEVELS];
+    /* Names the space of the vectors: two files may be mixed only if these strings are equal. With
+     * OV_ENCODER_NONE a vector depends on the name alone and means nothing: it tells names apart, so a
+     * detector answers only to the names that it was trained on. */
+    char *encoder;
+    char *prompt_template; /* "a photo of a {}" */
+} OvClasses;
+
+#define OV_ENCODER_NONE "none"
+
+/* Takes over `vocab`, whose classes all have both parents. Lists the levels; the vectors are zero. */
+OvClasses *ov_classes_new(OvVocab *vocab, int width, const char *encoder, const char *prompt_template);
+
+/* "-" is stdin. Vectors of any width and length are accepted, and scaled to length 1. */
+G_GNUC_WARN_UNUSED_RESULT OvClasses *ov_classes_read(const char *path, GError **error);
+
+/* Atomic; "-" is stdout. */
+G_GNUC_WARN_UNUSED_RESULT gboolean ov_classes_write(const OvClasses *classes, const char *path,
+                                                    GError **error);
+
+void ov_classes_free(OvClasses *classes);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvClasses, ov_classes_free)
