@@ -1,0 +1,64 @@
+# ScanNet: CoDA's 60 classes, 10 base and 50 novel. `truth` lists the raw labels that share the class's id in
+# the dataset's label table (Dai et al. 2017; Rozenberszki et al. 2022).
+base:
+  - {name: chair, truth: [chair, stack of chairs]}
+  - table
+  - {name: door, truth: [door, doors]}
+  - {name: cabinet, truth: [cabinet, cabinets]}
+  - {name: pillow, truth: [pillow, pillows]}
+  - {name: picture, truth: [picture, pictures]}
+  - window
+  - {name: book, truth: [book, books]}
+  - trash can
+  - {name: object, truth: [object, stick]}
+novel:
+  - couch
+  - shelf
+  - desk
+  - office chair
+  - bed
+  - sink
+  - toilet
+  - {name: bookshelf, truth: [bookshelf, bookshelves]}
+  - monitor
+  - {name: curtain, truth: [curtain, curtains]}
+  - armchair
+  - coffee table
+  - {name: box, truth: [box, boxes]}
+  - refrigerator
+  - {name: lamp, truth: [lamp, lamp base, wall lamp, table lamp]}
+  - {name: kitchen cabinet, truth: [kitchen cabinet, kitchen cabinets, open kitchen cabinet]}
+  - {name: towel, truth: [towel, towels]}
+  - {name: clothes, truth: [clothes, clothing]}
+  - tv
+  - nightstand
+  - counter
+  - dresser
+  - {name: stool, truth: [stool, stools]}
+  - {name: cushion, truth: [cushion, couch cushions]}
+  - plant
+  - ceiling
+  - bathtub
+  - end table
+  - dining table
+  - keyboard
+  - bag
+  - backpack
+  - {name: toilet paper, truth: [toilet paper, toilet paper rolls]}
+  - printer
+  - tv stand
+  - whiteboard
+  - blanket
+  - shower curtain
+  - closet
+  - {name: stairs, truth: [stairs, staircase]}
+  - microwave
+  - stove
+  - {name: shoe, truth: [shoe, shoes]}
+  - computer tower
+  - {name: bottle, truth: [bottle, bottles]}
+  - bin
+  - ottoman
+  - bench
+  - {name: board, truth: [board, boards]}
+  - {name: washing machine, truth: [washing machine, washing machines]}

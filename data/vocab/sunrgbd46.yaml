@@ -1,0 +1,49 @@
+# SUN RGB-D: the 46 classes of CoDA and OV-Uni3DETR, 10 base and 36 novel, under the dataset's own labels.
+base:
+  - chair
+  - table
+  - pillow
+  - {name: sofa_chair, prompt: armchair}
+  - desk
+  - bed
+  - sofa
+  - computer
+  - box
+  - lamp
+novel:
+  - garbage_bin
+  - cabinet
+  - shelf
+  - drawer
+  - sink
+  - night_stand
+  - kitchen_counter
+  - paper
+  - end_table
+  - kitchen_cabinet
+  - picture
+  - book
+  - stool
+  - coffee_table
+  - bookshelf
+  - painting
+  - key_board
+  - dresser
+  - tv
+  - whiteboard
+  - {name: cpu, prompt: computer tower}
+  - toilet
+  - file_cabinet
+  - bench
+  - ottoman
+  - plant
+  - monitor
+  - printer
+  - recycle_bin
+  - door
+  - fridge
+  - towel
+  - cup
+  - mirror
+  - laptop
+  - cloth
