@@ -6,8 +6,7 @@
  * too. Sums are taken in float32 in a fixed order, so a call repeats bit for bit. One thread at a
  * time drives a device; `host_alloc` and `host_free` may be called from any.
  */
-#ifndef OV_NN_DEVICE_H
-#define OV_NN_DEVICE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -21,7 +20,7 @@
 
 typedef enum { OV_F32, OV_BF16 } OvDtype;
 
-typedef enum { OV_ACT_NONE, OV_ACT_RELU, OV_ACT_GELU, OV_ACT_QUICK_GELU } OvActivation;
+typedef enum { OV_ACT_NONE, OV_ACT_RELU, OV_ACT_ELU, OV_ACT_GELU, OV_ACT_QUICK_GELU, OV_ACT_SIGMOID } OvAct;
 
 /* A row-major matrix. An optional one is absent where `data` is NULL. The GPU is fastest where
  * `data` is 16-byte aligned and `cols` and `stride` are multiples of 8. */
@@ -62,7 +61,7 @@ typedef struct {
     uint32_t salt;
 } OvEach;
 
-/* c = activation(a b + bias + residual), with a or b transposed first on request. a and b have one
+/* c = act(a b + bias) + residual, with a or b transposed first on request. a and b have one
  * type; c has that or float32, and the residual has c's. c may add if there is neither an
  * activation nor a residual. */
 typedef struct {
@@ -70,7 +69,7 @@ typedef struct {
     bool transpose_a, transpose_b;
     const float *bias; /* optional, c.cols */
     OvMatrix residual; /* optional; may be c */
-    OvActivation activation;
+    OvAct act;
 } OvProduct;
 
 /* A convolution over full grids. Axes are z, y, x; rows run over scene, z, y, x and taps over
@@ -88,7 +87,7 @@ typedef struct {
     const int32_t *reverse; /* input rows x taps: the output row that reads it at that tap. NULL
                              * means table[row][taps - 1 - tap], as when the sites stay the same. */
     OvGrid grid;
-} OvNeighbours;
+} OvLinks;
 
 /* The input row that output `row` reads at `tap`, or -1. */
 OV_INLINE int32_t ov_grid_input(const OvGrid *g, int32_t row, int32_t tap)
@@ -122,7 +121,7 @@ OV_INLINE int32_t ov_grid_output(const OvGrid *g, int32_t row, int32_t tap)
     return found + row * step;
 }
 
-/* y[r] = sum over taps t of x[table[r][t]] w[t], where w is (taps * x.cols) x y.cols. All three have
+/* y[r] = sum over taps t of w[:, t, :] x[table[r][t]], where w is y.cols x (taps * x.cols). All three have
  * one type and no gaps between rows. The three passes take the same struct, with gradients in
  * place of values, and the one written may add:
  *   conv                   writes y
@@ -130,20 +129,20 @@ OV_INLINE int32_t ov_grid_output(const OvGrid *g, int32_t row, int32_t tap)
  *   conv_weight_gradient   writes w (its gradient, always float32) from x and y (its gradient) */
 typedef struct {
     OvMatrix y, x, w;
-    OvNeighbours neighbours;
+    OvLinks links;
 } OvConv;
 
-/* y = activation((x - mean) / sqrt(variance + epsilon) * gain + bias + residual). With `offsets`,
- * each channel is normalised over each scene's rows; without, each row over its channels. All
+/* With `offsets`, y = act(norm(x) gain + bias + residual), and each channel is normalised over each scene's
+ * rows. Without, y = act(norm(x + residual) gain + bias), and each row is normalised over its channels. All
  * matrices, the gradients too, have one type and shape, and no gaps between rows. */
 typedef struct {
     OvMatrix y, x;
-    OvMatrix residual; /* optional; not read by the backward pass */
+    OvMatrix residual; /* optional */
     const float *gain, *bias;
     const int32_t *offsets; /* scenes + 1 rising row numbers, from 0 to x.rows */
     int32_t scenes;
     float epsilon;
-    OvActivation activation; /* none or ReLU */
+    OvAct act; /* for a backward pass none, ReLU or ELU, whose slopes follow from y */
     /* Pairs of mean and 1 / deviation, scenes x cols or rows of them: written forward, read backward. */
     float *moments;
 } OvNorm;
@@ -215,6 +214,7 @@ typedef struct OvDevice OvDevice;
 struct OvDevice {
     char name[96]; /* "cpu", or the card's */
     bool is_gpu;
+    OvDtype dtype; /* of activations. For the layer above to set: the ops go by their arguments */
 
     void (*close)(OvDevice *device);
     /* Waits for all that is queued. Returns NULL, or the first failure since the device was opened. */
@@ -264,5 +264,3 @@ struct OvDevice {
 #define OV_CUDA_OPEN "ov_cuda_open"
 #define OV_DEVICE_VERSION 1
 typedef OvDevice *OvCudaOpen(int version, int index, const char **why);
-
-#endif
