@@ -1,0 +1,55 @@
+#include "geom/box.h"
+
+#include <math.h>
+
+bool ov_box_is_valid(const OvBox *box)
+{
+    return isfinite(box->x) && isfinite(box->y) && isfinite(box->z) && isfinite(box->yaw) &&
+           isfinite(box->l) && isfinite(box->w) && isfinite(box->h) && box->l > 0 && box->w > 0 && box->h > 0;
+}
+
+double ov_box_volume(const OvBox *box)
+{
+    return (double)box->l * (double)box->w * (double)box->h;
+}
+
+void ov_box_corners(const OvBox *box, float corners[8][3])
+{
+    const float c = cosf(box->yaw), s = sinf(box->yaw);
+
+    for (int k = 0; k < 8; k++) {
+        const float along = (k % 4 == 0 || k % 4 == 3 ? box->l : -box->l) / 2;
+        const float across = (k % 4 < 2 ? box->w : -box->w) / 2;
+
+        corners[k][0] = box->x + c * along - s * across;
+        corners[k][1] = box->y + s * along + c * across;
+        corners[k][2] = box->z + (k < 4 ? -box->h : box->h) / 2;
+    }
+}
+
+bool ov_box_contains(const OvBox *box, const float point[3], float margin)
+{
+    return ov_box_count_points(box, point, 1, margin) == 1;
+}
+
+size_t ov_box_count_points(const OvBox *box, const float *xyz, size_t count, float margin)
+{
+    const float c = cosf(box->yaw), s = sinf(box->yaw);
+    const float half_l = box->l / 2 + margin, half_w = box->w / 2 + margin, half_h = box->h / 2 + margin;
+    size_t inside = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        const float dx = xyz[3 * i] - box->x, dy = xyz[3 * i + 1] - box->y, dz = xyz[3 * i + 2] - box->z;
+
+        inside += (size_t)((fabsf(c * dx + s * dy) <= half_l) & (fabsf(c * dy - s * dx) <= half_w) &
+                           (fabsf(dz) <= half_h));
+    }
+    return inside;
+}
+
+OvBox ov_box_aligned(const OvBox *box)
+{
+    const float c = fabsf(cosf(box->yaw)), s = fabsf(sinf(box->yaw));
+
+    return (OvBox){box->x, box->y, box->z, c * box->l + s * box->w, s * box->l + c * box->w, box->h, 0};
+}
