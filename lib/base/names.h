@@ -1,0 +1,20 @@
+/* An ordered set of strings, since files are joined by scene name and class name. */
+#pragma once
+
+#include <glib.h>
+
+typedef struct {
+    char **name; /* (n), then NULL */
+    size_t n;
+    GPtrArray *array;
+    GHashTable *index;
+} OvNames;
+
+OvNames *ov_names_new(void);
+void ov_names_free(OvNames *names);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvNames, ov_names_free)
+
+/* The name's position, appending it if it is new. */
+int ov_names_add(OvNames *names, const char *name);
+/* The name's position, or -1. */
+int ov_names_find(const OvNames *names, const char *name);

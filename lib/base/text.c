@@ -1,0 +1,75 @@
+#include "base/text.h"
+
+#include "base/input.h"
+
+#include <string.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define SEPARATORS " \t\n\r,;[]"
+
+char *ov_text_read(const char *path, GError **error)
+{
+    GBytes *bytes = ov_input_bytes(path, OV_TEXT_MAX_MB, error);
+    size_t size;
+    const char *bad;
+
+    if (!bytes)
+        return NULL;
+
+    g_autofree char *text = g_bytes_unref_to_data(bytes, &size);
+
+    if (!g_utf8_validate_len(text, size, &bad)) {
+        ov_fail(error, "%s: expected text in UTF-8, found another encoding or binary data at byte %td", path,
+                bad - text);
+        return NULL;
+    }
+
+    const char *from = text + (g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+    char *to = text;
+
+    for (; *from; from++) {
+        if (*from != '\r')
+            *to++ = *from;
+        else if (from[1] != '\n')
+            *to++ = '\n';
+    }
+    *to = '\0';
+    return g_steal_pointer(&text);
+}
+
+GStrv ov_text_lines(const char *path, GError **error)
+{
+    g_autofree char *text = ov_text_read(path, error);
+    GStrv lines = text ? g_strsplit_set(text, "\n", -1) : NULL;
+
+    for (GStrv line = lines; line && *line; line++)
+        g_strstrip(*line);
+    return lines;
+}
+
+gboolean ov_text_number(double *value, const char *text)
+{
+    char *end;
+
+    *value = g_ascii_strtod(text, &end);
+    return end != text && end[strspn(end, " \t\n\r")] == '\0';
+}
+
+GArray *ov_text_numbers(const char *text, GError **error)
+{
+    g_autoptr(GArray) numbers = g_array_new(FALSE, FALSE, sizeof(double));
+
+    while (*(text += strspn(text, SEPARATORS))) {
+        size_t length = strcspn(text, SEPARATORS);
+        char *end;
+        double value = g_ascii_strtod(text, &end);
+
+        if (end != text + length) {
+            ov_fail(error, "expected a number, found '%.*s'", (int)MIN(length, 40), text);
+            return NULL;
+        }
+        g_array_append_val(numbers, value);
+        text = end;
+    }
+    return g_steal_pointer(&numbers);
+}

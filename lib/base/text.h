@@ -1,0 +1,16 @@
+/* Text files as people save them. */
+#pragma once
+
+#include "base/error.h"
+
+#define OV_TEXT_MAX_MB 1024
+
+/* UTF-8 text, without its byte-order mark and with every line end as "\n". */
+OV_CHECKED char *ov_text_read(const char *path, GError **error);
+/* Its lines, stripped of surrounding space. Empty ones stay, so entry i is line i + 1. */
+OV_CHECKED GStrv ov_text_lines(const char *path, GError **error);
+
+/* Whether all of `text`, but surrounding space, is one number. "inf" and "nan" count. */
+OV_CHECKED gboolean ov_text_number(double *value, const char *text);
+/* The numbers (doubles) in `text`, separated by space, commas, semicolons or brackets. */
+OV_CHECKED GArray *ov_text_numbers(const char *text, GError **error);

@@ -1,0 +1,241 @@
+#include "base/tool.h"
+
+#include "base/config.h"
+#include "base/identity.h"
+#include "base/log.h"
+#include "base/output.h"
+
+#include <locale.h>
+#include <omp.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_THREADS 4096
+#define MAX_SHARDS 1000000
+
+typedef struct {
+    int threads;
+    gboolean quiet, version, show_config;
+    char *shard;
+    GStrv configs;
+} Common;
+
+static char *command;
+
+const char *ov_tool_command(void)
+{
+    return command ? command : "";
+}
+
+void ov_shard_range(size_t *first, size_t *end, OvShard shard, size_t n)
+{
+    size_t count = MAX(shard.count, 1);
+
+    *first = n * shard.index / count;
+    *end = n * (shard.index + 1) / count;
+}
+
+gboolean ov_option_choice(int *index, const char *option, const char *value, const char *const *choices,
+                          GError **error)
+{
+    for (*index = 0; choices[*index]; ++*index)
+        if (g_ascii_strcasecmp(value, choices[*index]) == 0)
+            return TRUE;
+
+    g_autofree char *list = g_strjoinv(", ", (char **)choices);
+
+    return ov_misuse(error, "%s: expected one of %s; found '%s'", option, list, value);
+}
+
+gboolean ov_option_range(const char *option, double value, double low, double high, GError **error)
+{
+    return (value >= low && value <= high) ||
+           ov_misuse(error, "%s: expected %g to %g, found %g", option, low, high, value);
+}
+
+static void die_cleanly(int number)
+{
+    ov_output_abandon_all();
+    raise(number); /* the default action is back: SA_RESETHAND */
+}
+
+static void leave_no_temporaries(void)
+{
+    static const int fatal[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
+    struct sigaction action = {.sa_handler = die_cleanly, .sa_flags = (int)SA_RESETHAND}, old;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(fatal); i++)
+        if (sigaction(fatal[i], NULL, &old) == 0 && (old.sa_handler != SIG_IGN || fatal[i] == SIGPIPE))
+            sigaction(fatal[i], &action, NULL);
+    signal(SIGXFSZ, SIG_IGN); /* a size limit is then a failed write, with a message */
+    atexit(ov_output_abandon_all);
+}
+
+/* How many arguments from arg[0] on are this option and its value: 0, 1 or 2. */
+static int option_span(char **arg, const char *option)
+{
+    if (!g_str_has_prefix(*arg, option))
+        return 0;
+
+    char after = (*arg)[strlen(option)];
+
+    return after == '=' ? 1 : (!after && arg[1]) ? 2 : 0;
+}
+
+static GPtrArray *config_paths(char **args)
+{
+    GPtrArray *paths = g_ptr_array_new();
+
+    for (; *args && !g_str_equal(*args, "--"); args++) {
+        int span = option_span(args, "--config");
+
+        if (span)
+            g_ptr_array_add(paths, span == 1 ? strchr(*args, '=') + 1 : *++args);
+    }
+    return paths;
+}
+
+static void record_command(char **args)
+{
+    static const char *const unrecorded[] = {"--threads", "--output", "-o", "--config", "--url"};
+    static const char plain[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_./=,+:";
+    GString *line = g_string_new(g_get_prgname());
+
+    while (*args) {
+        int span = g_str_equal(*args, "--quiet") || g_str_equal(*args, "-q");
+
+        for (size_t i = 0; !span && i < G_N_ELEMENTS(unrecorded); i++)
+            span = option_span(args, unrecorded[i]);
+        if (!span) {
+            g_autofree char *valid = g_utf8_make_valid(*args, -1);
+            g_autofree char *quoted = g_shell_quote(valid);
+
+            g_string_append_printf(line, " %s", *valid && !valid[strspn(valid, plain)] ? valid : quoted);
+        }
+        args += MAX(span, 1);
+    }
+    command = g_string_free(line, FALSE);
+}
+
+static gboolean parse_shard(OvShard *shard, const char *text, GError **error)
+{
+    g_auto(GStrv) parts = g_strsplit(text, "/", 2);
+    guint64 index, count;
+
+    if (g_strv_length(parts) != 2 || !g_ascii_string_to_unsigned(parts[1], 10, 1, MAX_SHARDS, &count, NULL) ||
+        !g_ascii_string_to_unsigned(parts[0], 10, 0, count - 1, &index, NULL))
+        return ov_misuse(error, "--shard: expected I/N with I from 0 to N-1, found '%s'", text);
+    *shard = (OvShard){index, count};
+    return TRUE;
+}
+
+static GArray *common_options(Common *common, const OvTool *tool)
+{
+    const GOptionEntry entries[] = {
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, tool->output, "Write the result here; - is stdout",
+         tool->output_name},
+        {"shard", 0, 0, G_OPTION_ARG_STRING, tool->shard ? &common->shard : NULL,
+         "Do part I of N, counting from 0", "I/N"},
+        {"seed", 0, 0, G_OPTION_ARG_INT64, tool->seed, "Seed of all random choices (default 0)", "N"},
+        {"config", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &common->configs,
+         "Take options from this tool's section of a YAML file", "FILE"},
+        {"show-config", 0, 0, G_OPTION_ARG_NONE, &common->show_config,
+         "Print the options that --config gives, and stop", NULL},
+        {"threads", 0, 0, G_OPTION_ARG_INT, &common->threads, "Use N threads (default: all cores)", "N"},
+        {"quiet", 'q', 0, G_OPTION_ARG_NONE, &common->quiet, "Print no notes or progress", NULL},
+        {"version", 0, 0, G_OPTION_ARG_NONE, &common->version, "Print the version, and stop", NULL},
+    };
+    GArray *options = g_array_new(TRUE, FALSE, sizeof(GOptionEntry));
+
+    for (size_t i = 0; i < G_N_ELEMENTS(entries); i++)
+        if (entries[i].arg_data)
+            g_array_append_val(options, entries[i]);
+    return options;
+}
+
+static gboolean apply_common(const Common *common, const OvTool *tool, GStrv operands, GError **error)
+{
+    int n = (int)g_strv_length(operands);
+
+    if (n < tool->min_operands || (tool->max_operands >= 0 && n > tool->max_operands))
+        return ov_misuse(error, "expected %s, found %d argument%s",
+                         tool->max_operands ? tool->operands : "only options", n, n == 1 ? "" : "s");
+    if (tool->output && !tool->output_optional && !*tool->output)
+        return ov_misuse(error, "expected -o %s", tool->output_name);
+    if (!ov_option_range("--threads", common->threads, 0, MAX_THREADS, error) ||
+        (common->shard && !parse_shard(tool->shard, common->shard, error)))
+        return FALSE;
+    if (common->threads)
+        omp_set_num_threads(common->threads);
+    ov_log_set_quiet(common->quiet);
+    return TRUE;
+}
+
+GStrv ov_tool_parse(const OvTool *tool, int argc, char **argv)
+{
+    static Common common;
+    g_autofree char *name = g_path_get_basename(argv[0]);
+    g_autoptr(GOptionContext) context = g_option_context_new(tool->operands);
+    g_autoptr(GArray) shared = common_options(&common, tool);
+    g_autoptr(GPtrArray) configs = config_paths(argv + 1);
+    g_autoptr(GPtrArray) args = g_ptr_array_new_null_terminated(0, g_free, TRUE);
+    const GOptionEntry *tables[G_N_ELEMENTS(tool->options) + 2] = {0};
+    GStrv operands = NULL;
+    const GOptionEntry rest[] = {
+        {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &operands, NULL, NULL}, G_OPTION_ENTRY_NULL};
+    GError *error = NULL;
+    size_t n_tables = 0;
+
+    setlocale(LC_CTYPE, "C.UTF-8"); /* names are UTF-8 whatever the user's locale */
+    g_set_prgname(name);
+    leave_no_temporaries();
+    for (size_t i = 0; i < G_N_ELEMENTS(tool->options); i++)
+        if (tool->options[i])
+            tables[n_tables++] = tool->options[i];
+    tables[n_tables++] = (const GOptionEntry *)shared->data;
+    for (size_t i = 0; i < n_tables; i++)
+        g_option_context_add_main_entries(context, tables[i], NULL);
+    g_option_context_add_main_entries(context, rest, NULL);
+    g_option_context_set_summary(context, tool->summary);
+
+    g_ptr_array_add(args, g_strdup(name));
+    if (!ov_config_arguments(args, configs, name, tables, &error))
+        exit(ov_tool_finish(FALSE, &error));
+
+    g_autofree char *configured = g_strjoinv("\n", (char **)args->pdata + 1);
+
+    for (int i = 1; i < argc; i++)
+        g_ptr_array_add(args, g_strdup(argv[i]));
+    record_command((char **)args->pdata + 1);
+
+    g_auto(GStrv) unparsed = g_strdupv((char **)args->pdata);
+
+    if (!g_option_context_parse_strv(context, &unparsed, &error))
+        exit(ov_tool_finish(FALSE, &error));
+    if (common.version)
+        printf("%s (ov3d) %s\n", name, ov_version());
+    else if (common.show_config && *configured)
+        puts(configured);
+    if (common.version || common.show_config)
+        exit(ov_tool_finish(TRUE, &error));
+    if (!operands)
+        operands = g_new0(char *, 1);
+    if (!apply_common(&common, tool, operands, &error))
+        exit(ov_tool_finish(FALSE, &error));
+    return operands;
+}
+
+int ov_tool_finish(gboolean ok, GError **error)
+{
+    if (ok && (fflush(stdout) != 0 || ferror(stdout)))
+        ok = ov_fail_errno(error, "stdout");
+    if (ok)
+        return 0;
+
+    gboolean misuse = (*error)->domain == G_OPTION_ERROR || g_error_matches(*error, OV_ERROR, OV_ERROR_USAGE);
+
+    ov_warn("%s%s", (*error)->message, misuse ? " (see --help)" : "");
+    g_clear_error(error);
+    return misuse ? 2 : 1;
+}

@@ -1,0 +1,45 @@
+/* What every tool's main shares:
+ *
+ *     g_auto(GStrv) in = ov_tool_parse(&(OvTool){.summary = "...", ...}, argc, argv);
+ *     return ov_tool_finish(ov_do_work(out, in[0], &options, &error), &error);
+ */
+#pragma once
+
+#include "base/error.h"
+
+/* Part `index` (from 0) of `count`; all zeros is the whole. */
+typedef struct {
+    size_t index, count;
+} OvShard;
+
+/* The shard's contiguous items, first to end - 1, out of n. */
+void ov_shard_range(size_t *first, size_t *end, OvShard shard, size_t n);
+
+typedef struct {
+    const char *summary;
+    const char *operands;           /* as --help shows them: "SCENES.h5 DETECTIONS.h5" */
+    int min_operands, max_operands; /* a negative maximum is no limit */
+    const GOptionEntry *options[4]; /* tables, each ending in G_OPTION_ENTRY_NULL */
+    char **output;                  /* if set, adds -o */
+    const char *output_name;        /* as --help shows it: "LIFTED.h5" */
+    gboolean output_optional;
+    OvShard *shard; /* if set, adds --shard I/N */
+    gint64 *seed;   /* if set, adds --seed */
+} OvTool;
+
+/* Adds --help, --version, --threads, --quiet and --config, and returns the operands; exits after help or
+ * misuse. Settings from config files come first, so flags override them. */
+GStrv ov_tool_parse(const OvTool *tool, int argc, char **argv);
+
+/* Checks stdout, prints *error unless `ok`, and gives the exit status. */
+int ov_tool_finish(gboolean ok, GError **error);
+
+/* The command line with its config settings, less what cannot change a result (threads, output). */
+const char *ov_tool_command(void);
+
+/* The position of `value` in NULL-terminated `choices`; otherwise a usage error that lists them. */
+OV_CHECKED gboolean ov_option_choice(int *index, const char *option, const char *value,
+                                     const char *const *choices, GError **error);
+/* A usage error unless low <= value <= high. */
+OV_CHECKED gboolean ov_option_range(const char *option, double value, double low, double high,
+                                    GError **error);

@@ -1,0 +1,85 @@
+#include "geom/camera.h"
+
+#include <math.h>
+#include <string.h>
+
+#define ROTATION_TOLERANCE 0.01
+
+OvRigid ov_rigid_from_rows(const double *values)
+{
+    OvRigid rigid;
+
+    memcpy(rigid.m, values, sizeof rigid.m);
+    return rigid;
+}
+
+void ov_rigid_to_rows(double values[16], const OvRigid *rigid)
+{
+    memcpy(values, rigid->m, sizeof rigid->m);
+    memcpy(values + 12, (double[]){0, 0, 0, 1}, 4 * sizeof(double));
+}
+
+/* Of element (i, j) of the rotation. */
+static double cofactor(const OvRigid *rigid, int i, int j)
+{
+    const double *a = rigid->m[(i + 1) % 3], *b = rigid->m[(i + 2) % 3];
+
+    return a[(j + 1) % 3] * b[(j + 2) % 3] - a[(j + 2) % 3] * b[(j + 1) % 3];
+}
+
+static double determinant(const OvRigid *rigid)
+{
+    const double *row = rigid->m[0];
+
+    return row[0] * cofactor(rigid, 0, 0) + row[1] * cofactor(rigid, 0, 1) + row[2] * cofactor(rigid, 0, 2);
+}
+
+bool ov_rigid_is_valid(const OvRigid *rigid)
+{
+    for (int i = 0; i < 3; i++) {
+        for (int j = 0; j < 3; j++) {
+            const double *a = rigid->m[i], *b = rigid->m[j];
+
+            if (!(fabs(a[0] * b[0] + a[1] * b[1] + a[2] * b[2] - (i == j)) <= ROTATION_TOLERANCE))
+                return false;
+        }
+        if (!isfinite(rigid->m[i][3]))
+            return false;
+    }
+    return determinant(rigid) > 0;
+}
+
+OvRigid ov_rigid_compose(const OvRigid *c_from_b, const OvRigid *b_from_a)
+{
+    OvRigid c_from_a = {0};
+
+    for (int i = 0; i < 3; i++) {
+        c_from_a.m[i][3] = c_from_b->m[i][3];
+        for (int j = 0; j < 4; j++)
+            for (int k = 0; k < 3; k++)
+                c_from_a.m[i][j] += c_from_b->m[i][k] * b_from_a->m[k][j];
+    }
+    return c_from_a;
+}
+
+/* The true inverse rather than the transpose: rotations read from text are only nearly orthonormal. */
+OvRigid ov_rigid_inverse(const OvRigid *rigid)
+{
+    OvRigid inverse = {0};
+    double scale = 1 / determinant(rigid);
+
+    for (int i = 0; i < 3; i++) {
+        for (int j = 0; j < 3; j++) {
+            inverse.m[i][j] = cofactor(rigid, j, i) * scale;
+            inverse.m[i][3] -= inverse.m[i][j] * rigid->m[j][3];
+        }
+    }
+    return inverse;
+}
+
+bool ov_camera_is_valid(const OvCamera *camera)
+{
+    return camera->width > 0 && camera->width <= OV_CAMERA_MAX_SIDE && camera->height > 0 &&
+           camera->height <= OV_CAMERA_MAX_SIDE && camera->fx > 0 && camera->fy > 0 &&
+           isfinite(camera->fx + camera->fy + camera->cx + camera->cy);
+}

@@ -1,0 +1,59 @@
+/* Boxes by scene: truth, lifted boxes, proposals, labels and predictions alike. */
+#pragma once
+
+#include "geom/box.h"
+#include "store/protocol.h"
+
+/* The one optional column whose width is the number of classes; joins keep it in step with them. */
+#define OV_CLASS_SCORES "class_scores"
+
+typedef struct {
+    char *name;
+    size_t width;
+    gboolean integer; /* stored as int32; a row without a value holds -1, in other columns 0 */
+    float *values;    /* (n, width) */
+} OvColumn;
+
+/* Read the fields freely and change rows in place; adding rows moves the arrays. */
+typedef struct {
+    OvProtocol protocol;
+    OvNames *scenes, *classes;
+    size_t *offsets; /* (scenes->n + 1): scene s owns rows offsets[s] to offsets[s + 1] - 1 */
+    size_t n;
+    OvBox *box;
+    int32_t *label; /* into classes; -1 is no class */
+    float *score;
+    OvColumn *columns;
+    size_t n_columns;
+    size_t capacity;
+} OvBoxes;
+
+/* `protocol` and `classes` are copied, and may be NULL. */
+OvBoxes *ov_boxes_new(const OvProtocol *protocol, const OvNames *classes);
+/* No scenes or rows, but the protocol, classes and columns of `boxes`. */
+OvBoxes *ov_boxes_new_like(const OvBoxes *boxes);
+void ov_boxes_free(OvBoxes *boxes);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvBoxes, ov_boxes_free)
+
+/* Starts a scene, whose name must be new; rows go to the last one started. */
+void ov_boxes_add_scene(OvBoxes *boxes, const char *scene);
+/* Returns the new row. */
+size_t ov_boxes_add(OvBoxes *boxes, OvBox box, int32_t label, float score);
+/* Adds a row of `from` with its optional columns, finding or adding its class by name. */
+size_t ov_boxes_add_row(OvBoxes *boxes, const OvBoxes *from, size_t row);
+/* Adds all of `from`, whose scenes must be new: how a scene done in a thread joins the result. */
+void ov_boxes_append(OvBoxes *boxes, const OvBoxes *from);
+
+/* The scene's rows, first to end - 1. FALSE, and no rows, if the scene is absent (not annotated). */
+gboolean ov_boxes_find_scene(size_t *first, size_t *end, const OvBoxes *boxes, const char *scene);
+
+/* Adds the column unless it is there, and returns its values. */
+float *ov_boxes_add_column(OvBoxes *boxes, const char *name, size_t width, gboolean integer);
+/* Its values; NULL if there is no such column of this width. */
+float *ov_boxes_column(const OvBoxes *boxes, const char *name, size_t width);
+
+/* HDF5 or CSV, told by content. */
+OV_CHECKED OvBoxes *ov_boxes_read(const char *path, GError **error);
+/* CSV if the path ends in .csv, else HDF5. */
+OV_CHECKED gboolean ov_boxes_write(const OvBoxes *boxes, const char *path, GError **error);
+OV_CHECKED gboolean ov_boxes_write_csv(const OvBoxes *boxes, const char *path, GError **error);

@@ -1,0 +1,72 @@
+/* 2D detections, by scene and frame. A frame that is not listed was never looked at. */
+#pragma once
+
+#include "store/protocol.h"
+
+/* Runs of background and foreground in turn, down each column (COCO's order), over an image of its own
+ * size that covers the whole colour frame. They sum to width * height. */
+typedef struct {
+    int width, height;
+    size_t n_runs; /* 0 is no mask */
+    const uint32_t *runs;
+} OvMask;
+
+typedef struct {
+    float box[4]; /* x0, y0, x1, y1 in the colour frame, whose edges are at 0 and at its width and height */
+    int32_t label;
+    float score;
+    OvMask mask;
+    const float *class_scores; /* (classes), or NULL */
+    const float *vector;       /* (vector_width), or NULL */
+} OvDetection;
+
+typedef struct {
+    const char *frame; /* its name in the scene */
+    size_t n;
+    OvDetection *detections;
+} OvFrameDetections;
+
+typedef struct {
+    size_t n_frames;
+    OvFrameDetections *frames;
+    GPtrArray *storage;
+} OvSceneDetections;
+
+void ov_scene_detections_free(OvSceneDetections *scene);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvSceneDetections, ov_scene_detections_free)
+
+/* What a file holds beside boxes, labels and scores. */
+typedef struct {
+    OvProtocol protocol;
+    const OvNames *classes;
+    const char *detector; /* a model's name, or "imported" */
+    gboolean class_scores;
+    size_t vector_width;
+} OvDetectionsInfo;
+
+/* Reading, from any thread */
+
+typedef struct OvDetections OvDetections;
+
+OV_CHECKED OvDetections *ov_detections_open(const char *path, GError **error);
+void ov_detections_free(OvDetections *detections);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvDetections, ov_detections_free)
+
+const OvDetectionsInfo *ov_detections_info(const OvDetections *detections);
+const OvNames *ov_detections_scenes(const OvDetections *detections);
+/* A scene that the file lacks has no frames. */
+OV_CHECKED OvSceneDetections *ov_detections_get(OvDetections *detections, const char *scene, GError **error);
+
+/* Writing, from one thread at a time */
+
+typedef struct OvDetectionsWriter OvDetectionsWriter;
+
+OV_CHECKED OvDetectionsWriter *ov_detections_create(const char *path, const OvDetectionsInfo *info,
+                                                    GError **error);
+void ov_detections_writer_free(OvDetectionsWriter *writer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvDetectionsWriter, ov_detections_writer_free)
+
+/* A scene's frames must come together. Reports any failed write so far. */
+OV_CHECKED gboolean ov_detections_add_frame(OvDetectionsWriter *writer, const char *scene,
+                                            const OvFrameDetections *frame, GError **error);
+OV_CHECKED gboolean ov_detections_commit(OvDetectionsWriter *writer, GError **error);

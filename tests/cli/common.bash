@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Loaded by every test: the tools are on PATH, and each test starts in an empty folder.
+bats_require_minimum_version 1.5.0
+
+ROOT=$(realpath "$BATS_TEST_DIRNAME/../..")
+export ROOT SAMPLES=${OV3D_SAMPLES:-$ROOT/../shared/data}
+PATH=${OV3D_BUILD:-$ROOT/build}/bin:$PATH
+
+setup() {
+    cd "$BATS_TEST_TMPDIR" || return
+}
+
+need_samples() {
+    [ -d "$SAMPLES" ] || skip "no real samples at $SAMPLES"
+}
+
+# refuses PATTERN COMMAND...: the command fails with one line that matches, and leaves no new file.
+refuses() {
+    local pattern=$1 before message status=0
+    shift
+    before=$(ls -A)
+    message=$("$@" 2>&1 >/dev/null) || status=$?
+    echo "status $status: $message"
+    [[ $status == [12] && $message != *$'\n'* && $message =~ $pattern && $(ls -A) == "$before" ]]
+}
