@@ -70,6 +70,7 @@ typedef struct {
     const float *bias; /* optional, c.cols */
     OvMatrix residual; /* optional; may be c */
     OvAct act;
+    const void *packed; /* optional: from the device's `pack`, in place of b's data */
 } OvProduct;
 
 /* A convolution over full grids. Axes are z, y, x; rows run over scene, z, y, x and taps over
@@ -214,7 +215,8 @@ typedef struct OvDevice OvDevice;
 struct OvDevice {
     char name[96]; /* "cpu", or the card's */
     bool is_gpu;
-    OvDtype dtype; /* of activations. For the layer above to set: the ops go by their arguments */
+    OvDtype dtype;       /* of activations. For the layer above to set: the ops go by their arguments */
+    const char *failure; /* the layer above's too: once it is set, no more ops are queued */
 
     void (*close)(OvDevice *device);
     /* Waits for all that is queued. Returns NULL, or the first failure since the device was opened. */
@@ -255,6 +257,10 @@ struct OvDevice {
     void (*sample)(OvDevice *device, const OvSample *op);
     void (*sample_backward)(OvDevice *device, const OvSample *op, const OvSampleGradients *gradients);
     void (*adamw)(OvDevice *device, const OvAdamW *op);
+
+    /* Optional, and safe on any thread: constant float32 weights on the host, a product's transposed b, in
+     * the device's own form, which goes to `free`. With `int8` it may round them to bytes. */
+    void *(*pack)(OvDevice *device, const OvMatrix *weights, bool int8);
 };
 
 /* The CUDA module is lib/ov3d-cuda.so beside the tools' bin/. Its one symbol opens GPU `index`, or

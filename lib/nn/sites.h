@@ -17,7 +17,7 @@ typedef struct {
     int32_t count, scenes;
     int32_t *offsets;   /* scenes + 1: scene s owns rows offsets[s] to offsets[s + 1] */
     int32_t (*cell)[3]; /* count */
-    uint64_t *key;      /* count: scene and cell, packed so that they sort */
+    uint64_t *key;      /* count: scene and cell, packed so that they sort; then UINT64_MAX */
 } OvSites;
 
 /* Output cell o sees, at tap (tx, ty, tz), input cell o * stride - pad + t. Taps are numbered
