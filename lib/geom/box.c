@@ -47,6 +47,24 @@ size_t ov_box_count_points(const OvBox *box, const float *xyz, size_t count, flo
     return inside;
 }
 
+size_t ov_boxes_with_points(const OvBox *boxes, size_t box_count, const float *xyz, size_t count)
+{
+    enum { BLOCK = 1024 };
+    const float depth_noise_m = 0.03f;
+    size_t holding = 0;
+
+    for (size_t b = 0; b < box_count; b++) {
+        for (size_t i = 0; i < count; i += BLOCK) {
+            if (ov_box_count_points(&boxes[b], xyz + 3 * i, count - i < BLOCK ? count - i : BLOCK,
+                                    depth_noise_m) > 0) {
+                holding++;
+                break;
+            }
+        }
+    }
+    return holding;
+}
+
 OvBox ov_box_aligned(const OvBox *box)
 {
     const float c = fabsf(cosf(box->yaw)), s = fabsf(sinf(box->yaw));

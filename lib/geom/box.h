@@ -23,5 +23,8 @@ bool ov_box_contains(const OvBox *box, const float point[3], float margin);
 /* How many of xyz (count, 3) ov_box_contains() accepts. */
 size_t ov_box_count_points(const OvBox *box, const float *xyz, size_t count, float margin);
 
+/* How many of the boxes hold one of the points or more. Few do when they are in another frame. */
+size_t ov_boxes_with_points(const OvBox *boxes, size_t box_count, const float *xyz, size_t count);
+
 /* The smallest box with yaw 0 around this one. */
 OvBox ov_box_aligned(const OvBox *box);

@@ -33,6 +33,24 @@ OvBox ov_box_fit(const float *xyz, size_t count, float yaw, float min_size)
                    .yaw = yaw};
 }
 
+float ov_principal_yaw(const float *xyz, size_t count)
+{
+    double x = 0, y = 0, xx = 0, xy = 0, yy = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        const double dx = xyz[3 * i] - xyz[0], dy = xyz[3 * i + 1] - xyz[1];
+
+        x += dx;
+        y += dy;
+        xx += dx * dx;
+        xy += dx * dy;
+        yy += dy * dy;
+    }
+    const double n = (double)count;
+
+    return (float)(atan2(2 * (xy - x * y / n), xx - yy - (x * x - y * y) / n) / 2);
+}
+
 float ov_quarter_yaw(float yaw)
 {
     return remainderf(yaw, (float)G_PI_2);

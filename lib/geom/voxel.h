@@ -12,7 +12,7 @@ enum { OV_VOXEL_BITS = 21, OV_NO_VOXEL = -1 };
 
 static inline OvVoxelKey ov_voxel_key(const float point[3], float cells_per_metre)
 {
-    const float limit = (1 << (OV_VOXEL_BITS - 1)) - 2;
+    const float limit = (1 << (OV_VOXEL_BITS - 1)) - 4;
     OvVoxelKey key = 0;
 
     for (int k = 0; k < 3; k++) {
@@ -25,7 +25,7 @@ static inline OvVoxelKey ov_voxel_key(const float point[3], float cells_per_metr
     return key;
 }
 
-/* The key of a neighbour; each step is -1, 0 or 1. */
+/* The key of a neighbour; each step is from -2 to 2. */
 static inline OvVoxelKey ov_voxel_step(OvVoxelKey key, int dx, int dy, int dz)
 {
     const int64_t side = 1 << OV_VOXEL_BITS;
