@@ -1,7 +1,7 @@
 # What ov3d assumes about common indoor things when a vocabulary does not say.
 #
 # Model-labelled: a language model wrote it from general knowledge. No dataset's boxes were measured.
-#   size     width across the front, depth and height in metres; absent where it varies too much
+#   size     width across the front, depth and height in metres, or `varies`
 #   rests    floor, furniture, wall, ceiling, or any where it varies
 #   aliases  other detectors' names; they never decide what counts as truth
 # A class is prompted by its name unless it has a `prompt`.
@@ -194,10 +194,10 @@
 - {name: doorframe, mid: opening, top: building part, size: [0.98, 0.15, 2.1], rests: floor}
 - {name: window, mid: opening, top: building part, size: [1.25, 0.14, 1.25], rests: wall}
 
-- {name: wall, mid: room structure, top: building part, rests: floor}
-- {name: floor, mid: room structure, top: building part, rests: floor}
-- {name: ceiling, mid: room structure, top: building part, rests: ceiling}
-- {name: stairs, mid: room structure, top: building part, rests: floor, aliases: [staircase]}
+- {name: wall, mid: room structure, top: building part, size: varies, rests: floor}
+- {name: floor, mid: room structure, top: building part, size: varies, rests: floor}
+- {name: ceiling, mid: room structure, top: building part, size: varies, rests: ceiling}
+- {name: stairs, mid: room structure, top: building part, size: varies, rests: floor, aliases: [staircase]}
 - {name: column, mid: room structure, top: building part, size: [0.42, 0.42, 2.6], rests: floor,
    aliases: [pillar]}
 - {name: fireplace, mid: room structure, top: building part, size: [1.35, 0.42, 1.15], rests: floor}
@@ -219,12 +219,12 @@
    aliases: [bouquet]}
 - {name: vase, mid: ornament, top: decoration, size: [0.16, 0.16, 0.3], rests: furniture}
 - {name: candle, mid: ornament, top: decoration, size: [0.07, 0.07, 0.14], rests: furniture}
-- {name: statue, mid: ornament, top: decoration, rests: any, aliases: [sculpture]}
+- {name: statue, mid: ornament, top: decoration, size: varies, rests: any, aliases: [sculpture]}
 
 - {name: pillow, mid: bedding, top: textile, size: [0.55, 0.3, 0.32], rests: furniture, aliases: [cushion]}
 - {name: cushion, mid: bedding, top: textile, size: [0.45, 0.22, 0.4], rests: furniture,
    aliases: [throw pillow]}
-- {name: blanket, mid: bedding, top: textile, rests: furniture, aliases: [quilt, duvet]}
+- {name: blanket, mid: bedding, top: textile, size: varies, rests: furniture, aliases: [quilt, duvet]}
 
 - {name: curtain, mid: drapery, top: textile, size: [1.2, 0.15, 2.0], rests: wall, aliases: [drapes]}
 - {name: shower curtain, mid: drapery, top: textile, size: [1.1, 0.14, 1.8], rests: wall}
@@ -236,9 +236,9 @@
 
 - {name: towel, mid: linen, top: textile, size: [0.38, 0.1, 0.55], rests: any,
    aliases: [bath towel, hand towel]}
-- {name: cloth, mid: linen, top: textile, rests: any}
+- {name: cloth, mid: linen, top: textile, size: varies, rests: any}
 
-- {name: clothes, mid: clothing, top: personal item, rests: any, aliases: [clothing]}
+- {name: clothes, mid: clothing, top: personal item, size: varies, rests: any, aliases: [clothing]}
 - {name: jacket, mid: clothing, top: personal item, size: [0.5, 0.22, 0.75], rests: any, aliases: [coat]}
 - {name: hat, mid: clothing, top: personal item, size: [0.24, 0.26, 0.13], rests: any, aliases: [cap]}
 - {name: shoe, mid: clothing, top: personal item, size: [0.12, 0.28, 0.11], rests: floor, aliases: [sneaker]}
@@ -303,7 +303,7 @@
 - {name: piano, mid: musical instrument, top: leisure item, size: [1.48, 0.6, 1.2], rests: floor}
 - {name: guitar, mid: musical instrument, top: leisure item, size: [0.38, 0.13, 1.0], rests: any}
 
-- {name: toy, mid: toy, top: leisure item, rests: any}
+- {name: toy, mid: toy, top: leisure item, size: varies, rests: any}
 - {name: stuffed animal, mid: toy, top: leisure item, size: [0.26, 0.22, 0.32], rests: any,
    aliases: [teddy bear]}
 - {name: ball, mid: toy, top: leisure item, size: [0.22, 0.22, 0.22], rests: any}
@@ -316,6 +316,6 @@
 - {name: person, mid: human, top: living thing, size: [0.52, 0.38, 1.65], rests: any}
 
 - {name: cat, mid: pet, top: living thing, size: [0.45, 0.18, 0.28], rests: any}
-- {name: dog, mid: pet, top: living thing, rests: any}
+- {name: dog, mid: pet, top: living thing, size: varies, rests: any}
 
-- {name: object, mid: miscellaneous object, top: object, rests: any}
+- {name: object, mid: miscellaneous object, top: object, size: varies, rests: any}

@@ -1,5 +1,5 @@
 # ScanNet: OV-3DET's 20 classes, none of them annotated for training. `truth` lists the raw labels that share
-# the class's NYU40 id in the dataset's label table (Dai et al. 2017).
+# the class's NYU40 id in the dataset's label table (Dai et al. 2017), and NYU40's own spelling.
 novel:
   - {name: toilet, truth: [toilet, urinal]}
   - {name: bed, truth: [bed, mattress, loft bed, sofa bed, air mattress]}
@@ -16,9 +16,9 @@ novel:
   - {name: pillow, truth: [pillow, pillows, couch cushions, cushion]}
   - sink
   - bathtub
-  - {name: refrigerator, truth: [refrigerator, mini fridge, cooler]}
+  - {name: refrigerator, truth: [refrigerator, mini fridge, cooler, refridgerator]}
   - desk
-  - nightstand
+  - {name: nightstand, truth: [nightstand, night stand]}
   - {name: counter, truth: [counter, kitchen counter, bathroom counter]}
   - {name: door, truth: [door, doorframe, doors, bathroom stall door, closet doors, closet door,
      shower door, mirror doors, cabinet door, glass doors, sliding door, closet doorframe]}

@@ -29,11 +29,13 @@ typedef struct {
 OvClasses *ov_classes_new(OvVocab *vocab, int width, const char *encoder, const char *prompt_template);
 
 /* "-" is stdin. Vectors of any width and length are accepted, and scaled to length 1. */
-G_GNUC_WARN_UNUSED_RESULT OvClasses *ov_classes_read(const char *path, GError **error);
+OV_CHECKED OvClasses *ov_classes_read(const char *path, GError **error);
 
 /* Atomic; "-" is stdout. */
-G_GNUC_WARN_UNUSED_RESULT gboolean ov_classes_write(const OvClasses *classes, const char *path,
-                                                    GError **error);
+OV_CHECKED gboolean ov_classes_write(const OvClasses *classes, const char *path, GError **error);
+
+/* Scales each of `rows` vectors to length 1; FALSE if one has no length. */
+OV_CHECKED gboolean ov_unit_vectors(float *vectors, int rows, int width);
 
 void ov_classes_free(OvClasses *classes);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvClasses, ov_classes_free)

@@ -3,8 +3,6 @@
  * Names are compared blind to letter case, and to underscore against space. */
 #pragma once
 
-#include <glib.h>
-
 #include "store/boxes.h"
 
 /* What a thing normally stands or hangs on. */
@@ -27,6 +25,7 @@ typedef struct {
     char *top;      /* its parent's parent ("furniture"); NULL if unknown */
     /* Typical width across the front, depth and height in metres; all 0 if unknown or too varied. */
     float size[3];
+    gboolean size_varies; /* it is known to have no typical size, so none is looked up */
     OvRests rests;
 } OvClass;
 
@@ -36,26 +35,29 @@ typedef struct {
     GHashTable *by_name, *by_truth; /* private */
 } OvVocab;
 
-enum { OV_VOCAB_MAX_CLASSES = 50000, OV_VOCAB_MAX_NAME_BYTES = 200 };
+enum { OV_VOCAB_MAX_CLASSES = 50000, OV_VOCAB_MAX_NAME_BYTES = 200, OV_VOCAB_MAX_MB = 32 };
+
+#define OV_CLASS_MIN_SIDE_M 0.001
+#define OV_CLASS_MAX_SIDE_M 20.0 /* so that centimetres are noticed */
 
 /* Reads YAML, a text file of names (one a line, all novel) or a classes file; "-" is stdin. What a
  * YAML or text entry leaves out comes from the shipped table of indoor classes. */
-G_GNUC_WARN_UNUSED_RESULT OvVocab *ov_vocab_read(const char *path, GError **error);
+OV_CHECKED OvVocab *ov_vocab_read(const char *path, GError **error);
 
 /* The same without the table: only what the file says. */
-G_GNUC_WARN_UNUSED_RESULT OvVocab *ov_vocab_read_bare(const char *path, GError **error);
+OV_CHECKED OvVocab *ov_vocab_read_bare(const char *path, GError **error);
 
 /* Novel classes with these names (NULL-terminated) and nothing else known about them. */
-G_GNUC_WARN_UNUSED_RESULT OvVocab *ov_vocab_from_names(const char *const *names, GError **error);
+OV_CHECKED OvVocab *ov_vocab_from_names(const char *const *names, GError **error);
 
 /* The shipped table, as a vocabulary. */
-G_GNUC_WARN_UNUSED_RESULT OvVocab *ov_vocab_read_table(GError **error);
+OV_CHECKED OvVocab *ov_vocab_read_table(GError **error);
 
 /* Fills what is unknown from the shipped table. It never touches `truth` or `base`. */
-G_GNUC_WARN_UNUSED_RESULT gboolean ov_vocab_complete(OvVocab *vocab, GError **error);
+OV_CHECKED gboolean ov_vocab_complete(OvVocab *vocab, GError **error);
 
 /* Writes YAML that ov_vocab_read_bare() reads back; atomic, and "-" is stdout. */
-G_GNUC_WARN_UNUSED_RESULT gboolean ov_vocab_save(const OvVocab *vocab, const char *path, GError **error);
+OV_CHECKED gboolean ov_vocab_save(const OvVocab *vocab, const char *path, GError **error);
 
 OvVocab *ov_vocab_copy(const OvVocab *vocab);
 void ov_vocab_free(OvVocab *vocab);
@@ -79,14 +81,34 @@ static inline gboolean ov_class_has_size(const OvClass *entry)
     return entry->size[0] > 0;
 }
 
+static inline gboolean ov_class_side_is_valid(double metres)
+{
+    return metres >= OV_CLASS_MIN_SIDE_M && metres <= OV_CLASS_MAX_SIDE_M;
+}
+
 /* "floor", "furniture", "wall", "ceiling", "any"; "" for unknown. */
 const char *ov_rests_name(OvRests rests);
+
+/* The inverse, blind to case; FALSE for any other word. */
+OV_CHECKED gboolean ov_rests_parse(OvRests *rests, const char *word);
+
+/* The form in which names are compared. Free with g_free(). */
+char *ov_name_key(const char *name);
+
+/* Fails unless `name` is one line of UTF-8, neither blank nor too long. */
+OV_CHECKED gboolean ov_name_check(const char *name, GError **error);
+
+/* To make a vocabulary: `n` zeroed classes, to fill with g_malloc()ed strings and then index. */
+OvVocab *ov_vocab_new(int n);
+
+/* Checks the names and rebuilds the lookups; needed after any change to a name, prompt, alias or label. */
+OV_CHECKED gboolean ov_vocab_index(OvVocab *vocab, GError **error);
 
 typedef enum { OV_PICK_ALL, OV_PICK_BASE, OV_PICK_NOVEL } OvPick;
 
 /* Both return new boxes with the same scenes, whose classes are the whole vocabulary's, in its order, so
  * that a label is an index into vocab->classes. Rows of other classes, and of none, are left out.
- * The first goes by ov_vocab_find_truth(), and also takes a class's own name, so that picking twice changes
- * nothing; the second, for labels and predictions, goes by ov_vocab_find(). */
+ * The first goes by ov_vocab_find_truth(), unless the boxes were picked by this vocabulary already; the
+ * second, for labels and predictions, goes by ov_vocab_find(). */
 OvBoxes *ov_vocab_pick_truth(const OvVocab *vocab, const OvBoxes *truth, OvPick pick);
 OvBoxes *ov_vocab_pick_found(const OvVocab *vocab, const OvBoxes *found, OvPick pick);
