@@ -6,6 +6,8 @@
 
 /* The one optional column whose width is the number of classes; joins keep it in step with them. */
 #define OV_CLASS_SCORES "class_scores"
+/* (n, 4): the quaternion x, y, z, w that turns the box's l, w, h axes into a frame whose z may not be up. */
+#define OV_ROTATION "rotation"
 
 typedef struct {
     char *name;
@@ -35,6 +37,8 @@ OvBoxes *ov_boxes_new_like(const OvBoxes *boxes);
 void ov_boxes_free(OvBoxes *boxes);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvBoxes, ov_boxes_free)
 
+/* Makes room for this many rows in all. */
+void ov_boxes_reserve(OvBoxes *boxes, size_t rows);
 /* Starts a scene, whose name must be new; rows go to the last one started. */
 void ov_boxes_add_scene(OvBoxes *boxes, const char *scene);
 /* Returns the new row. */
@@ -54,6 +58,8 @@ float *ov_boxes_column(const OvBoxes *boxes, const char *name, size_t width);
 
 /* HDF5 or CSV, told by content. */
 OV_CHECKED OvBoxes *ov_boxes_read(const char *path, GError **error);
+OV_CHECKED OvBoxes *ov_boxes_read_csv(const char *path, GError **error);
 /* CSV if the path ends in .csv, else HDF5. */
 OV_CHECKED gboolean ov_boxes_write(const OvBoxes *boxes, const char *path, GError **error);
+/* Of the optional columns, CSV has only OV_ROTATION. */
 OV_CHECKED gboolean ov_boxes_write_csv(const OvBoxes *boxes, const char *path, GError **error);

@@ -11,6 +11,8 @@ typedef struct {
     const uint32_t *runs;
 } OvMask;
 
+gboolean ov_mask_is_valid(const OvMask *mask);
+
 typedef struct {
     float box[4]; /* x0, y0, x1, y1 in the colour frame, whose edges are at 0 and at its width and height */
     int32_t label;
@@ -34,6 +36,9 @@ typedef struct {
 
 void ov_scene_detections_free(OvSceneDetections *scene);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvSceneDetections, ov_scene_detections_free)
+
+#define OV_DETECTIONS_KIND "detections"
+#define OV_DETECTIONS_VERSION 1
 
 /* What a file holds beside boxes, labels and scores. */
 typedef struct {

@@ -17,6 +17,8 @@ typedef struct {
     float max_depth_m; /* a reading of this or more is no reading; 0 for no limit */
 } OvFrame;
 
+#define OV_NO_COLOR 128 /* the grey of points that no image shows */
+
 typedef struct {
     size_t n;
     float (*xyz)[3];   /* in the world */
@@ -61,12 +63,16 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvScene, ov_scene_free)
 
 /* The position of the frame with this name, or -1. */
 int ov_scene_find_frame(const OvScene *scene, const char *name);
+/* As ov_fail_in, with the file, the scene and the frame as the place. */
+gboolean ov_scene_fail_in(GError **error, const OvScene *scene, size_t frame);
+gboolean ov_scene_has_color(const OvScene *scene, size_t frame);
 /* JPEG or PNG; empty for a frame without colour. */
 OV_CHECKED GBytes *ov_scene_color_bytes(const OvScene *scene, size_t frame, GError **error);
 OV_CHECKED GBytes *ov_scene_depth_bytes(const OvScene *scene, size_t frame, GError **error);
 OV_CHECKED OvImage *ov_scene_image(const OvScene *scene, size_t frame, GError **error);
 /* As ov_frame_depth. */
 OV_CHECKED float *ov_scene_depth(const OvScene *scene, size_t frame, GError **error);
+OV_CHECKED OvPoints *ov_scene_stored_points(const OvScene *scene, gboolean with_color, GError **error);
 /* The stored points, or else the frames'. With max_points > 0, evenly thinned to no more than that. */
 OV_CHECKED OvPoints *ov_scene_points(const OvScene *scene, size_t max_points, gboolean with_color,
                                      GError **error);

@@ -1,0 +1,9 @@
+/* Paths between files, for files that refer to others. */
+#pragma once
+
+#include <glib.h>
+
+/* The absolute folder, free of links, in which `path` lies or will lie. */
+char *ov_path_real_folder(const char *path);
+/* `path` as seen from `folder`; both are absolute and free of links. */
+char *ov_path_relative(const char *path, const char *folder);

@@ -1,0 +1,188 @@
+/* The table of boxes in memory; boxes_h5.c and boxes_csv.c read and write it. */
+#include "store/boxes.h"
+
+#include <string.h>
+
+OvBoxes *ov_boxes_new(const OvProtocol *protocol, const OvNames *classes)
+{
+    OvBoxes *boxes = g_new0(OvBoxes, 1);
+
+    if (protocol)
+        boxes->protocol = *protocol;
+    boxes->scenes = ov_names_new();
+    boxes->classes = ov_names_new();
+    boxes->offsets = g_new0(size_t, 1);
+    for (size_t c = 0; classes && c < classes->n; c++)
+        ov_names_add(boxes->classes, classes->name[c]);
+    ov_boxes_reserve(boxes, 1);
+    return boxes;
+}
+
+OvBoxes *ov_boxes_new_like(const OvBoxes *boxes)
+{
+    OvBoxes *like = ov_boxes_new(&boxes->protocol, boxes->classes);
+
+    for (const OvColumn *column = boxes->columns; column < boxes->columns + boxes->n_columns; column++)
+        ov_boxes_add_column(like, column->name, column->width, column->integer);
+    return like;
+}
+
+void ov_boxes_free(OvBoxes *boxes)
+{
+    if (!boxes)
+        return;
+    for (size_t i = 0; i < boxes->n_columns; i++) {
+        g_free(boxes->columns[i].name);
+        g_free(boxes->columns[i].values);
+    }
+    ov_names_free(boxes->scenes);
+    ov_names_free(boxes->classes);
+    g_free(boxes->offsets);
+    g_free(boxes->box);
+    g_free(boxes->label);
+    g_free(boxes->score);
+    g_free(boxes->columns);
+    g_free(boxes);
+}
+
+void ov_boxes_reserve(OvBoxes *boxes, size_t rows)
+{
+    if (rows <= boxes->capacity)
+        return;
+    boxes->capacity = MAX(rows, 2 * boxes->capacity);
+    boxes->box = g_renew(OvBox, boxes->box, boxes->capacity);
+    boxes->label = g_renew(int32_t, boxes->label, boxes->capacity);
+    boxes->score = g_renew(float, boxes->score, boxes->capacity);
+    for (OvColumn *column = boxes->columns; column < boxes->columns + boxes->n_columns; column++)
+        column->values = g_renew(float, column->values, boxes->capacity *MAX(column->width, 1));
+}
+
+void ov_boxes_add_scene(OvBoxes *boxes, const char *scene)
+{
+    size_t s = boxes->scenes->n;
+
+    if ((size_t)ov_names_add(boxes->scenes, scene) != s)
+        g_error("scene %s was added twice", scene);
+    boxes->offsets = g_renew(size_t, boxes->offsets, (size_t)2 << g_bit_storage(s)); /* grows by doubling */
+    boxes->offsets[s + 1] = boxes->n;
+}
+
+static void clear_rows(OvColumn *column, size_t first, size_t end)
+{
+    for (size_t i = first * column->width; i < end * column->width; i++)
+        column->values[i] = column->integer ? -1 : 0;
+}
+
+size_t ov_boxes_add(OvBoxes *boxes, OvBox box, int32_t label, float score)
+{
+    size_t row = boxes->n;
+
+    g_assert(boxes->scenes->n > 0);
+    ov_boxes_reserve(boxes, row + 1);
+    boxes->box[row] = box;
+    boxes->label[row] = label;
+    boxes->score[row] = score;
+    for (size_t i = 0; i < boxes->n_columns; i++)
+        clear_rows(&boxes->columns[i], row, row + 1);
+    boxes->offsets[boxes->scenes->n] = ++boxes->n;
+    return row;
+}
+
+static OvColumn *find_column(const OvBoxes *boxes, const char *name)
+{
+    for (size_t i = 0; i < boxes->n_columns; i++)
+        if (g_str_equal(boxes->columns[i].name, name))
+            return &boxes->columns[i];
+    return NULL;
+}
+
+float *ov_boxes_column(const OvBoxes *boxes, const char *name, size_t width)
+{
+    const OvColumn *column = find_column(boxes, name);
+
+    return column && column->width == width ? column->values : NULL;
+}
+
+/* A column that is there but narrower is widened: class scores grow with the classes. */
+static OvColumn *ensure_column(OvBoxes *boxes, const char *name, size_t width, gboolean integer)
+{
+    OvColumn *column = find_column(boxes, name);
+
+    if (!column) {
+        boxes->columns = g_renew(OvColumn, boxes->columns, ++boxes->n_columns);
+        column = &boxes->columns[boxes->n_columns - 1];
+        *column = (OvColumn){.name = g_strdup(name), .integer = integer, .values = g_new(float, 1)};
+    }
+    if (column->width < width) {
+        g_autofree float *old = column->values;
+        size_t old_width = column->width;
+
+        column->width = width;
+        column->values = g_new(float, boxes->capacity *width);
+        clear_rows(column, 0, boxes->n);
+        for (size_t row = 0; row < boxes->n; row++)
+            memcpy(column->values + row * width, old + row * old_width, old_width * sizeof *old);
+    }
+    return column;
+}
+
+float *ov_boxes_add_column(OvBoxes *boxes, const char *name, size_t width, gboolean integer)
+{
+    return ensure_column(boxes, name, width, integer)->values;
+}
+
+/* Class scores go to the classes of the same name; those that `boxes` does not list are left out. */
+static void copy_class_scores(OvBoxes *boxes, size_t row, const OvNames *classes, const float *scores)
+{
+    OvColumn *to = ensure_column(boxes, OV_CLASS_SCORES, boxes->classes->n, FALSE);
+
+    for (size_t c = 0; c < classes->n; c++) {
+        int found = ov_names_find(boxes->classes, classes->name[c]);
+
+        if (found >= 0)
+            to->values[row * to->width + (size_t)found] = scores[c];
+    }
+}
+
+size_t ov_boxes_add_row(OvBoxes *boxes, const OvBoxes *from, size_t row)
+{
+    int32_t label = from->label[row];
+    size_t added = ov_boxes_add(boxes, from->box[row],
+                                label < 0 ? -1 : ov_names_add(boxes->classes, from->classes->name[label]),
+                                from->score[row]);
+
+    for (const OvColumn *column = from->columns; column < from->columns + from->n_columns; column++) {
+        const float *values = column->values + row * column->width;
+
+        if (column->width == from->classes->n && g_str_equal(column->name, OV_CLASS_SCORES)) {
+            copy_class_scores(boxes, added, from->classes, values);
+        } else {
+            OvColumn *to = ensure_column(boxes, column->name, column->width, column->integer);
+
+            memcpy(to->values + added * to->width, values, column->width * sizeof *values);
+        }
+    }
+    return added;
+}
+
+void ov_boxes_append(OvBoxes *boxes, const OvBoxes *from)
+{
+    for (size_t c = 0; c < from->classes->n; c++)
+        ov_names_add(boxes->classes, from->classes->name[c]);
+    if (find_column(boxes, OV_CLASS_SCORES))
+        ensure_column(boxes, OV_CLASS_SCORES, boxes->classes->n, FALSE);
+    for (size_t s = 0; s < from->scenes->n; s++) {
+        ov_boxes_add_scene(boxes, from->scenes->name[s]);
+        for (size_t row = from->offsets[s]; row < from->offsets[s + 1]; row++)
+            ov_boxes_add_row(boxes, from, row);
+    }
+}
+
+gboolean ov_boxes_find_scene(size_t *first, size_t *end, const OvBoxes *boxes, const char *scene)
+{
+    int s = ov_names_find(boxes->scenes, scene);
+
+    *first = s < 0 ? 0 : boxes->offsets[s];
+    *end = s < 0 ? 0 : boxes->offsets[s + 1];
+    return s >= 0;
+}

@@ -1,0 +1,124 @@
+#include "store/boxes.h"
+
+#include <string.h>
+
+#define KIND "boxes"
+#define VERSION 1
+#define BOX_WIDTH (sizeof(OvBox) / sizeof(float))
+
+static gboolean read_optional_columns(OvBoxes *boxes, OvH5 *file, GError **error)
+{
+    static const char *const required[] = {"scenes", "offsets", "classes", "box", "label", "score", NULL};
+    g_auto(GStrv) names = ov_h5_list(file);
+
+    for (GStrv name = names; *name; name++) {
+        size_t rows, width;
+        gboolean integer;
+
+        /* Whatever else people keep in the file is theirs. */
+        if (g_strv_contains(required, *name) || !ov_h5_shape(&rows, &width, &integer, file, *name, NULL) ||
+            rows != boxes->n || !width)
+            continue;
+        if (rows && g_str_equal(*name, OV_CLASS_SCORES))
+            width = boxes->classes->n;
+        if (!ov_h5_read_rows(ov_boxes_add_column(boxes, *name, width, integer), file, *name, OV_H5_F32, 0,
+                             rows, width, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean check_rows(const OvBoxes *boxes, const char *path, GError **error)
+{
+    for (size_t row = 0; row < boxes->n; row++) {
+        const OvBox *box = &boxes->box[row];
+
+        if (!ov_box_is_valid(box))
+            return ov_fail(error, "%s: /box: row %zu: expected positive sizes, found %g x %g x %g", path, row,
+                           box->l, box->w, box->h);
+        if (boxes->label[row] < -1 || boxes->label[row] >= (int)boxes->classes->n)
+            return ov_fail(error, "%s: /label: row %zu: expected -1 or one of the %zu classes, found %d",
+                           path, row, boxes->classes->n, boxes->label[row]);
+    }
+    return TRUE;
+}
+
+/* Truth that people write has no need of scores. */
+static float *read_scores(OvH5 *file, size_t n, GError **error)
+{
+    if (ov_h5_has(file, "score"))
+        return ov_h5_read(file, "score", OV_H5_F32, n, 0, error);
+
+    float *ones = g_new(float, n + 1);
+
+    for (size_t i = 0; i < n; i++)
+        ones[i] = 1;
+    return ones;
+}
+
+static OvBoxes *read_h5(const char *path, GError **error)
+{
+    g_autoptr(OvH5) file = ov_h5_open(path, KIND, VERSION, error);
+    g_autoptr(OvBoxes) boxes = g_new0(OvBoxes, 1);
+
+    if (!file || !(boxes->scenes = ov_h5_read_names(file, "scenes", error)) ||
+        !(boxes->classes = ov_h5_read_names(file, "classes", error)) ||
+        !(boxes->offsets = ov_h5_read_offsets(file, "offsets", boxes->scenes->n, "box", error)))
+        return NULL;
+    boxes->protocol = ov_protocol_read(file);
+    boxes->n = boxes->capacity = boxes->offsets[boxes->scenes->n];
+    if (!(boxes->box = ov_h5_read(file, "box", OV_H5_F32, boxes->n, BOX_WIDTH, error)) ||
+        !(boxes->label = ov_h5_read(file, "label", OV_H5_I32, boxes->n, 0, error)) ||
+        !(boxes->score = read_scores(file, boxes->n, error)))
+        return NULL;
+    ov_boxes_reserve(boxes, 1);
+    return check_rows(boxes, path, error) && read_optional_columns(boxes, file, error)
+               ? g_steal_pointer(&boxes)
+               : NULL;
+}
+
+OvBoxes *ov_boxes_read(const char *path, GError **error)
+{
+    return ov_h5_is_hdf5(path) || g_str_has_suffix(path, ".h5") ? read_h5(path, error)
+                                                                : ov_boxes_read_csv(path, error);
+}
+
+static void write_column(OvH5 *file, const OvBoxes *boxes, const OvColumn *column)
+{
+    gboolean by_class = g_str_equal(column->name, OV_CLASS_SCORES);
+    size_t width = column->width == 1 && !by_class ? 0 : column->width;
+    size_t n_integers = column->integer ? boxes->n * column->width : 0;
+    g_autofree int32_t *integers = g_new(int32_t, n_integers);
+
+    if (!column->width)
+        return;
+    for (size_t i = 0; i < n_integers; i++)
+        integers[i] = (int32_t)column->values[i];
+    if (column->integer)
+        ov_h5_write(file, column->name, OV_H5_I32, integers, boxes->n, width);
+    else
+        ov_h5_write(file, column->name, OV_H5_F32, column->values, boxes->n, width);
+}
+
+gboolean ov_boxes_write(const OvBoxes *boxes, const char *path, GError **error)
+{
+    const char *extension = strrchr(path, '.');
+
+    if (extension && g_ascii_strcasecmp(extension, ".csv") == 0)
+        return ov_boxes_write_csv(boxes, path, error);
+
+    g_autoptr(OvH5) file = ov_h5_create(path, KIND, VERSION, error);
+
+    if (!file || !check_rows(boxes, path, error))
+        return FALSE;
+    ov_protocol_write(file, &boxes->protocol);
+    ov_h5_write_strings(file, "scenes", boxes->scenes->name, boxes->scenes->n);
+    ov_h5_write_strings(file, "classes", boxes->classes->name, boxes->classes->n);
+    ov_h5_write(file, "offsets", OV_H5_I64, boxes->offsets, boxes->scenes->n + 1, 0);
+    ov_h5_write(file, "box", OV_H5_F32, boxes->box, boxes->n, BOX_WIDTH);
+    ov_h5_write(file, "label", OV_H5_I32, boxes->label, boxes->n, 0);
+    ov_h5_write(file, "score", OV_H5_F32, boxes->score, boxes->n, 0);
+    for (size_t i = 0; i < boxes->n_columns; i++)
+        write_column(file, boxes, &boxes->columns[i]);
+    return ov_h5_commit(file, error);
+}

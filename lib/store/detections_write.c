@@ -1,0 +1,133 @@
+/* Rows gather in memory, since each append to HDF5 has a high fixed cost. */
+#include "store/detections.h"
+
+#define FLUSH_VALUES 65536
+
+enum { OFFSETS, BOX, LABEL, SCORE, CLASS_SCORES, VECTOR, MASK_SIZE, MASK_OFFSETS, MASK_RUNS, N_COLUMNS };
+
+typedef struct {
+    const char *name; /* NULL if the file has no such column */
+    OvH5Type type;
+    size_t width;
+    GArray *pending; /* of values */
+} Column;
+
+struct OvDetectionsWriter {
+    OvH5 *file;
+    OvNames *scenes;
+    GPtrArray *frames;
+    GArray *frame_offsets; /* each scene's first frame */
+    size_t n_rows, n_runs;
+    Column columns[N_COLUMNS];
+};
+
+static void flush(OvDetectionsWriter *writer, Column *column)
+{
+    if (column->name)
+        ov_h5_append(writer->file, column->name, column->type, column->pending->data,
+                     column->pending->len / MAX(column->width, 1), column->width);
+    g_array_set_size(column->pending, 0);
+}
+
+static void put(OvDetectionsWriter *writer, int which, const void *values, size_t rows)
+{
+    Column *column = &writer->columns[which];
+
+    if (column->name)
+        g_array_append_vals(column->pending, values, (guint)(rows * MAX(column->width, 1)));
+    if (column->pending->len >= FLUSH_VALUES)
+        flush(writer, column);
+}
+
+OvDetectionsWriter *ov_detections_create(const char *path, const OvDetectionsInfo *info, GError **error)
+{
+    const Column columns[N_COLUMNS] = {
+        [OFFSETS] = {"offsets", OV_H5_I64, .width = 0},
+        [BOX] = {"box", OV_H5_F32, .width = 4},
+        [LABEL] = {"label", OV_H5_I32, .width = 0},
+        [SCORE] = {"score", OV_H5_F32, .width = 0},
+        [CLASS_SCORES] = {info->class_scores ? "class_scores" : NULL, OV_H5_F32, .width = info->classes->n},
+        [VECTOR] = {info->vector_width ? "vector" : NULL, OV_H5_F32, .width = info->vector_width},
+        [MASK_SIZE] = {"mask_size", OV_H5_I32, .width = 2},
+        [MASK_OFFSETS] = {"mask_offsets", OV_H5_I64, .width = 0},
+        [MASK_RUNS] = {"mask_runs", OV_H5_U32, .width = 0},
+    };
+    OvH5 *file = ov_h5_create(path, OV_DETECTIONS_KIND, OV_DETECTIONS_VERSION, error);
+
+    if (!file)
+        return NULL;
+
+    OvDetectionsWriter *writer = g_new0(OvDetectionsWriter, 1);
+
+    writer->file = file;
+    writer->scenes = ov_names_new();
+    writer->frames = g_ptr_array_new_with_free_func(g_free);
+    writer->frame_offsets = g_array_new(FALSE, FALSE, sizeof(size_t));
+    for (int c = 0; c < N_COLUMNS; c++) {
+        writer->columns[c] = columns[c];
+        writer->columns[c].pending = g_array_new(FALSE, FALSE, columns[c].type == OV_H5_I64 ? 8 : 4);
+    }
+    put(writer, OFFSETS, &writer->n_rows, 1);
+    put(writer, MASK_OFFSETS, &writer->n_runs, 1);
+    ov_protocol_write(file, &info->protocol);
+    ov_h5_set_text(file, "detector", info->detector);
+    ov_h5_write_strings(file, "classes", info->classes->name, info->classes->n);
+    return writer;
+}
+
+void ov_detections_writer_free(OvDetectionsWriter *writer)
+{
+    if (!writer)
+        return;
+    for (int c = 0; c < N_COLUMNS; c++)
+        g_array_unref(writer->columns[c].pending);
+    ov_h5_free(writer->file);
+    ov_names_free(writer->scenes);
+    g_ptr_array_unref(writer->frames);
+    g_array_unref(writer->frame_offsets);
+    g_free(writer);
+}
+
+static void mark_scene(OvDetectionsWriter *writer)
+{
+    size_t first_frame = writer->frames->len;
+
+    g_array_append_val(writer->frame_offsets, first_frame);
+}
+
+gboolean ov_detections_add_frame(OvDetectionsWriter *writer, const char *scene,
+                                 const OvFrameDetections *frame, GError **error)
+{
+    size_t s = (size_t)ov_names_add(writer->scenes, scene);
+
+    g_assert(s + 1 == writer->scenes->n);
+    if (s == writer->frame_offsets->len)
+        mark_scene(writer);
+    g_ptr_array_add(writer->frames, g_strdup(frame->frame));
+    for (const OvDetection *row = frame->detections; row < frame->detections + frame->n; row++) {
+        writer->n_runs += row->mask.n_runs;
+        put(writer, BOX, row->box, 1);
+        put(writer, LABEL, &row->label, 1);
+        put(writer, SCORE, &row->score, 1);
+        put(writer, CLASS_SCORES, row->class_scores, 1);
+        put(writer, VECTOR, row->vector, 1);
+        put(writer, MASK_SIZE, (int32_t[]){row->mask.width, row->mask.height}, 1);
+        put(writer, MASK_OFFSETS, &writer->n_runs, 1);
+        put(writer, MASK_RUNS, row->mask.runs, row->mask.n_runs);
+    }
+    writer->n_rows += frame->n;
+    put(writer, OFFSETS, &writer->n_rows, 1);
+    return ov_h5_check(writer->file, error);
+}
+
+gboolean ov_detections_commit(OvDetectionsWriter *writer, GError **error)
+{
+    for (int c = 0; c < N_COLUMNS; c++)
+        flush(writer, &writer->columns[c]);
+    mark_scene(writer);
+    ov_h5_write_strings(writer->file, "scenes", writer->scenes->name, writer->scenes->n);
+    ov_h5_write(writer->file, "frame_offsets", OV_H5_I64, writer->frame_offsets->data,
+                writer->frame_offsets->len, 0);
+    ov_h5_write_strings(writer->file, "frames", (char **)writer->frames->pdata, writer->frames->len);
+    return ov_h5_commit(writer->file, error);
+}

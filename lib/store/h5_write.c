@@ -1,0 +1,165 @@
+#include "base/identity.h"
+#include "base/tool.h"
+#include "store/h5_private.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#define BYTES_CHUNK (64 << 10)
+#define COLUMN_CHUNK (16 << 10)
+
+/* HDF5 reports no cause of its own, but leaves errno from the write that failed. */
+static void note_result(OvH5 *file, gboolean ok)
+{
+    if (!ok && !file->failure)
+        ov_fail(&file->failure, "%s: %s", file->path, errno ? g_strerror(errno) : "HDF5 could not write it");
+}
+
+/* Without times, the same data give the same bytes. */
+static hid_t timeless_list(hid_t list_class)
+{
+    hid_t list = H5Pcreate(list_class);
+
+    H5Pset_obj_track_times(list, 0);
+    return list;
+}
+
+OvH5 *ov_h5_create(const char *path, const char *kind, int version, GError **error)
+{
+    OV_H5_LOCKED;
+    g_autoptr(OvH5) file = ov_h5_new(path);
+    g_auto(OvHid) creation = timeless_list(H5P_FILE_CREATE);
+    g_auto(OvHid) access = ov_h5_access_list();
+
+    if (g_str_equal(path, "-") && isatty(STDOUT_FILENO)) {
+        ov_misuse(error, "HDF5 is binary: name a file with -o, or pipe it");
+        return NULL;
+    }
+    if (!(file->output = ov_output_open(path, error)))
+        return NULL;
+    errno = 0;
+    file->id = H5Fcreate(ov_output_temporary(file->output), H5F_ACC_TRUNC, creation, access);
+    note_result(file, file->id >= 0);
+    ov_h5_set_text(file, "kind", kind);
+    ov_h5_set_integer(file, "format_version", version);
+    ov_h5_set_text(file, "tool_version", ov_version());
+    ov_h5_set_text(file, "command", ov_tool_command());
+    return ov_h5_check(file, error) ? g_steal_pointer(&file) : NULL;
+}
+
+static hid_t create_dataset(OvH5 *file, const char *name, hid_t type, size_t rows, size_t width,
+                            gboolean growing)
+{
+    const int rank = width ? 2 : 1;
+    const hsize_t size[] = {rows, width}, unlimited[] = {H5S_UNLIMITED, width};
+    const size_t row_bytes = H5Tget_size(type) * MAX(width, 1);
+    const hsize_t chunk[] = {MAX((row_bytes == 1 ? BYTES_CHUNK : COLUMN_CHUNK) / row_bytes, 1), width};
+    g_auto(OvHid) space = H5Screate_simple(rank, size, growing ? unlimited : NULL);
+    g_auto(OvHid) creation = timeless_list(H5P_DATASET_CREATE);
+    g_auto(OvHid) link = H5Pcreate(H5P_LINK_CREATE);
+
+    H5Pset_create_intermediate_group(link, 1);
+    if (growing)
+        H5Pset_chunk(creation, rank, chunk);
+    return H5Dcreate2(file->id, name, type, space, link, creation, H5P_DEFAULT);
+}
+
+static void write_whole(OvH5 *file, const char *name, hid_t type, const void *data, size_t rows, size_t width)
+{
+    if (file->failure)
+        return;
+    errno = 0;
+
+    hid_t dataset = create_dataset(file, name, type, rows, width, FALSE);
+
+    note_result(file,
+                dataset >= 0 && (!rows || H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, data) >= 0));
+    note_result(file, H5Dclose(dataset) >= 0);
+}
+
+void ov_h5_write(OvH5 *file, const char *name, OvH5Type type, const void *data, size_t rows, size_t width)
+{
+    OV_H5_LOCKED;
+
+    write_whole(file, name, ov_h5_native(type), data, rows, width);
+}
+
+void ov_h5_write_strings(OvH5 *file, const char *name, char *const *strings, size_t n)
+{
+    OV_H5_LOCKED;
+    g_auto(OvHid) type = ov_h5_text_type();
+
+    write_whole(file, name, type, strings, n, 0);
+}
+
+static gboolean append_rows(hid_t dataset, hid_t type, const void *data, size_t rows)
+{
+    g_auto(OvHid) before = H5Dget_space(dataset);
+    hsize_t size[2];
+
+    if (H5Sget_simple_extent_dims(before, size, NULL) < 0)
+        return FALSE;
+    size[0] += rows;
+    if (H5Dset_extent(dataset, size) < 0)
+        return FALSE;
+
+    g_auto(OvHid) space = H5Dget_space(dataset);
+    g_auto(OvHid) memory = ov_h5_select_rows(space, size[0] - rows, rows);
+
+    return H5Dwrite(dataset, type, memory, space, H5P_DEFAULT, data) >= 0;
+}
+
+void ov_h5_append(OvH5 *file, const char *name, OvH5Type type, const void *data, size_t rows, size_t width)
+{
+    OV_H5_LOCKED;
+
+    if (file->failure)
+        return;
+    errno = 0;
+    if (!g_hash_table_contains(file->datasets, name))
+        note_result(file, H5Dclose(create_dataset(file, name, ov_h5_native(type), 0, width, TRUE)) >= 0);
+
+    hid_t dataset = ov_h5_dataset(file, name);
+
+    note_result(file, !rows || append_rows(dataset, ov_h5_native(type), data, rows));
+}
+
+static void set_attribute(OvH5 *file, const char *name, hid_t type, const void *value)
+{
+    g_auto(OvHid) space = H5Screate(H5S_SCALAR);
+    g_auto(OvHid) attribute = H5Acreate2(file->id, name, type, space, H5P_DEFAULT, H5P_DEFAULT);
+
+    note_result(file, attribute >= 0 && H5Awrite(attribute, type, value) >= 0);
+}
+
+void ov_h5_set_text(OvH5 *file, const char *name, const char *text)
+{
+    OV_H5_LOCKED;
+    g_auto(OvHid) type = ov_h5_text_type();
+
+    set_attribute(file, name, type, (const void *)&text);
+}
+
+void ov_h5_set_integer(OvH5 *file, const char *name, int64_t value)
+{
+    OV_H5_LOCKED;
+
+    set_attribute(file, name, H5T_NATIVE_INT64, &value);
+}
+
+gboolean ov_h5_check(OvH5 *file, GError **error)
+{
+    if (file->failure)
+        g_propagate_error(error, g_error_copy(file->failure));
+    return !file->failure;
+}
+
+gboolean ov_h5_commit(OvH5 *file, GError **error)
+{
+    g_autoptr(GRecMutexLocker) locker = ov_h5_lock();
+
+    errno = 0;
+    note_result(file, ov_h5_close(file));
+    g_clear_pointer(&locker, g_rec_mutex_locker_free); /* readers need not wait for the disk */
+    return ov_h5_check(file, error) && ov_output_commit(file->output, error);
+}
