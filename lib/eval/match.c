@@ -1,0 +1,213 @@
+#include "eval/match.h"
+
+#include "base/tool.h"
+#include "geom/iou.h"
+#include "geom/nms.h"
+
+/* Fewer boxes than this are matched sooner than threads start. */
+enum { PARALLEL_BOXES = 20000, SCENES_A_TASK = 32 };
+
+GOptionEntry *ov_eval_option_entries(OvEvalOptions *options)
+{
+    const GOptionEntry entries[] = {
+        {"vocab", 0, 0, G_OPTION_ARG_FILENAME, &options->vocab_path,
+         "Score these classes, base and novel apart (default: every label of the truth)", "VOCAB"},
+        {"iou", 0, 0, G_OPTION_ARG_DOUBLE, &options->iou, "A box is right above this overlap (default 0.25)",
+         "IOU"},
+        {"agnostic", 0, 0, G_OPTION_ARG_NONE, &options->agnostic,
+         "Ignore the boxes' classes, as for proposals", NULL},
+        {"top", 0, 0, G_OPTION_ARG_INT, &options->top, "Count only the N best boxes of each scene", "N"},
+        {"listed-scenes", 0, 0, G_OPTION_ARG_NONE, &options->listed_scenes,
+         "Leave out scenes that the boxes' file does not list (default: their truth is missed)", NULL},
+        {"count-empty", 0, 0, G_OPTION_ARG_NONE, &options->count_empty,
+         "Count a class without truth as 0 (default: leave it out of the means)", NULL},
+        G_OPTION_ENTRY_NULL};
+
+    return g_memdup2(entries, sizeof entries);
+}
+
+OvTruth *ov_truth_read(const char *path, const OvEvalOptions *options, GError **error)
+{
+    g_autoptr(OvTruth) truth = g_new0(OvTruth, 1);
+
+    if (!ov_option_range("--iou", options->iou, 0, 0.999, error) ||
+        !ov_option_range("--top", options->top, 0, G_MAXINT, error))
+        return NULL;
+    truth->path = path;
+    truth->options = *options;
+    if (options->vocab_path && !(truth->vocab = ov_vocab_read(options->vocab_path, error)))
+        return NULL;
+    g_autoptr(OvBoxes) boxes = ov_boxes_read(path, error);
+
+    if (!boxes)
+        return NULL;
+    truth->boxes =
+        truth->vocab ? ov_vocab_pick_truth(truth->vocab, boxes, OV_PICK_ALL) : g_steal_pointer(&boxes);
+    /* Boxes without a class are truth too when classes do not matter. */
+    for (size_t row = 0; options->agnostic && row < truth->boxes->n; row++)
+        if (truth->boxes->label[row] < 0)
+            truth->boxes->label[row] = ov_names_add(truth->boxes->classes, "(no class)");
+    return g_steal_pointer(&truth);
+}
+
+void ov_truth_free(OvTruth *truth)
+{
+    g_clear_pointer(&truth->vocab, ov_vocab_free);
+    g_clear_pointer(&truth->boxes, ov_boxes_free);
+    g_free(truth);
+}
+
+int ov_truth_find_class(const OvTruth *truth, const char *name)
+{
+    if (!truth->vocab)
+        return ov_names_find(truth->boxes->classes, name);
+    const int label = ov_vocab_find(truth->vocab, name);
+
+    return label >= 0 ? label : ov_vocab_find_truth(truth->vocab, name);
+}
+
+static int32_t *new_filled(size_t n, int32_t value)
+{
+    int32_t *values = g_new(int32_t, n + 1);
+
+    for (size_t i = 0; i < n; i++)
+        values[i] = value;
+    return values;
+}
+
+static void pair_scenes(OvMatching *matching)
+{
+    const OvBoxes *truth = matching->truth->boxes;
+
+    matching->scenes = g_new(OvScoredScene, truth->scenes->n);
+    for (size_t s = 0; s < truth->scenes->n; s++) {
+        OvScoredScene scene = {truth->scenes->name[s], truth->offsets[s], truth->offsets[s + 1], 0, 0};
+        const gboolean listed =
+            ov_boxes_find_scene(&scene.first_found, &scene.end_found, matching->found, scene.name);
+
+        matching->unlisted_scenes += !listed;
+        if (listed || !matching->truth->options.listed_scenes)
+            matching->scenes[matching->n_scenes++] = scene;
+    }
+    matching->unannotated_scenes =
+        matching->found->scenes->n - (truth->scenes->n - matching->unlisted_scenes);
+}
+
+static void keep_best(int32_t *classes, const float *scores, size_t n, int top)
+{
+    g_autofree int32_t *order = g_new(int32_t, n);
+
+    ov_rank_scores(scores, n, order);
+    for (size_t rank = 0; rank < n; rank++)
+        if (classes[order[rank]] != OV_NOT_SCORED && top-- <= 0)
+            classes[order[rank]] = OV_NOT_SCORED;
+}
+
+static int32_t find_target(const OvMatching *matching, const OvScoredScene *scene, const OvPrism *prisms,
+                           size_t row)
+{
+    const OvEvalOptions *options = &matching->truth->options;
+    const int32_t class = matching->found_class[row];
+    int32_t target = OV_NO_ROW;
+    double best = options->iou;
+    OvPrism prism = {0};
+
+    for (size_t t = scene->first_truth; t < scene->end_truth; t++) {
+        if (matching->truth_class[t] != class && !options->agnostic)
+            continue;
+        if (prism.half_l == 0) /* most boxes never get this far */
+            prism = ov_prism(&matching->found->box[row]);
+        const double iou = ov_prism_iou(&prisms[t - scene->first_truth], &prism);
+
+        if (iou > best) {
+            best = iou;
+            target = (int32_t)t;
+        }
+    }
+    return target;
+}
+
+/* A box's target does not depend on what is taken, so each truth simply goes to its best-scoring suitor. */
+static void match_scene(OvMatching *matching, const OvScoredScene *scene, const int32_t *class_of_label)
+{
+    const OvBoxes *truth = matching->truth->boxes, *found = matching->found;
+    const size_t n_found = scene->end_found - scene->first_found;
+    const int top = matching->truth->options.top;
+    g_autofree OvPrism *prisms = g_new(OvPrism, scene->end_truth - scene->first_truth + 1);
+
+    for (size_t t = scene->first_truth; t < scene->end_truth; t++) {
+        matching->truth_class[t] = truth->label[t];
+        prisms[t - scene->first_truth] = ov_prism(&truth->box[t]);
+    }
+    for (size_t row = scene->first_found; row < scene->end_found; row++)
+        matching->found_class[row] = class_of_label[found->label[row] + 1];
+    if (top > 0 && n_found > (size_t)top)
+        keep_best(matching->found_class + scene->first_found, found->score + scene->first_found, n_found,
+                  top);
+    for (size_t row = scene->first_found; row < scene->end_found; row++) {
+        if (matching->found_class[row] == OV_NOT_SCORED)
+            continue;
+        const int32_t t = matching->target[row] = find_target(matching, scene, prisms, row);
+
+        if (t != OV_NO_ROW &&
+            (matching->finder[t] == OV_NO_ROW || found->score[row] > found->score[matching->finder[t]]))
+            matching->finder[t] = (int32_t)row;
+    }
+}
+
+static gboolean check_matching(const OvMatching *matching, const char *found_path, GError **error)
+{
+    const OvTruth *truth = matching->truth;
+    const OvBoxes *found = matching->found;
+    gboolean any_truth = FALSE, any_class = truth->options.agnostic || found->n == 0;
+
+    for (size_t t = 0; t < truth->boxes->n && !any_truth; t++)
+        any_truth = matching->truth_class[t] != OV_NOT_SCORED;
+    for (size_t row = 0; row < found->n && !any_class; row++)
+        any_class = found->label[row] >= 0;
+    if (found->scenes->n > 0 && truth->boxes->scenes->n > 0 &&
+        matching->unannotated_scenes == found->scenes->n)
+        return ov_fail(error, "%s: expected scenes of %s, such as '%s'; found only others, such as '%s'",
+                       found_path, truth->path, truth->boxes->scenes->name[0], found->scenes->name[0]);
+    if (!any_truth)
+        return ov_fail(error, "%s: nothing to score: no box has a class%s%s", truth->path,
+                       truth->vocab ? " of the vocabulary" : "",
+                       matching->n_scenes < truth->boxes->scenes->n ? " in the listed scenes" : "");
+    if (!any_class)
+        return ov_fail(error, "%s: no box has a class; score such boxes with --agnostic", found_path);
+    return TRUE;
+}
+
+OvMatching *ov_match_truth(const OvTruth *truth, const OvBoxes *found, const char *found_path, GError **error)
+{
+    if (!ov_protocol_check(&truth->boxes->protocol, truth->path, &found->protocol, found_path, error))
+        return NULL;
+    g_autoptr(OvMatching) matching = g_new(OvMatching, 1);
+    /* Indexed by label + 1, for boxes without a class. */
+    g_autofree int32_t *class_of_label =
+        new_filled(found->classes->n + 1, truth->options.agnostic ? 0 : OV_NOT_SCORED);
+
+    *matching = (OvMatching){.truth = truth,
+                             .found = found,
+                             .truth_class = new_filled(truth->boxes->n, OV_NOT_SCORED),
+                             .found_class = new_filled(found->n, OV_NOT_SCORED),
+                             .target = new_filled(found->n, OV_NO_ROW),
+                             .finder = new_filled(truth->boxes->n, OV_NO_ROW)};
+    for (size_t label = 0; label < found->classes->n && !truth->options.agnostic; label++)
+        class_of_label[label + 1] = ov_truth_find_class(truth, found->classes->name[label]);
+    pair_scenes(matching);
+#pragma omp parallel for schedule(dynamic, SCENES_A_TASK) if (found->n > PARALLEL_BOXES)
+    for (size_t s = 0; s < matching->n_scenes; s++)
+        match_scene(matching, &matching->scenes[s], class_of_label);
+    return check_matching(matching, found_path, error) ? g_steal_pointer(&matching) : NULL;
+}
+
+void ov_matching_free(OvMatching *matching)
+{
+    g_free(matching->scenes);
+    g_free(matching->truth_class);
+    g_free(matching->found_class);
+    g_free(matching->target);
+    g_free(matching->finder);
+    g_free(matching);
+}

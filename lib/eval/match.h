@@ -1,0 +1,65 @@
+/* Pairs found boxes with truth as VoteNet's evaluation does: going down the scores, a box is right if the
+ * truth of its class that it overlaps most has an IoU strictly above the threshold and is not yet taken. */
+#pragma once
+
+#include "store/vocab.h"
+
+enum { OV_NOT_SCORED = -1, OV_NO_ROW = -1 };
+
+typedef struct {
+    double iou;
+    gboolean agnostic;      /* a box may take truth of any class */
+    int top;                /* only the best this many boxes of a scene count; 0 for all */
+    gboolean listed_scenes; /* leave out the scenes that the found boxes do not list */
+    gboolean count_empty;   /* a class without truth scores 0, instead of being left out of the means */
+    char *vocab_path;       /* NULL scores every label of the truth */
+} OvEvalOptions;
+
+#define OV_EVAL_DEFAULTS ((OvEvalOptions){.iou = 0.25})
+
+/* The command-line options that fill `options`. Free with g_free(). */
+GOptionEntry *ov_eval_option_entries(OvEvalOptions *options);
+
+/* What was read once, to score any number of files against. */
+typedef struct {
+    const char *path;
+    OvEvalOptions options;
+    OvVocab *vocab; /* or NULL */
+    OvBoxes *boxes; /* with a vocabulary, its classes in its order */
+} OvTruth;
+
+OV_CHECKED OvTruth *ov_truth_read(const char *path, const OvEvalOptions *options, GError **error);
+void ov_truth_free(OvTruth *truth);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvTruth, ov_truth_free)
+
+/* The rows of one scored scene in both files. */
+typedef struct {
+    const char *name;
+    size_t first_truth, end_truth, first_found, end_found;
+} OvScoredScene;
+
+typedef struct {
+    const OvTruth *truth;
+    const OvBoxes *found;
+    OvScoredScene *scenes;
+    size_t n_scenes;
+    int32_t *truth_class; /* (truth rows) its label, or OV_NOT_SCORED */
+    int32_t *found_class; /* (found rows) a label of the truth, 0 if agnostic, or OV_NOT_SCORED */
+    int32_t *target;      /* (found rows) the truth that it would take, or OV_NO_ROW */
+    int32_t *finder;      /* (truth rows) the box that took it, or OV_NO_ROW */
+    size_t unlisted_scenes, unannotated_scenes; /* in the truth alone; in the found boxes alone */
+} OvMatching;
+
+/* Refuses files that cannot belong together. Both must outlive the result. */
+OV_CHECKED OvMatching *ov_match_truth(const OvTruth *truth, const OvBoxes *found, const char *found_path,
+                                      GError **error);
+void ov_matching_free(OvMatching *matching);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvMatching, ov_matching_free)
+
+/* The truth's label for a found box's class name, or OV_NOT_SCORED. */
+int ov_truth_find_class(const OvTruth *truth, const char *name);
+
+static inline gboolean ov_matching_is_hit(const OvMatching *matching, size_t row)
+{
+    return matching->target[row] != OV_NO_ROW && matching->finder[matching->target[row]] == (int32_t)row;
+}
