@@ -29,6 +29,13 @@ OvPoints *ov_points_new(size_t n, gboolean with_color);
 void ov_points_free(OvPoints *points);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvPoints, ov_points_free)
 
+static inline OvRigid ov_frame_color_from_world(const OvFrame *frame)
+{
+    const OvRigid cam_from_world = ov_rigid_inverse(&frame->world_from_cam);
+
+    return ov_rigid_compose(&frame->color_from_depth, &cam_from_world);
+}
+
 /* Decoded depth in metres, (depth.height, depth.width), 0 where there is no reading. */
 OV_CHECKED float *ov_frame_depth(const OvFrame *frame, GBytes *depth_bytes, GError **error);
 /* The points of every stride-th pixel of every stride-th row. `image` may be NULL. */
