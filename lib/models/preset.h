@@ -26,6 +26,7 @@ typedef struct {
     double range[6];       /* lowest x y z, highest x y z in metres, for presets that have a fixed grid */
     gboolean axis_aligned; /* every box has yaw 0 */
     gboolean colour;       /* the points' colours are inputs */
+    gboolean bare_cosine;  /* Eq. 7 as printed, with no scale or bias */
 } OvNetSettings;
 
 /* One box to learn from. */
@@ -33,7 +34,9 @@ typedef struct {
     OvBox box;
     int label;          /* row at OV_LEVEL_CLASS */
     gboolean annotated; /* a base box from the truth (Eq. 3), not a discovered one (Eq. 4) */
-    float weight;       /* of its losses; at 0 it is uncertain: taught neither as object nor as background */
+    /* How sure the label is, 0 to 1: it scales the class's target and every other term. At 0 the object is
+     * taught neither as one nor as background. */
+    float weight;
 } OvObject;
 
 /* One scene as the network sees it: z up, and already augmented in training. */
@@ -44,7 +47,8 @@ typedef struct {
     float floor_z;    /* a point's height is z - floor_z */
     int n_objects;    /* 0 at inference */
     OvObject *objects;
-    guint64 key; /* of seed, scene and step: the source of any randomness, such as dropout */
+    const guint8 *complete; /* (classes): whether what is not labelled so is background; NULL for all */
+    guint64 key;            /* of seed, scene and step: the source of any randomness, such as dropout */
 } OvSample;
 
 /* One prediction layer of a batch, on the device. A row is a site or a query. */
@@ -95,7 +99,14 @@ typedef struct {
     int epochs, batch;
     double learning_rate, weight_decay, clip;
     double class_weight, box_weight; /* of the focal loss, and of L1 or Eq. 3 and 4 */
-    double nms_iou;                  /* per-class suppression */
+    double parent_weight;            /* of Eq. 8 at the mid and top levels */
+    const char *schedule;            /* "cosine", or "steps": a tenth at 80% of the run, and again at 95% */
+    double warm_up;                  /* the share of the run over which the rate rises from 0 */
+    double average;                  /* the share of the run that the weights' average spans; 0 for none */
+    const char *loss;                /* plain, sgur, lgha or both */
+    int views;                       /* turned and mirrored copies of a scene that inference votes over */
+    double vote_iou; /* a kept box is the mean of those that overlap it this much; 0 for none */
+    double nms_iou;  /* per-class suppression */
 } OvPresetDefaults;
 
 typedef struct {
