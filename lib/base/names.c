@@ -36,3 +36,11 @@ int ov_names_find(const OvNames *names, const char *name)
 {
     return GPOINTER_TO_INT(g_hash_table_lookup(names->index, name)) - 1;
 }
+
+gboolean ov_name_matches(const char *name, char *const *patterns)
+{
+    for (char *const *pattern = patterns; pattern && *pattern; pattern++)
+        if (g_pattern_match_simple(*pattern, name))
+            return TRUE;
+    return !patterns;
+}

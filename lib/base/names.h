@@ -18,3 +18,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvNames, ov_names_free)
 int ov_names_add(OvNames *names, const char *name);
 /* The name's position, or -1. */
 int ov_names_find(const OvNames *names, const char *name);
+
+/* Whether any of the patterns, with * and ?, matches. NULL matches every name. */
+gboolean ov_name_matches(const char *name, char *const *patterns);

@@ -77,6 +77,27 @@ OvRigid ov_rigid_inverse(const OvRigid *rigid)
     return inverse;
 }
 
+void ov_rigid_quaternion(float xyzw[4], const OvRigid *rigid)
+{
+    const double(*m)[4] = rigid->m;
+    /* Four times q q^T: any row is q, scaled, and the one with the largest diagonal is the most exact. */
+    const double outer[4][4] = {
+        {1 + m[0][0] - m[1][1] - m[2][2], m[0][1] + m[1][0], m[0][2] + m[2][0], m[2][1] - m[1][2]},
+        {m[0][1] + m[1][0], 1 - m[0][0] + m[1][1] - m[2][2], m[1][2] + m[2][1], m[0][2] - m[2][0]},
+        {m[0][2] + m[2][0], m[1][2] + m[2][1], 1 - m[0][0] - m[1][1] + m[2][2], m[1][0] - m[0][1]},
+        {m[2][1] - m[1][2], m[0][2] - m[2][0], m[1][0] - m[0][1], 1 + m[0][0] + m[1][1] + m[2][2]}};
+    int best = 0;
+
+    for (int i = 1; i < 4; i++)
+        best = outer[i][i] > outer[best][best] ? i : best;
+
+    const double *q = outer[best];
+    double length = copysign(hypot(hypot(q[0], q[1]), hypot(q[2], q[3])), q[3]);
+
+    for (int i = 0; i < 4; i++)
+        xyzw[i] = (float)(q[i] / length);
+}
+
 bool ov_camera_is_valid(const OvCamera *camera)
 {
     return camera->width > 0 && camera->width <= OV_CAMERA_MAX_SIDE && camera->height > 0 &&

@@ -17,6 +17,8 @@ void ov_rigid_to_rows(double values[16], const OvRigid *rigid);
 bool ov_rigid_is_valid(const OvRigid *rigid);
 OvRigid ov_rigid_compose(const OvRigid *c_from_b, const OvRigid *b_from_a);
 OvRigid ov_rigid_inverse(const OvRigid *rigid);
+/* The rotation as a unit quaternion x, y, z, w, with w >= 0. */
+void ov_rigid_quaternion(float xyzw[4], const OvRigid *rigid);
 
 /* `out` may be `in`. */
 static inline void ov_rigid_apply(float out[3], const OvRigid *rigid, const float in[3])

@@ -1,0 +1,275 @@
+#include "formats/coco_records.h"
+
+#include "base/input.h"
+
+#include <math.h>
+#include <string.h>
+#include <yajl/yajl_parse.h>
+
+#define BLOCK_BYTES (1 << 16)
+#define MAX_RECORD_BYTES (64 << 20)
+#define MAX_DEPTH 64
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+typedef enum {
+    BBOX,
+    SCORE,
+    IMAGE_ID,
+    CATEGORY_ID,
+    SEGMENTATION,
+    ID,
+    NAME,
+    FILE_NAME,
+    COCO_URL,
+    SYNONYMS,
+    WIDTH,
+    HEIGHT,
+    SIZE,
+    COUNTS,
+    OTHER
+} Field;
+
+static const char *const field_names[] = {"bbox",  "score",  "image_id",  "category_id", "segmentation",
+                                          "id",    "name",   "file_name", "coco_url",    "synonyms",
+                                          "width", "height", "size",      "counts"};
+static const char *const section_names[] = {"images", "categories", "annotations"};
+
+typedef struct {
+    gboolean annotations;
+    OvCocoVisitor visitor;
+    void *context;
+    GError **error;
+    int depth, record_depth; /* of open brackets: now, and inside a record */
+    int section;             /* an OvCocoSection, or their count while in one that is not wanted */
+    Field field;
+    gboolean in_segmentation;
+    size_t n_records, bytes_in_record;
+    OvCocoRecord record;
+} Parser;
+
+static int find_name(const char *const *names, int n, const unsigned char *key, size_t length)
+{
+    int i = 0;
+
+    while (i < n && !(length && names[i][0] == (char)key[0] && strlen(names[i]) == length &&
+                      !memcmp(names[i], key, length)))
+        i++;
+    return i;
+}
+
+static gboolean in_wanted_section(const Parser *parser)
+{
+    return parser->annotations ? parser->section == OV_COCO_ANNOTATIONS
+                               : parser->section < OV_COCO_ANNOTATIONS;
+}
+
+static int on_key(void *context, const unsigned char *key, size_t length)
+{
+    Parser *parser = context;
+
+    if (parser->depth < parser->record_depth) {
+        parser->section = find_name(section_names, G_N_ELEMENTS(section_names), key, length);
+        parser->n_records = 0;
+        parser->field = OTHER;
+    } else if (in_wanted_section(parser)) {
+        Field field = (Field)find_name(field_names, OTHER, key, length);
+        gboolean inner = parser->depth > parser->record_depth, of_mask = field == SIZE || field == COUNTS;
+
+        if (!inner)
+            parser->in_segmentation = field == SEGMENTATION;
+        parser->field = inner == of_mask && (!inner || parser->in_segmentation) ? field : OTHER;
+    }
+    return TRUE;
+}
+
+/* Plain decimals, which are nearly all, are several times faster by hand than through strtod. */
+static double to_number(const char *text, size_t length)
+{
+    double digits = 0, scale = *text == '-' ? -1 : 1;
+    gboolean fraction = FALSE;
+
+    for (size_t i = *text == '-'; i < length; i++) {
+        if (text[i] == '.') {
+            fraction = TRUE;
+        } else if (g_ascii_isdigit(text[i])) {
+            digits = 10 * digits + (text[i] - '0');
+            scale *= fraction ? 10 : 1;
+        } else {
+            g_autofree char *copy = g_strndup(text, length);
+
+            return g_ascii_strtod(copy, NULL);
+        }
+    }
+    return digits / scale;
+}
+
+static void set_text(GString *string, const char *text, size_t length)
+{
+    g_string_append_len(g_string_truncate(string, 0), text, (gssize)length);
+}
+
+static int on_string(void *context, const unsigned char *bytes, size_t length)
+{
+    Parser *parser = context;
+    OvCocoRecord *record = &parser->record;
+    const char *text = (const char *)bytes;
+    GString *const strings[OTHER + 1] = {[ID] = record->id,
+                                         [IMAGE_ID] = record->image_id,
+                                         [CATEGORY_ID] = record->category_id,
+                                         [NAME] = record->name,
+                                         [FILE_NAME] = record->name,
+                                         [COUNTS] = record->rle,
+                                         [COCO_URL] = record->name->len ? NULL : record->name};
+
+    if (strings[parser->field])
+        set_text(strings[parser->field], text, length);
+    else if (parser->field == SYNONYMS)
+        g_ptr_array_add(record->synonyms, g_utf8_make_valid(text, (gssize)length));
+    return TRUE;
+}
+
+static int on_number(void *context, const char *text, size_t length)
+{
+    Parser *parser = context;
+    OvCocoRecord *record = &parser->record;
+    GArray *const lists[OTHER + 1] = {[BBOX] = record->bbox,
+                                      [SIZE] = record->mask_size,
+                                      [COUNTS] = record->counts,
+                                      [SEGMENTATION] = record->polygons};
+    double *const values[OTHER + 1] = {
+        [SCORE] = &record->score, [WIDTH] = &record->width, [HEIGHT] = &record->height};
+
+    if (lists[parser->field])
+        g_array_append_vals(lists[parser->field], &(double){to_number(text, length)}, 1);
+    else if (values[parser->field])
+        *values[parser->field] = to_number(text, length);
+    else /* an id; one that went through a float is still the same id */
+        on_string(context, (const unsigned char *)text,
+                  length - (length > 2 && !memcmp(text + length - 2, ".0", 2) ? 2 : 0));
+    return TRUE;
+}
+
+static void clear_record(OvCocoRecord *record)
+{
+    GString *const strings[] = {record->id, record->image_id, record->category_id, record->name, record->rle};
+    GArray *const lists[] = {record->bbox, record->mask_size, record->polygons, record->polygon_ends,
+                             record->counts};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(strings); i++)
+        g_string_truncate(strings[i], 0);
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        g_array_set_size(lists[i], 0);
+    g_ptr_array_set_size(record->synonyms, 0);
+    record->width = record->height = record->score = NAN;
+}
+
+static int on_open(Parser *parser, gboolean is_array)
+{
+    if (parser->depth == 0) {
+        parser->record_depth = is_array ? 2 : 3;
+        parser->section = OV_COCO_ANNOTATIONS;
+    }
+    if (++parser->depth == parser->record_depth) {
+        clear_record(&parser->record);
+        parser->bytes_in_record = 0;
+        parser->n_records++;
+    }
+    return parser->depth <= MAX_DEPTH ||
+           ov_fail(parser->error, "expected at most %d levels of brackets", MAX_DEPTH);
+}
+
+static int on_open_array(void *parser)
+{
+    return on_open(parser, TRUE);
+}
+
+static int on_open_map(void *parser)
+{
+    return on_open(parser, FALSE);
+}
+
+static int on_close(void *context)
+{
+    Parser *parser = context;
+    OvCocoRecord *record = &parser->record;
+
+    if (parser->field == SEGMENTATION)
+        g_array_append_val(record->polygon_ends, record->polygons->len);
+    if (parser->depth-- != parser->record_depth || !in_wanted_section(parser))
+        return TRUE;
+    parser->field = OTHER;
+    if (!g_utf8_validate(record->name->str, -1, NULL))
+        ov_fail(parser->error, "expected a name in UTF-8");
+    else if (parser->visitor((OvCocoSection)parser->section, record, parser->context, parser->error))
+        return TRUE;
+    return ov_fail_in(parser->error, "%s, record %zu", section_names[parser->section], parser->n_records);
+}
+
+static gboolean parse(yajl_handle json, Parser *parser, FILE *file, GError **error)
+{
+    unsigned char block[BLOCK_BYTES];
+    yajl_status status = yajl_status_ok;
+    size_t offset = 0, n;
+
+    while (status == yajl_status_ok && (n = fread(block, 1, sizeof block, file)) > 0) {
+        size_t skip = !offset && n >= 3 && !memcmp(block, BYTE_ORDER_MARK, 3) ? 3 : 0;
+
+        if ((parser->bytes_in_record += n) > MAX_RECORD_BYTES)
+            return ov_fail(error, "expected records of at most %d MiB", MAX_RECORD_BYTES >> 20);
+        status = yajl_parse(json, block + skip, n - skip);
+        offset += skip + yajl_get_bytes_consumed(json);
+    }
+    if (ferror(file))
+        return ov_fail_errno(error, "reading");
+    if (status == yajl_status_ok)
+        status = yajl_complete_parse(json);
+    if (status == yajl_status_error) {
+        unsigned char *fault = yajl_get_error(json, FALSE, NULL, 0);
+
+        ov_fail(error, "byte %zu: invalid JSON: %s", offset,
+                offset ? g_strchomp((char *)fault) : "the file is empty");
+        yajl_free_error(json, fault);
+    }
+    return status == yajl_status_ok;
+}
+
+gboolean ov_coco_visit(const char *path, gboolean annotations, OvCocoVisitor visitor, void *context,
+                       GError **error)
+{
+    static const yajl_callbacks callbacks = {.yajl_number = on_number,
+                                             .yajl_string = on_string,
+                                             .yajl_start_map = on_open_map,
+                                             .yajl_map_key = on_key,
+                                             .yajl_end_map = on_close,
+                                             .yajl_start_array = on_open_array,
+                                             .yajl_end_array = on_close};
+    g_autoptr(FILE) file = ov_input_open(path, error);
+    g_autoptr(GPtrArray) synonyms = g_ptr_array_new_with_free_func(g_free);
+    Parser parser = {annotations, visitor, context, error, .field = OTHER, .record.synonyms = synonyms};
+    OvCocoRecord *record = &parser.record;
+    GString **strings[] = {&record->id, &record->image_id, &record->category_id, &record->name, &record->rle};
+    GArray **lists[] = {&record->bbox, &record->mask_size, &record->polygons, &record->counts,
+                        &record->polygon_ends};
+
+    if (!file)
+        return FALSE;
+    for (size_t i = 0; i < G_N_ELEMENTS(strings); i++)
+        *strings[i] = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        *lists[i] =
+            g_array_new(FALSE, FALSE, lists[i] == &record->polygon_ends ? sizeof(guint) : sizeof(double));
+
+    yajl_handle json = yajl_alloc(&callbacks, NULL, &parser);
+
+    yajl_config(json, yajl_dont_validate_strings,
+                1); /* masks are most of the bytes, and are checked anyway */
+
+    gboolean ok = parse(json, &parser, file, error) || ov_fail_in(error, "%s", path);
+
+    yajl_free(json);
+    for (size_t i = 0; i < G_N_ELEMENTS(strings); i++)
+        g_string_free(*strings[i], TRUE);
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        g_array_unref(*lists[i]);
+    return ok;
+}

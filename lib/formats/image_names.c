@@ -1,0 +1,73 @@
+#include "formats/image_names.h"
+
+#include <string.h>
+
+/* Both map to id - OV_IMAGE_UNKNOWN, so that an absent key reads as unknown. */
+struct OvImageNames {
+    GHashTable *whole, *tails;
+};
+
+OvImageNames *ov_image_names_new(void)
+{
+    OvImageNames *names = g_new(OvImageNames, 1);
+
+    names->whole = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    names->tails = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    return names;
+}
+
+void ov_image_names_free(OvImageNames *names)
+{
+    if (!names)
+        return;
+    g_hash_table_unref(names->whole);
+    g_hash_table_unref(names->tails);
+    g_free(names);
+}
+
+/* From the root, with single forward slashes and no extension. */
+static char *normalise(const char *path)
+{
+    g_autofree char *forward = g_strdelimit(g_strconcat("/./", path, NULL), "\\", '/');
+    char *clean = g_canonicalize_filename(forward, "/");
+    char *dot = strrchr(clean, '.');
+
+    if (dot && g_ascii_isalpha(dot[1]) && !strchr(dot, '/'))
+        *dot = '\0';
+    return clean;
+}
+
+static int look_up(GHashTable *table, const char *key)
+{
+    return GPOINTER_TO_INT(g_hash_table_lookup(table, key)) + OV_IMAGE_UNKNOWN;
+}
+
+static void insert(GHashTable *table, const char *key, int id)
+{
+    int known = look_up(table, key);
+
+    g_hash_table_insert(table, g_strdup(key),
+                        GINT_TO_POINTER((known == OV_IMAGE_UNKNOWN || known == id ? id : OV_IMAGE_AMBIGUOUS) -
+                                        OV_IMAGE_UNKNOWN));
+}
+
+void ov_image_names_add(OvImageNames *names, const char *path, int id)
+{
+    g_autofree char *clean = normalise(path);
+
+    insert(names->whole, clean, id);
+    for (const char *tail = clean; (tail = strchr(tail + 1, '/'));)
+        insert(names->tails, tail, id);
+}
+
+int ov_image_names_find(const OvImageNames *names, const char *path)
+{
+    g_autofree char *clean = normalise(path);
+    int id = look_up(names->whole, clean);
+
+    if (id == OV_IMAGE_UNKNOWN)
+        id = look_up(names->tails, clean);
+    for (const char *tail = clean; id == OV_IMAGE_UNKNOWN && (tail = strchr(tail + 1, '/'));)
+        id = look_up(names->whole, tail);
+    return id;
+}

@@ -1,0 +1,63 @@
+#include "base/tool.h"
+#include "store/box_cat.h"
+
+#include <float.h>
+
+static OvBoxCat cat = {.min_score = -FLT_MAX, .nms_iou = 1};
+static char *output, *only = "all", *frame = "world";
+
+static const GOptionEntry options[] = {
+    {"vocab", 0, 0, G_OPTION_ARG_FILENAME, &cat.vocab, "Keep these classes, under these names", "VOCAB"},
+    {"truth", 0, 0, G_OPTION_ARG_NONE, &cat.truth, "With --vocab: the classes are a dataset's labels", NULL},
+    {"only", 0, 0, G_OPTION_ARG_STRING, &only, "With --vocab: keep base, novel or all classes (default all)",
+     "NAME"},
+    {"class", 0, 0, G_OPTION_ARG_STRING_ARRAY, &cat.classes, "Keep this class; may be repeated", "NAME"},
+    {"scene", 0, 0, G_OPTION_ARG_STRING_ARRAY, &cat.scene_patterns,
+     "Keep scenes that match, with * and ?; may be repeated", "PATTERN"},
+    {"scenes", 0, 0, G_OPTION_ARG_FILENAME, &cat.scenes, "Keep this file's scenes", "SCENES.h5"},
+    {"min-score", 0, 0, G_OPTION_ARG_DOUBLE, &cat.min_score, "Keep boxes that score at least this", "S"},
+    {"nms", 0, 0, G_OPTION_ARG_DOUBLE, &cat.nms_iou,
+     "Drop a box that overlaps a better one of its class by more", "IOU"},
+    {"top", 0, 0, G_OPTION_ARG_INT, &cat.top, "Keep each scene's N best", "N"},
+    {"frame", 0, 0, G_OPTION_ARG_STRING, &frame,
+     "With --scenes: coordinates of the world (default), the source or each camera", "NAME"},
+    G_OPTION_ENTRY_NULL};
+
+static gboolean check_options(GError **error)
+{
+    static const char *const picks[] = {"all", "base", "novel", NULL};
+    static const char *const frames[] = {"world", "source", "camera", NULL};
+    int pick, target;
+
+    if (!ov_option_choice(&pick, "--only", only, picks, error) ||
+        !ov_option_choice(&target, "--frame", frame, frames, error) ||
+        !ov_option_range("--nms", cat.nms_iou, 0, 1, error) ||
+        !ov_option_range("--top", cat.top, 0, G_MAXINT, error))
+        return FALSE;
+    cat.pick = (OvPick)pick;
+    cat.frame = (OvBoxFrame)target;
+    if (!cat.vocab && (cat.truth || cat.pick != OV_PICK_ALL))
+        return ov_misuse(error, "--truth and --only need --vocab");
+    return cat.scenes || cat.frame == OV_FRAME_WORLD || ov_misuse(error, "--frame needs --scenes");
+}
+
+int main(int argc, char **argv)
+{
+    const OvTool tool = {
+        .summary =
+            "Join, filter and convert boxes. The result is HDF5, or CSV without -o or with -o NAME.csv.",
+        .operands = "BOXES...",
+        .min_operands = 1,
+        .max_operands = -1,
+        .options = {options},
+        .output = &output,
+        .output_name = "BOXES.h5",
+        .output_optional = TRUE};
+    g_auto(GStrv) in = ov_tool_parse(&tool, argc, argv);
+    GError *error = NULL;
+    g_autoptr(OvBoxes) boxes = check_options(&error) ? ov_box_cat(in, &cat, &error) : NULL;
+
+    return ov_tool_finish(
+        boxes && (output ? ov_boxes_write(boxes, output, &error) : ov_boxes_write_csv(boxes, "-", &error)),
+        &error);
+}
