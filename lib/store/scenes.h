@@ -38,6 +38,8 @@ static inline OvRigid ov_frame_color_from_world(const OvFrame *frame)
 
 /* Decoded depth in metres, (depth.height, depth.width), 0 where there is no reading. */
 OV_CHECKED float *ov_frame_depth(const OvFrame *frame, GBytes *depth_bytes, GError **error);
+/* The same from the sensor's units. */
+float *ov_frame_metres(const OvFrame *frame, const uint16_t *units);
 /* The points of every stride-th pixel of every stride-th row. `image` may be NULL. */
 OvPoints *ov_frame_points(const OvFrame *frame, const float *depth_m, const OvImage *image, int stride);
 

@@ -24,15 +24,9 @@ void ov_points_free(OvPoints *points)
     g_free(points);
 }
 
-float *ov_frame_depth(const OvFrame *frame, GBytes *depth_bytes, GError **error)
+float *ov_frame_metres(const OvFrame *frame, const uint16_t *units)
 {
     size_t n = (size_t)frame->depth.width * (size_t)frame->depth.height;
-    g_autofree uint16_t *units = g_new(uint16_t, n);
-
-    if (!ov_depth_decode(units, frame->depth.width, frame->depth.height, frame->depth_codec, depth_bytes,
-                         error))
-        return NULL;
-
     float *depth_m = g_new(float, n);
     const float units_per_m = frame->units_per_m;
     const float limit_m = frame->max_depth_m > 0 ? frame->max_depth_m : INFINITY;
@@ -43,6 +37,16 @@ float *ov_frame_depth(const OvFrame *frame, GBytes *depth_bytes, GError **error)
         depth_m[i] = metres < limit_m ? metres : 0;
     }
     return depth_m;
+}
+
+float *ov_frame_depth(const OvFrame *frame, GBytes *depth_bytes, GError **error)
+{
+    g_autofree uint16_t *units = g_new(uint16_t, (size_t)frame->depth.width * (size_t)frame->depth.height);
+
+    if (!ov_depth_decode(units, frame->depth.width, frame->depth.height, frame->depth_codec, depth_bytes,
+                         error))
+        return NULL;
+    return ov_frame_metres(frame, units);
 }
 
 static void look_up_color(uint8_t rgb[3], const OvFrame *frame, const OvImage *image, const float x_in_cam[3])

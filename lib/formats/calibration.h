@@ -1,0 +1,29 @@
+/* Intrinsics and poses as other people's files hold them. */
+#pragma once
+
+#include "base/error.h"
+#include "geom/camera.h"
+
+/* From a 3x3, 3x4 or 4x4 matrix by rows, a 3x3 one by columns, `fx fy cx cy`, or `width height fx fy cx cy`.
+ * Only the last gives the camera a size; otherwise it is 0 by 0. */
+OV_CHECKED gboolean ov_intrinsics_from_numbers(OvCamera *camera, const double *values, size_t n,
+                                               GError **error);
+/* A text file of such numbers, or Open3D's JSON. */
+OV_CHECKED gboolean ov_intrinsics_read(OvCamera *camera, const char *path, GError **error);
+
+/* The same view, resampled to another size. */
+OvCamera ov_camera_resized(const OvCamera *camera, int width, int height);
+
+/* Gives a camera without a size the one of `sizes` (n, 2) that has its principal point near the middle, the
+ * first if it can. Images are often resized without their intrinsics, and this is what shows it. */
+OV_CHECKED gboolean ov_camera_find_size(OvCamera *camera, const int (*sizes)[2], size_t n, GError **error);
+
+/* A text file of a 4x4 or 3x4 matrix. It may be invalid, as it is where tracking was lost. */
+OV_CHECKED gboolean ov_pose_read(OvRigid *pose, const char *path, GError **error);
+/* From n = 12 or 16 numbers by rows, or 16 by columns. */
+OV_CHECKED gboolean ov_pose_from_numbers(OvRigid *pose, const double *values, size_t n, GError **error);
+
+/* A turn about `axis_angle` by its length in radians, then a shift. */
+OvRigid ov_pose_from_axis_angle(const double axis_angle[3], const double shift[3]);
+/* An invalid pose unless the quaternion's length is near 1. */
+OvRigid ov_pose_from_quaternion(const double xyzw[4], const double shift[3]);

@@ -1,0 +1,309 @@
+#include "formats/ply.h"
+
+#include "base/input.h"
+#include "base/output.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { MAX_HEADER_BYTES = 1 << 16, MAX_ELEMENTS = 16, MAX_PROPERTIES = 256 };
+enum { INT8, UINT8, INT16, UINT16, INT32, UINT32, FLOAT32, FLOAT64, N_TYPES, NO_TYPE = -1 };
+enum { X, Y, Z, RED, GREEN, BLUE, N_ROLES };
+typedef enum { ASCII, LITTLE, BIG } Encoding;
+
+static const char *const ENCODINGS[] = {"ascii", "binary_little_endian", "binary_big_endian"};
+static const char *const TYPES[2 * N_TYPES] = {"char",  "uchar",  "short",   "ushort", "int",   "uint",
+                                               "float", "double", "int8",    "uint8",  "int16", "uint16",
+                                               "int32", "uint32", "float32", "float64"};
+static const size_t TYPE_SIZE[N_TYPES] = {1, 1, 2, 2, 4, 4, 4, 8};
+static const char *const ROLES[2 * N_ROLES] = {"x", "y", "z", "red",         "green",         "blue",
+                                               "x", "y", "z", "diffuse_red", "diffuse_green", "diffuse_blue"};
+
+typedef struct {
+    int type, count_type; /* count_type is NO_TYPE unless it is a list */
+    size_t offset;        /* in a binary row without lists */
+} Property;
+
+typedef struct {
+    size_t count, row_size;
+    gboolean is_vertex, has_lists;
+    Property properties[MAX_PROPERTIES];
+    int n_properties;
+    int role[N_ROLES]; /* the property that has it, or -1 */
+} Element;
+
+typedef struct {
+    const char *at, *end; /* *end is NUL */
+    Encoding encoding;
+    Element elements[MAX_ELEMENTS];
+    int n_elements;
+} Ply;
+
+/* ---- Header ---- */
+
+static int find_word(const char *word, const char *const *words, int n)
+{
+    while (--n >= 0 && !g_str_equal(word, words[n]))
+        ;
+    return n;
+}
+
+static int find_type(const char *word)
+{
+    return find_word(word, TYPES, 2 * N_TYPES) % N_TYPES;
+}
+
+static gboolean add_property(Element *element, const char *count_type, const char *type, const char *name)
+{
+    Property property = {find_type(type), count_type ? find_type(count_type) : NO_TYPE, element->row_size};
+    int role = find_word(name, ROLES, 2 * N_ROLES);
+
+    if (property.type == NO_TYPE || (count_type && property.count_type == NO_TYPE) ||
+        element->n_properties == MAX_PROPERTIES)
+        return FALSE;
+    if (role >= 0 && !count_type)
+        element->role[role % N_ROLES] = element->n_properties;
+    element->has_lists |= count_type != NULL;
+    element->row_size += TYPE_SIZE[count_type ? property.count_type : property.type];
+    element->properties[element->n_properties++] = property;
+    return TRUE;
+}
+
+static gboolean parse_line(Ply *ply, const char *line)
+{
+    char word[5][32];
+    int n = sscanf(line, "%31s %31s %31s %31s %31s", word[0], word[1], word[2], word[3], word[4]);
+    guint64 count;
+
+    if (n < 1 || g_str_equal(word[0], "comment") || g_str_equal(word[0], "obj_info"))
+        return TRUE;
+    if (n == 3 && g_str_equal(word[0], "format")) {
+        int encoding = find_word(word[1], ENCODINGS, G_N_ELEMENTS(ENCODINGS));
+
+        ply->encoding = (Encoding)encoding;
+        return encoding >= 0;
+    }
+    if (n == 3 && g_str_equal(word[0], "element") && ply->n_elements < MAX_ELEMENTS &&
+        g_ascii_string_to_unsigned(word[2], 10, 0, G_MAXINT32, &count, NULL)) {
+        ply->elements[ply->n_elements++] = (Element){
+            .count = count, .is_vertex = g_str_equal(word[1], "vertex"), .role = {-1, -1, -1, -1, -1, -1}};
+        return TRUE;
+    }
+    if (!g_str_equal(word[0], "property") || !ply->n_elements)
+        return FALSE;
+
+    Element *element = &ply->elements[ply->n_elements - 1];
+
+    if (n == 5 && g_str_equal(word[1], "list"))
+        return add_property(element, word[2], word[3], word[4]);
+    return n == 3 && add_property(element, NULL, word[1], word[2]);
+}
+
+static gboolean parse_header(Ply *ply, GError **error)
+{
+    const char *limit = ply->at + MIN(ply->end - ply->at, MAX_HEADER_BYTES);
+
+    if (!g_str_has_prefix(ply->at, "ply"))
+        return ov_fail(error, "expected a PLY file, found %s",
+                       ply->at == ply->end ? "no data" : "other data");
+    for (int number = 1;; number++) {
+        const char *line_end = memchr(ply->at, '\n', (size_t)(limit - ply->at));
+
+        if (!line_end)
+            return ov_fail(error, "the PLY header has no end");
+
+        g_autofree char *line = g_strstrip(g_strndup(ply->at, (size_t)(line_end - ply->at)));
+
+        ply->at = line_end + 1;
+        if (g_str_equal(line, "end_header"))
+            return TRUE;
+        if (number > 1 && !parse_line(ply, line))
+            return ov_fail(error, "line %d of the PLY header is not a format, element or property", number);
+    }
+}
+
+/* ---- Data ---- */
+
+static inline double decode(const char *at, int type, Encoding encoding)
+{
+    union {
+        uint64_t bits;
+        float single;
+        double wide;
+    } value = {0};
+
+    if (type == UINT8)
+        return (uint8_t)*at;
+    if (type == FLOAT32)
+        memcpy(&value, at, sizeof(float));
+    else
+        memcpy(&value, at, TYPE_SIZE[type]);
+    if (encoding == BIG)
+        value.bits = GUINT64_SWAP_LE_BE(value.bits) >> (64 - 8 * TYPE_SIZE[type]);
+    if (type >= FLOAT32)
+        return type == FLOAT32 ? value.single : value.wide;
+    if (type == UINT16 || type == UINT32)
+        return (double)value.bits;
+    return type == INT8 ? (int8_t)value.bits : type == INT16 ? (int16_t)value.bits : (int32_t)value.bits;
+}
+
+static inline gboolean take(double *value, Ply *ply, int type)
+{
+    if (ply->encoding == ASCII) {
+        const char *start = ply->at;
+
+        *value = g_ascii_strtod(start, (char **)&ply->at);
+        return ply->at != start;
+    }
+    if ((size_t)(ply->end - ply->at) < TYPE_SIZE[type])
+        return FALSE;
+    *value = decode(ply->at, type, ply->encoding);
+    ply->at += TYPE_SIZE[type];
+    return TRUE;
+}
+
+static inline gboolean skip_list(Ply *ply, const Property *list)
+{
+    double length, item;
+
+    if (!take(&length, ply, list->count_type) || !(length >= 0 && length <= (double)(ply->end - ply->at)))
+        return FALSE;
+    if (ply->encoding != ASCII) {
+        size_t size = (size_t)length * TYPE_SIZE[list->type];
+        gboolean fits = size <= (size_t)(ply->end - ply->at);
+
+        ply->at += fits ? size : 0;
+        return fits;
+    }
+    for (size_t i = 0; i < (size_t)length; i++)
+        if (!take(&item, ply, list->type))
+            return FALSE;
+    return TRUE;
+}
+
+static inline gboolean take_row(double *values, Ply *ply, const Element *element)
+{
+    for (int k = 0; k < element->n_properties; k++) {
+        const Property *property = &element->properties[k];
+
+        if (!(property->count_type == NO_TYPE ? take(&values[k], ply, property->type)
+                                              : skip_list(ply, property)))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static inline uint8_t color_byte(double value, int type)
+{
+    if (type == UINT8)
+        return (uint8_t)(int)CLAMP(value, 0, UINT8_MAX);
+    value *= type >= FLOAT32 ? UINT8_MAX : type == UINT16 ? 1.0 / (UINT8_MAX + 2) : 1;
+    return (uint8_t)fmin(fmax(value + 0.5, 0), UINT8_MAX);
+}
+
+/* The usual binary layout, where x, y, z and the colour can each be copied whole. */
+static gboolean is_packed(const Ply *ply, const Element *vertices, gboolean with_color)
+{
+    for (int role = 0; role < (with_color ? N_ROLES : RED); role++) {
+        int first = role < RED ? X : RED;
+
+        if (vertices->role[role] != vertices->role[first] + role - first ||
+            vertices->properties[vertices->role[role]].type != (role < RED ? FLOAT32 : UINT8))
+            return FALSE;
+    }
+    return ply->encoding == LITTLE && !vertices->has_lists;
+}
+
+/* Returns how many rows were whole. `points` is NULL for an element that is only checked. */
+static size_t take_element(OvPoints *points, Ply *ply, const Element *element)
+{
+    const Property *properties = element->properties;
+    const int *role = element->role;
+    double values[MAX_PROPERTIES];
+
+    if (points && is_packed(ply, element, points->rgb != NULL)) {
+        for (size_t i = 0; i < element->count; i++, ply->at += element->row_size) {
+            memcpy(points->xyz[i], ply->at + properties[role[X]].offset, sizeof *points->xyz);
+            if (points->rgb)
+                memcpy(points->rgb[i], ply->at + properties[role[RED]].offset, sizeof *points->rgb);
+        }
+        return element->count;
+    }
+    for (size_t i = 0; i < element->count && element->n_properties; i++) {
+        if (!take_row(values, ply, element))
+            return i;
+        for (int k = 0; points && k < 3; k++) {
+            points->xyz[i][k] = (float)values[role[X + k]];
+            if (points->rgb)
+                points->rgb[i][k] = color_byte(values[role[RED + k]], properties[role[RED + k]].type);
+        }
+    }
+    return element->count;
+}
+
+static gboolean parse_data(OvPoints **points, Ply *ply, GError **error)
+{
+    for (int e = 0; e < ply->n_elements; e++) {
+        const Element *element = &ply->elements[e];
+        const int *role = element->role;
+        size_t least_row = ply->encoding == ASCII ? (size_t)element->n_properties : element->row_size;
+        gboolean wanted = element->is_vertex && !*points && role[X] >= 0 && role[Y] >= 0 && role[Z] >= 0;
+        size_t whole = least_row ? (size_t)(ply->end - ply->at) / least_row : element->count;
+
+        if (whole >= element->count) {
+            if (wanted)
+                *points =
+                    ov_points_new(element->count, role[RED] >= 0 && role[GREEN] >= 0 && role[BLUE] >= 0);
+            whole = take_element(wanted ? *points : NULL, ply, element);
+        }
+        if (whole < element->count)
+            return ov_fail(error, "the PLY file is cut short or damaged: expected %zu %s", element->count,
+                           element->is_vertex ? "vertices" : "faces or other rows");
+    }
+    return (*points && (*points)->n) || ov_fail(error, "expected vertices with x, y and z, found none");
+}
+
+OvPoints *ov_ply_read(const char *path, GError **error)
+{
+    g_autoptr(GBytes) bytes = ov_input_bytes(path, OV_PLY_MAX_MB, error);
+    g_autoptr(OvPoints) points = NULL;
+    g_autofree Ply *ply = g_new0(Ply, 1);
+
+    if (!bytes)
+        return NULL;
+    ply->at = g_bytes_get_size(bytes) ? g_bytes_get_data(bytes, NULL) : "";
+    ply->end = ply->at + g_bytes_get_size(bytes);
+    if (!parse_header(ply, error) || !parse_data(&points, ply, error)) {
+        ov_fail_in(error, "%s", path);
+        return NULL;
+    }
+    return g_steal_pointer(&points);
+}
+
+gboolean ov_ply_write(const char *path, const OvPoints *points, const int32_t (*triangles)[3],
+                      size_t n_triangles, GError **error)
+{
+    g_autoptr(OvOutput) output = ov_output_open(path, error);
+
+    if (!output)
+        return FALSE;
+
+    FILE *file = ov_output_stream(output);
+
+    fprintf(file,
+            "ply\nformat binary_little_endian 1.0\nelement vertex %zu\n"
+            "property float x\nproperty float y\nproperty float z\n%s"
+            "element face %zu\nproperty list uchar int vertex_indices\nend_header\n",
+            points->n, points->rgb ? "property uchar red\nproperty uchar green\nproperty uchar blue\n" : "",
+            n_triangles);
+    for (size_t i = 0; i < points->n; i++) {
+        fwrite(points->xyz[i], sizeof *points->xyz, 1, file);
+        if (points->rgb)
+            fwrite(points->rgb[i], sizeof *points->rgb, 1, file);
+    }
+    for (size_t i = 0; i < n_triangles; i++) {
+        fputc(3, file);
+        fwrite(triangles[i], sizeof *triangles, 1, file);
+    }
+    return ov_output_commit(output, error);
+}

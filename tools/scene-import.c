@@ -1,0 +1,70 @@
+#include "formats/import.h"
+
+enum { ROOM, FRAME, MAX_COUNT = 1000000 };
+
+static const char *const PROTOCOLS[] = {"room", "frame", NULL};
+
+int main(int argc, char **argv)
+{
+    OvImportOptions options = {.max_frames = 100, .stride = 1, .voxel_m = 0.02};
+    g_autofree char *out = NULL, *truth = NULL, *split = NULL, *dataset = NULL, *protocol = NULL,
+                    *index = NULL, *boxes = NULL, *capture = NULL, *annotation = NULL, *labels = NULL;
+    gboolean list = FALSE, list_inputs = FALSE;
+    const GOptionEntry entries[] = {
+        {"truth", 0, 0, G_OPTION_ARG_FILENAME, &truth, "Write the annotated boxes here", "TRUTH.h5"},
+        {"split", 0, 0, G_OPTION_ARG_FILENAME, &split,
+         "train, val, test, all (default) or a file of scans' names", "SPLIT"},
+        {"dataset", 0, 0, G_OPTION_ARG_STRING, &dataset,
+         "scannet, sunrgbd, synthetic or custom (default: told from the files)", "NAME"},
+        {"protocol", 0, 0, G_OPTION_ARG_STRING, &protocol, "What a scene is: room (default) or frame",
+         "UNIT"},
+        {"index", 0, 0, G_OPTION_ARG_FILENAME, &index, "Keep the frames that this COCO index lists",
+         "COCO.json"},
+        {"max-frames", 0, 0, G_OPTION_ARG_INT, &options.max_frames,
+         "Otherwise keep this many of a scan, those that show the most (default 100; 0 for all)", "N"},
+        {"stride", 0, 0, G_OPTION_ARG_INT, &options.stride, "Choose them from every Nth frame (default 1)",
+         "N"},
+        {"voxel", 0, 0, G_OPTION_ARG_DOUBLE, &options.voxel_m,
+         "Spacing of the points fused from depth (default 0.02)", "METRES"},
+        {"capture", 0, 0, G_OPTION_ARG_FILENAME, &capture,
+         "Intrinsics, depth scale, pose direction or up of own captures", "CAPTURE.yaml"},
+        {"boxes", 0, 0, G_OPTION_ARG_FILENAME, &boxes,
+         "Take the truth from here (default: boxes.csv in SOURCE)", "BOXES"},
+        {"annotation", 0, 0, G_OPTION_ARG_STRING, &annotation,
+         "SUN RGB-D's boxes: v1, v2 or json (default: the first that is there)", "VERSION"},
+        {"label-table", 0, 0, G_OPTION_ARG_FILENAME, &labels,
+         "ScanNet's scannetv2-labels.combined.tsv, if it is not in SOURCE", "FILE"},
+        {"list", 0, 0, G_OPTION_ARG_NONE, &list, "Only print the scans' names", NULL},
+        {"list-inputs", 0, 0, G_OPTION_ARG_NONE, &list_inputs, "Only print the files that would be read",
+         NULL},
+        G_OPTION_ENTRY_NULL};
+    g_auto(GStrv) in = ov_tool_parse(
+        &(OvTool){.summary = "Read ScanNet, SUN RGB-D, own captures or a PLY file into a scenes file.",
+                  .operands = "SOURCE",
+                  .min_operands = 1,
+                  .max_operands = 1,
+                  .options = {entries},
+                  .output = &out,
+                  .output_name = "SCENES.h5",
+                  .output_optional = TRUE,
+                  .shard = &options.shard},
+        argc, argv);
+    g_autoptr(GError) error = NULL;
+    int unit = ROOM;
+    gboolean listing = list || list_inputs;
+    gboolean ok =
+        (!protocol || ov_option_choice(&unit, "--protocol", protocol, PROTOCOLS, &error)) &&
+        ov_option_range("--max-frames", options.max_frames, 0, MAX_COUNT, &error) &&
+        ov_option_range("--stride", options.stride, 1, MAX_COUNT, &error) &&
+        ov_option_range("--voxel", options.voxel_m, 0.002, 1, &error) &&
+        (listing || out || ov_misuse(&error, "expected -o SCENES.h5")) &&
+        (listing || g_strcmp0(out, truth) != 0 || ov_misuse(&error, "-o and --truth name one file"));
+
+    options.source = (OvSourceOptions){dataset, annotation, capture, labels, unit == FRAME};
+    options.split = split ? split : "all";
+    options.index = index;
+    options.boxes = boxes;
+    ok = ok && (listing ? ov_import_list(in[0], list_inputs, &options, &error)
+                        : ov_import(out, truth, in[0], &options, &error));
+    return ov_tool_finish(ok, &error);
+}
