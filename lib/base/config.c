@@ -1,7 +1,7 @@
 #include "base/config.h"
 
 #include "base/identity.h"
-#include "base/tree.h"
+#include "base/path.h"
 
 static const GOptionEntry *find_option(const GOptionEntry *const *tables, const char *key)
 {
@@ -14,42 +14,56 @@ static const GOptionEntry *find_option(const GOptionEntry *const *tables, const 
     return NULL;
 }
 
-/* Appends the arguments that one setting stands for; a list repeats an option that takes several. */
-static gboolean add_setting(json_t *args, const GOptionEntry *entry, json_t *value, GError **error)
+static json_t *read_switch(const json_t *value, GError **error)
 {
     static const char *const on[] = {"true", "yes", "on", "1", NULL};
     static const char *const off[] = {"false", "no", "off", "0", NULL};
+    g_autofree char *word = g_ascii_strdown(json_is_string(value) ? json_string_value(value) : "", -1);
+
+    if (g_strv_contains(on, word) || g_strv_contains(off, word))
+        return json_boolean(g_strv_contains(on, word));
+    ov_fail(error, "expected true or false, found '%s'", word);
+    return NULL;
+}
+
+/* A path that exists as seen from the config file's folder means that file. */
+static gboolean add_value(json_t *list, GOptionArg type, const json_t *value, const char *folder,
+                          GError **error)
+{
     const char *text = json_string_value(value);
+    gboolean whole = type == G_OPTION_ARG_INT || type == G_OPTION_ARG_INT64;
     double number;
 
-    if (json_is_array(value) &&
-        (entry->arg == G_OPTION_ARG_STRING_ARRAY || entry->arg == G_OPTION_ARG_FILENAME_ARRAY)) {
-        for (size_t i = 0; i < json_array_size(value); i++)
-            if (!add_setting(args, entry, json_array_get(value, i), error))
-                return FALSE;
-        return TRUE;
-    }
     if (!text)
         return ov_fail(error, "expected one value");
-    if (entry->arg == G_OPTION_ARG_NONE) {
-        g_autofree char *word = g_ascii_strdown(text, -1);
+    if ((whole && !g_ascii_string_to_signed(text, 10, G_MININT64, G_MAXINT64, NULL, NULL)) ||
+        (type == G_OPTION_ARG_DOUBLE && !ov_tree_number(&number, value)))
+        return ov_fail(error, "expected a %snumber, found '%s'", whole ? "whole " : "", text);
 
-        if (g_strv_contains(on, word))
-            json_array_append_new(args, json_sprintf("--%s", entry->long_name));
-        else if (!g_strv_contains(off, word))
-            return ov_fail(error, "expected true or false, found '%s'", text);
-        return TRUE;
-    }
-    if ((entry->arg == G_OPTION_ARG_INT || entry->arg == G_OPTION_ARG_INT64 ||
-         entry->arg == G_OPTION_ARG_DOUBLE) &&
-        !ov_tree_number(&number, value))
-        return ov_fail(error, "expected a number, found '%s'", text);
-    json_array_append_new(args, json_sprintf("--%s=%s", entry->long_name, text));
+    g_autofree char *beside = g_canonicalize_filename(text, folder);
+    gboolean is_path = (type == G_OPTION_ARG_FILENAME || type == G_OPTION_ARG_FILENAME_ARRAY) && *text &&
+                       g_file_test(beside, G_FILE_TEST_EXISTS);
+
+    json_array_append_new(list, json_string_nocheck(is_path ? beside : text));
     return TRUE;
 }
 
-static gboolean merge_file(json_t *merged, json_t *file, const char *tool, const GOptionEntry *const *tables,
-                           GError **error)
+static json_t *read_setting(GOptionArg type, const json_t *value, const char *folder, GError **error)
+{
+    gboolean repeats =
+        json_is_array(value) && (type == G_OPTION_ARG_STRING_ARRAY || type == G_OPTION_ARG_FILENAME_ARRAY);
+    g_autoptr(json_t) list = json_array();
+
+    if (type == G_OPTION_ARG_NONE)
+        return read_switch(value, error);
+    for (size_t i = 0; i < (repeats ? json_array_size(value) : 1); i++)
+        if (!add_value(list, type, repeats ? json_array_get(value, i) : value, folder, error))
+            return NULL;
+    return g_steal_pointer(&list);
+}
+
+static gboolean merge_file(json_t *settings, json_t *file, const char *folder, const char *tool,
+                           const GOptionEntry *const *tables, GError **error)
 {
     const char *key;
     json_t *value;
@@ -67,31 +81,55 @@ static gboolean merge_file(json_t *merged, json_t *file, const char *tool, const
 
         if (!entry)
             return ov_fail(error, "%s has no option '%s'", tool, key);
-        json_object_set_new(merged, entry->long_name, json_array());
-        if (!add_setting(json_object_get(merged, entry->long_name), entry, value, error))
+        if (json_object_set_new(settings, entry->long_name, read_setting(entry->arg, value, folder, error)) !=
+            0)
             return ov_fail_in(error, "%s: %s", tool, key);
     }
     return TRUE;
 }
 
-gboolean ov_config_arguments(GPtrArray *args, const GPtrArray *paths, const char *tool,
-                             const GOptionEntry *const *tables, GError **error)
+json_t *ov_config_read(const GPtrArray *paths, const char *tool, const GOptionEntry *const *tables,
+                       GError **error)
 {
-    g_autoptr(json_t) merged = json_object(); /* option: its arguments */
-    const char *option;
-    json_t *list;
+    g_autoptr(json_t) settings = json_object();
 
     for (guint i = 0; i < paths->len; i++) {
         const char *path = paths->pdata[i];
         g_autoptr(json_t) file = ov_yaml_read(path, error);
+        g_autofree char *folder = ov_path_real_folder(path);
 
         if (!file)
-            return FALSE;
-        if (!merge_file(merged, file, tool, tables, error))
-            return ov_fail_in(error, "%s", path);
+            return NULL;
+        if (!merge_file(settings, file, folder, tool, tables, error)) {
+            ov_fail_in(error, "%s", path);
+            return NULL;
+        }
     }
-    json_object_foreach (merged, option, list)
-        for (size_t i = 0; i < json_array_size(list); i++)
-            g_ptr_array_add(args, g_strdup(json_string_value(json_array_get(list, i))));
-    return TRUE;
+    return g_steal_pointer(&settings);
+}
+
+void ov_config_add_arguments(GPtrArray *args, json_t *settings)
+{
+    const char *option;
+    json_t *value;
+
+    json_object_foreach (settings, option, value) {
+        if (json_is_true(value))
+            g_ptr_array_add(args, g_strconcat("--", option, NULL));
+        for (size_t i = 0; i < json_array_size(value); i++)
+            g_ptr_array_add(
+                args, g_strconcat("--", option, "=", json_string_value(json_array_get(value, i)), NULL));
+    }
+}
+
+char *ov_config_format(const char *tool, json_t *settings)
+{
+    g_autoptr(json_t) file = json_pack("{s{}}", tool);
+    const char *option;
+    json_t *value;
+
+    json_object_foreach (settings, option, value)
+        json_object_set(json_object_get(file, tool), option,
+                        json_array_size(value) == 1 ? json_array_get(value, 0) : value);
+    return json_object_size(settings) ? ov_yaml_format(file) : g_strdup("");
 }

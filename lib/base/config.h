@@ -1,9 +1,14 @@
 /* Config files: YAML of `TOOL: {LONG-OPTION: VALUE}`, so one option table serves flags and files. */
 #pragma once
 
-#include "base/error.h"
+#include "base/tree.h"
 
-/* Appends to `args` the options that `paths` give `tool`; a later file overrides an earlier one.
- * `tables` is NULL-terminated. */
-OV_CHECKED gboolean ov_config_arguments(GPtrArray *args, const GPtrArray *paths, const char *tool,
-                                        const GOptionEntry *const *tables, GError **error);
+/* The settings that `paths` give `tool`, as {long option: true, false, or a list of strings}. A later file
+ * overrides an earlier one. `tables` is NULL-terminated. */
+OV_CHECKED json_t *ov_config_read(const GPtrArray *paths, const char *tool, const GOptionEntry *const *tables,
+                                  GError **error);
+
+/* Appends the command-line arguments that the settings stand for. */
+void ov_config_add_arguments(GPtrArray *args, json_t *settings);
+/* The settings as a config file; empty if there are none. */
+char *ov_config_format(const char *tool, json_t *settings);

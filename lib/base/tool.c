@@ -184,6 +184,7 @@ GStrv ov_tool_parse(const OvTool *tool, int argc, char **argv)
     GStrv operands = NULL;
     const GOptionEntry rest[] = {
         {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &operands, NULL, NULL}, G_OPTION_ENTRY_NULL};
+    g_autofree char *shown = NULL;
     GError *error = NULL;
     size_t n_tables = 0;
 
@@ -199,12 +200,12 @@ GStrv ov_tool_parse(const OvTool *tool, int argc, char **argv)
     g_option_context_add_main_entries(context, rest, NULL);
     g_option_context_set_summary(context, tool->summary);
 
-    g_ptr_array_add(args, g_strdup(name));
-    if (!ov_config_arguments(args, configs, name, tables, &error))
+    g_autoptr(json_t) settings = ov_config_read(configs, name, tables, &error);
+
+    if (!settings)
         exit(ov_tool_finish(FALSE, &error));
-
-    g_autofree char *configured = g_strjoinv("\n", (char **)args->pdata + 1);
-
+    g_ptr_array_add(args, g_strdup(name));
+    ov_config_add_arguments(args, settings);
     for (int i = 1; i < argc; i++)
         g_ptr_array_add(args, g_strdup(argv[i]));
     record_command((char **)args->pdata + 1);
@@ -215,8 +216,8 @@ GStrv ov_tool_parse(const OvTool *tool, int argc, char **argv)
         exit(ov_tool_finish(FALSE, &error));
     if (common.version)
         printf("%s (ov3d) %s\n", name, ov_version());
-    else if (common.show_config && *configured)
-        puts(configured);
+    else if (common.show_config)
+        fputs(shown = ov_config_format(name, settings), stdout);
     if (common.version || common.show_config)
         exit(ov_tool_finish(TRUE, &error));
     if (!operands)

@@ -1,0 +1,185 @@
+# The DAG, run inside OUT by pipelines/ov3d. Users' values reach recipes only as quoted environment variables.
+include .work/plan.mk
+
+SHELL := bash
+.DELETE_ON_ERROR:
+.PHONY: frames discover train eval detect view report
+
+# Shards that run side by side split the cores between them; a step that runs alone has them all.
+side_by_side := $(words $(wordlist 1,$(OV3D_JOBS),$(main_shards) $(main_shards) $(eval_shards)))
+threads := $(shell echo $$(($(cores) > $(side_by_side) ? $(cores) / $(side_by_side) : 1)))
+
+run = "$$PIPELINES/step" $@
+SHARE = --threads $(threads) --config settings.yaml
+ALONE = --config settings.yaml
+ON_DEVICE = --device "$$DEVICE"
+shards = $(main_shards:%=.work/$1/%.h5)
+stamp = .work/$1.stamp
+
+# Import. Shards are named by a key of their content, so a CACHE can lend them.
+
+# $1: role, $2: the folder of its joined files, $3: the variable that names its split
+define import_rules
+$1_folder := shards/$$($1_key)
+$1_scenes := $$($1_shards:%=$$($1_folder)/%.h5)
+$1_truth := $$($1_scenes:.h5=.truth.h5)
+
+$$($1_folder)/%.h5 $$($1_folder)/%.truth.h5:
+	"$$$$PIPELINES/cached" import-$$($1_key)-$$* $$(addprefix $$($1_folder)/$$*,.h5 .truth.h5) -- \
+	"$$$$PIPELINES/step" $$($1_folder)/$$*.h5 scene-import "$$$$DATA" --dataset "$$$$DATASET" --split "$$$$$3" \
+		$$$${PROTOCOL:+--protocol "$$$$PROTOCOL"} $$$${CAPTURE:+--capture "$$$$CAPTURE"} \
+		$$$${INDEX:+--index "$$$$INDEX"} --shard $$*/$$(words $$($1_shards)) $$(SHARE) \
+		--truth $$($1_folder)/$$*.truth.h5 -o $$($1_folder)/$$*.h5
+
+$2scenes.h5: $$($1_scenes) $$(call stamp,$1)
+	mkdir -p $$(@D)
+	scene-cat --index $$($1_scenes) -o $$@
+	"$$$$PIPELINES/prune"
+
+$2truth.h5: $$($1_truth) $2scenes.h5 $$(call stamp,truth)
+	box-cat $$(if $$(own_truth),"$$$$TRUTH" --scenes $2scenes.h5,$$($1_truth)) -o $$@
+endef
+
+$(eval $(call import_rules,main,,SPLIT))
+$(if $(scored),$(eval $(call import_rules,eval,eval/,EVAL_SPLIT)))
+
+SCENES := $(main_folder)/%.h5
+
+# Classes
+
+vocab.yaml: $(call stamp,vocab)
+	llm-hier "$$VOCAB" $${LLM_URL:+--url "$$LLM_URL" --model "$$LLM_MODEL"} $(ALONE) --save $@
+
+classes.h5: vocab.yaml $(call stamp,classes)
+	$(run) llm-hier $< $(SHARE) -o $@
+
+# The only truth that discovery and training see.
+base.h5: truth.h5 vocab.yaml
+	box-cat $< --vocab vocab.yaml --truth --only base -o $@
+
+# Discovery
+
+ifdef imported
+DETECTED := detections.h5
+detections.h5: scenes.h5 vocab.yaml $(call stamp,detections)
+	$(run) ov2d-import $< "$$DETECTIONS" $${INDEX:+--index "$$INDEX"} --vocab vocab.yaml $(ALONE) -o $@
+else
+DETECTED := .work/detections/%.h5
+$(call shards,detections): $(DETECTED): $(SCENES) vocab.yaml $(call stamp,detections) $(call stamp,main)
+	"$$PIPELINES/cached" detect-$(main_key)-$*-$$(cat vocab.yaml $(call stamp,detections) | sha256sum | cut -c1-16) $@ -- \
+	$(run) ov2d-detect $< --vocab vocab.yaml $${IMAGE_CACHE:+--cache "$$IMAGE_CACHE"} $(ON_DEVICE) $(SHARE) -o $@
+
+detections.h5: scenes.h5 $(call shards,detections)
+	ov2d-import $^ -o $@
+endif
+
+$(call shards,lifted): .work/lifted/%.h5: $(SCENES) $(DETECTED) vocab.yaml $(call stamp,lifted)
+	$(run) backproject $(wordlist 1,2,$^) --vocab vocab.yaml $(SHARE) -o $@
+
+agnostic.h5: scenes.h5 base.h5 $(call stamp,agnostic) | lifted.h5
+	$(run) train3d $< --base base.h5 --agnostic $(ON_DEVICE) $(ALONE) -o $@
+
+ifeq ($(proposals),file)
+PROPOSED := proposals.h5
+proposals.h5: scenes.h5 $(call stamp,proposals)
+	$(run) cagnostic3d $< --import "$$PROPOSALS" $(ALONE) -o $@
+else
+PROPOSED := .work/proposals/%.h5
+PROPOSER := $(if $(filter scratch,$(proposals)),agnostic.h5)
+$(call shards,proposals): $(PROPOSED): $(SCENES) $(PROPOSER) $(call stamp,proposals) $(call stamp,main)
+	$(run) cagnostic3d $< $(if $(PROPOSER),--model $(PROPOSER) $(ON_DEVICE)) $(SHARE) -o $@
+
+proposals.h5: $(call shards,proposals)
+	box-cat $^ -o $@
+endif
+
+$(call shards,named): .work/named/%.h5: $(SCENES) $(PROPOSED) vocab.yaml $(call stamp,named)
+	$(run) ov2d-detect $< --name $(word 2,$^) --vocab vocab.yaml $${IMAGE_CACHE:+--cache "$$IMAGE_CACHE"} \
+		$(ON_DEVICE) $(SHARE) -o $@
+
+MATCHED := .work/lifted/%.h5 $(if $(filter 3d,$(method)),.work/named/%.h5,$(PROPOSED))
+$(call shards,matched): .work/matched/%.h5: $(MATCHED) $(SCENES) base.h5 vocab.yaml $(call stamp,matched)
+	$(run) hungarian-match $(wordlist 1,2,$^) --scenes $(word 3,$^) --base base.h5 --vocab vocab.yaml $(SHARE) -o $@
+
+lifted.h5: $(call shards,lifted)
+	box-cat $^ -o $@
+
+ifeq ($(labels),file)
+labels.h5: scenes.h5 vocab.yaml $(call stamp,labels)
+	box-cat "$$LABELS" --scenes $< --vocab vocab.yaml -o $@
+else
+STAGES := detections.h5 lifted.h5 proposals.h5
+labels.h5: $(call shards,matched) $(call stamp,labels) | $(STAGES)
+	box-cat $(call shards,matched) -o $@
+endif
+
+# Training and detection
+
+NOVEL := $(if $(filter none,$(labels)),,labels.h5)
+
+# The scored split is imported first, so that a fault in it shows before hours of training.
+model.h5: scenes.h5 base.h5 $(NOVEL) classes.h5 $(call stamp,model) $(call stamp,labels) | $(if $(scored),eval/truth.h5)
+	$(run) train3d $< --base base.h5 $(NOVEL:%=--novel %) --classes classes.h5 --log losses.csv \
+		--tensorboard tensorboard $(ON_DEVICE) $(ALONE) -o $@
+
+VOCABULARY := $(if $(vocab),vocab.yaml)
+WITH_VOCAB := $(VOCABULARY:%=--vocab %)
+
+ifdef weights
+predictions.h5: scenes.h5 $(if $(vocab),classes.h5) $(call stamp,predictions)
+	$(run) detect3d "$$WEIGHTS" $< $(if $(vocab),--classes classes.h5) $(ON_DEVICE) $(ALONE) -o $@
+else
+predictions.h5: model.h5 eval/scenes.h5 $(call stamp,predictions)
+	$(run) detect3d $< eval/scenes.h5 $(ON_DEVICE) $(ALONE) -o $@
+endif
+
+# Goals
+
+has_boxes = box-cat $1 $(WITH_VOCAB) $(if $(vocab),--truth) $2 | tail -n +2 | grep -q '[^,]$$'
+# Labels are scored on the classes that discovery is left to find, and on the scenes that it saw.
+LABEL_SCORING := --vocab vocab.yaml --listed-scenes
+
+discover: labels.h5 truth.h5
+	echo "Labels: $$OUT/labels.h5" >&2
+	if $(call has_boxes,truth.h5,--only novel); then eval-ap truth.h5 $< $(LABEL_SCORING) $(ALONE); fi
+
+train: model.h5
+	echo "Model: $$OUT/model.h5" >&2
+
+eval: predictions.h5 eval/truth.h5 | $(filter discover,$(MAKECMDGOALS))
+	eval-ap eval/truth.h5 $< --vocab vocab.yaml $(ALONE)
+
+detect: predictions.h5 truth.h5 $(VOCABULARY)
+	echo "Predictions: $$OUT/predictions.h5" >&2
+	if $(call has_boxes,truth.h5); then eval-ap truth.h5 $< $(WITH_VOCAB) $(ALONE); fi
+
+frames: frames/index.json
+	echo "Frames: $$OUT/frames" >&2
+
+frames/index.json: scenes.h5 $(call stamp,frames)
+	rm -rf frames
+	$(run) scene-export $< $(ALONE) -o frames
+
+SHOWN := $(if $(weights),predictions.h5,$(filter-out detections.h5,$(STAGES)) labels.h5)
+SEEN := $(if $(weights),,$(filter detections.h5,$(STAGES)))
+
+view: view.html $(if $(scored),eval/view.html)
+	for page in $^; do echo "Page: $$OUT/$$page"; done >&2
+
+view.html: scenes.h5 $(SHOWN) truth.h5 $(VOCABULARY) settings.yaml
+	scene-view $< $(SHOWN) --truth truth.h5 $(SEEN:%=--detections %) $(WITH_VOCAB) $(ALONE) -o $@
+
+eval/view.html: eval/scenes.h5 predictions.h5 eval/truth.h5 settings.yaml
+	scene-view $< predictions.h5 --truth eval/truth.h5 $(WITH_VOCAB) $(ALONE) -o $@
+
+report: report.html $(if $(scored),eval/report.html)
+	for page in $^; do echo "Report: $$OUT/$$page"; done >&2
+
+TRAINED := $(if $(weights),,$(if $(scored)$(filter train,$(MAKECMDGOALS))$(wildcard model.h5),model.h5))
+
+report.html: truth.h5 $(lastword $(SHOWN)) $(VOCABULARY) $(TRAINED) settings.yaml
+	eval-report $(wordlist 1,2,$^) $(if $(weights),$(WITH_VOCAB),$(LABEL_SCORING)) \
+		$(SEEN:%=--scenes scenes.h5 --detections %) $(if $(TRAINED),--log losses.csv) $(ALONE) -o $@
+
+eval/report.html: eval/truth.h5 predictions.h5 settings.yaml
+	eval-report $(wordlist 1,2,$^) $(WITH_VOCAB) --log losses.csv $(ALONE) -o $@

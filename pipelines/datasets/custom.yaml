@@ -1,0 +1,1 @@
+# Own captures. What describes one capture goes in its capture.yaml.

@@ -1,0 +1,3 @@
+# The paper's 2D baseline: the literal cuboids are the labels.
+backproject: {method: paper}
+hungarian-match: {method: 2d}

@@ -1,0 +1,1 @@
+# Completed boxes, matched with proposals and fused across views: the tools as they are.

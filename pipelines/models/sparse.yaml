@@ -1,0 +1,1 @@
+# The fully sparse detector: train3d as it is.

@@ -1,0 +1,156 @@
+#!/usr/bin/env bash
+# Writes what dag.mk reads, in OUT/.work: plan.mk, and for each stage a stamp that holds its settings and
+# the size and time of its outside inputs. A stamp is rewritten only when it changes, and then Make rebuilds
+# that stage.
+# shellcheck disable=SC2154 # variables.bash sets the lower-case ones
+
+# store FILE: writes stdin there, unless it is there already.
+store() {
+    local partial=${1%/*}/.ov3d-partial-$$
+    cat >"$partial"
+    if cmp -s "$partial" "$1"; then rm "$partial"; else mv "$partial" "$1"; fi
+}
+
+# stamp NAME LINE...
+stamp() {
+    local file=$OUT/.work/$1.stamp text old=''
+    printf -v text '%s\n' "$version" "${@:2}"
+    [[ ! -f $file ]] || IFS= read -r -d '' old <"$file" || true
+    [[ $old == "$text" ]] || printf %s "$text" | store "$file"
+}
+
+digest() { sha256sum | cut -c1-16; }
+
+# What tells that files, or the files in folders, have changed. Words that are no paths stand for themselves.
+fingerprint() {
+    local path
+    for path; do
+        if [[ $path == /* ]]; then find -L "$path" -type f -printf '%p %s %T@\n' | sort | digest; else echo "$path"; fi
+    done
+}
+
+# Each tool's options from the presets, CONFIG and the variables, in rising priority.
+gather_settings() {
+    local tool own=$OUT/.work/variables.yaml
+    local layers=(--config "$PIPELINES/datasets/$DATASET.yaml" --config "$PIPELINES/methods/$METHOD.yaml"
+        --config "$PIPELINES/models/$MODEL.yaml" ${CONFIG:+--config "$CONFIG"} --config "$own")
+    echo "train3d: {${LOSS:+loss: $LOSS, }${SEED:+seed: $SEED}}" >"$own"
+    declare -gA settings
+    for tool in "${CONFIGURED_TOOLS[@]}"; do
+        settings[$tool]=$("$tool" "${layers[@]}" --show-config)
+    done
+}
+
+CONFIGURED_TOOLS=(scene-synth scene-import scene-export llm-hier ov2d-import ov2d-detect backproject cagnostic3d
+    hungarian-match train3d detect3d eval-ap eval-report scene-view)
+
+# A tool's settings, and the state of the files that they name.
+settings_of() {
+    local line
+    echo "${settings[$1]}"
+    while read -r line; do
+        [[ $line =~ ^[a-z0-9-]+:\ \'?(/[^\']*)\'?$ && -f ${BASH_REMATCH[1]} ]] && fingerprint "${BASH_REMATCH[1]}"
+    done <<<"${settings[$1]}"
+    true
+}
+
+write_settings() {
+    local name tool
+    {
+        echo "# The variables and the tools' options of this run, by ov3d ${version##* }. It serves as a CONFIG."
+        for name in "${VARIABLES[@]}"; do
+            # A server's address may hold a secret.
+            [[ -z ${!name} || $name =~ ^(OUT|CACHE|DEVICE|LAUNCH|LLM_URL)$ ]] || printf '#   %s=%q\n' "$name" "${!name}"
+        done
+        for tool in "${CONFIGURED_TOOLS[@]}"; do
+            [[ -z ${settings[$tool]} ]] || echo "${settings[$tool]}"
+        done
+    } | store "$OUT/settings.yaml"
+}
+
+generate_rooms() {
+    stamp rooms "${settings[scene-synth]}"
+    DATA=$OUT/rooms
+    if [[ ! -e $DATA/GENERATED || $OUT/.work/rooms.stamp -nt $DATA/GENERATED ]]; then
+        [[ ! -e $DATA/GENERATED ]] || rm -r "$DATA"
+        scene-synth --config "$OUT/settings.yaml" -o "$DATA"
+    fi
+}
+
+# Generated rooms bring their own classes and simulated detections.
+adopt_generated() {
+    [[ -n $DATA ]] || generate_rooms
+    [[ -n $VOCAB$CLASSES$WEIGHTS ]] || VOCAB=$DATA/vocab.yaml
+    [[ -n $DETECTIONS ]] || DETECTIONS=$DATA/results.json INDEX=$DATA/index.json
+}
+
+# plan_import ROLE SPLIT: lists the split's scans, and names its shards after all that decides their content.
+plan_import() {
+    local role=$1 key inputs count
+    local import=(scene-import "$DATA" --config "$OUT/settings.yaml" --dataset "$DATASET" --split "$2"
+        ${PROTOCOL:+--protocol "$PROTOCOL"} ${CAPTURE:+--capture "$CAPTURE"} ${INDEX:+--index "$INDEX"})
+    "${import[@]}" --list >"$OUT/.work/$role.scans"
+    inputs=$("${import[@]}" --list-inputs | xargs -r -d '\n' stat -L -c '%n %s %.Y' | digest)
+    count=$(wc -l <"$OUT/.work/$role.scans")
+    key=$(printf '%s\n' "$version" "$DATASET" "$PROTOCOL" "$inputs" "$(digest <"$OUT/.work/$role.scans")" \
+        "$(settings_of scene-import)" "$(fingerprint "$CAPTURE" "$INDEX")" | digest)
+    stamp "$role" "$key"
+    plan+=("${role}_key := $key" "${role}_shards := $(seq -s ' ' 0 $(((count - 1) / scans_per_shard)))")
+}
+
+# ScanNet's rescans of one room count as the same.
+check_overlap() {
+    local shared room='s/^\(scene[0-9]\{4\}\)_[0-9][0-9]$/\1/'
+    shared=$(comm -12 <(sed "$room" "$OUT/.work/main.scans" | sort -u) <(sed "$room" "$OUT/.work/eval.scans" | sort -u))
+    [[ -z $shared ]] || fail "SPLIT=$SPLIT and EVAL_SPLIT=$EVAL_SPLIT overlap: both hold ${shared%%$'\n'*}"
+}
+
+write_vocabulary() {
+    if [[ -n $CLASSES ]]; then
+        tr , '\n' <<<"$CLASSES" | store "$OUT/.work/classes.txt"
+        VOCAB=$OUT/.work/classes.txt
+    fi
+    stamp vocab "$([[ -z $VOCAB ]] || digest <"$VOCAB")" "$(digest <<<"$LLM_URL")" "$LLM_MODEL" \
+        "$(grep -E '^ +regenerate:' <<<"${settings[llm-hier]}")"
+    stamp classes "$(settings_of llm-hier)"
+}
+
+write_stamps() {
+    stamp truth "$(fingerprint "$TRUTH")"
+    if [[ -n $DETECTIONS ]]; then
+        stamp detections "$(settings_of ov2d-import)" "$(fingerprint "$DETECTIONS" "$INDEX")"
+    else
+        stamp detections "$(settings_of ov2d-detect)"
+    fi
+    stamp lifted "$(settings_of backproject)"
+    stamp agnostic "$(settings_of train3d | grep -vE '^ +loss:')"
+    stamp proposals "$(settings_of cagnostic3d)" "$(fingerprint "$PROPOSALS")"
+    stamp named "$(settings_of ov2d-detect)"
+    stamp matched "$(settings_of hungarian-match)"
+    stamp labels "$(fingerprint "$LABELS")"
+    stamp model "$(settings_of train3d)"
+    stamp predictions "$(settings_of detect3d)" "$(fingerprint "$WEIGHTS")" "${VOCAB:+own classes}"
+    stamp frames "$(settings_of scene-export)"
+}
+
+write_plan() {
+    local plan=() scored=''
+    version=$(scene-import --version)
+    remember_run
+    gather_settings
+    write_settings
+    [[ $DATASET != synthetic ]] || adopt_generated
+    plan_import main "$SPLIT"
+    if [[ -z $WEIGHTS ]] && { wants eval || { wants 'view|report' && ! wants 'discover|train' && [[ -e $OUT/eval/scenes.h5 ]]; }; }; then
+        plan_import eval "$EVAL_SPLIT"
+        check_overlap
+        scored=yes
+    fi
+    write_vocabulary
+    write_stamps
+    # Make sees only which way each choice went, never a user's text.
+    plan+=("scored := $scored" "weights := ${WEIGHTS:+yes}" "vocab := ${VOCAB:+yes}" "own_truth := ${TRUTH:+yes}"
+        "imported := ${DETECTIONS:+yes}" "proposals := ${PROPOSALS/#\/*/file}" "labels := ${LABELS/#\/*/file}"
+        "method := $METHOD" "cores := $(nproc)")
+    printf '%s\n' "${plan[@]}" | store "$OUT/.work/plan.mk"
+}

@@ -1,0 +1,40 @@
+# The targets that run the tools. Users' values never pass through Make's or a shell's expansion: they go
+# to pipelines/ov3d in the environment, so spaces, quotes and $ in them stay text.
+RUN_TARGETS := frames discover train eval detect view report
+RUN_VARIABLES := $(shell sed -n 's/^    \([A-Z_]\+\)=.*/\1/p' pipelines/usage.txt)
+RUN_GOALS := $(filter $(RUN_TARGETS),$(MAKECMDGOALS))
+
+$(foreach name,$(RUN_VARIABLES),$(if $(filter-out undefined,$(origin $(name))),\
+	$(eval override export $(name) := $$(value $(name)))))
+MAKEOVERRIDES :=
+
+.PHONY: $(RUN_TARGETS) run-goals demo setup help
+
+all: $(BUILD)/bin/ov3d
+
+$(BUILD)/bin/ov3d: | $(SHARE)
+	@mkdir -p $(@D)
+	@ln -sfnr pipelines $(BUILD)/share/ov3d/pipelines
+	@ln -sfn ../share/ov3d/pipelines/ov3d $@
+
+# All goals go to one run, which holds OUT's lock.
+$(RUN_TARGETS): run-goals
+	@:
+
+run-goals: all
+	+@$(BUILD)/bin/ov3d $(RUN_GOALS)
+
+demo: all
+	+@$(BUILD)/bin/ov3d demo
+
+help:
+	@cat pipelines/usage.txt
+
+setup:
+	@packages/install build $(if $(filter test% bench lint,$(MAKECMDGOALS)),test)
+
+# `make -j setup demo` must not compile before the libraries are there.
+ifneq ($(filter setup,$(MAKECMDGOALS)),)
+$(LIB_OBJECTS) $(TOOL_NAMES:%=$(BUILD)/obj/tools/%.o) $(VENV)/bin/python: | setup
+$(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/*/*.c)): | setup
+endif
