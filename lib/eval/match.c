@@ -26,6 +26,17 @@ GOptionEntry *ov_eval_option_entries(OvEvalOptions *options)
     return g_memdup2(entries, sizeof entries);
 }
 
+OvBoxes *ov_upright_boxes_read(const char *path, GError **error)
+{
+    g_autoptr(OvBoxes) boxes = ov_boxes_read(path, error);
+
+    if (boxes && ov_boxes_column(boxes, OV_ROTATION, 4)) {
+        ov_fail(error, "%s: expected upright boxes, found boxes with rotations in another frame", path);
+        return NULL;
+    }
+    return g_steal_pointer(&boxes);
+}
+
 OvTruth *ov_truth_read(const char *path, const OvEvalOptions *options, GError **error)
 {
     g_autoptr(OvTruth) truth = g_new0(OvTruth, 1);
@@ -37,13 +48,13 @@ OvTruth *ov_truth_read(const char *path, const OvEvalOptions *options, GError **
     truth->options = *options;
     if (options->vocab_path && !(truth->vocab = ov_vocab_read(options->vocab_path, error)))
         return NULL;
-    g_autoptr(OvBoxes) boxes = ov_boxes_read(path, error);
+    g_autoptr(OvBoxes) boxes = ov_upright_boxes_read(path, error);
 
     if (!boxes)
         return NULL;
     truth->boxes =
         truth->vocab ? ov_vocab_pick_truth(truth->vocab, boxes, OV_PICK_ALL) : g_steal_pointer(&boxes);
-    /* Boxes without a class are truth too when classes do not matter. */
+    /* Boxes without a class are truth too, for when classes do not matter. */
     for (size_t row = 0; options->agnostic && row < truth->boxes->n; row++)
         if (truth->boxes->label[row] < 0)
             truth->boxes->label[row] = ov_names_add(truth->boxes->classes, "(no class)");
@@ -113,7 +124,7 @@ static int32_t find_target(const OvMatching *matching, const OvScoredScene *scen
     OvPrism prism = {0};
 
     for (size_t t = scene->first_truth; t < scene->end_truth; t++) {
-        if (matching->truth_class[t] != class && !options->agnostic)
+        if (options->agnostic ? matching->truth_class[t] == OV_NOT_SCORED : matching->truth_class[t] != class)
             continue;
         if (prism.half_l == 0) /* most boxes never get this far */
             prism = ov_prism(&matching->found->box[row]);
@@ -155,16 +166,22 @@ static void match_scene(OvMatching *matching, const OvScoredScene *scene, const 
     }
 }
 
+gboolean ov_boxes_lack_classes(const OvBoxes *boxes)
+{
+    for (size_t row = 0; row < boxes->n; row++)
+        if (boxes->label[row] >= 0)
+            return FALSE;
+    return boxes->n > 0;
+}
+
 static gboolean check_matching(const OvMatching *matching, const char *found_path, GError **error)
 {
     const OvTruth *truth = matching->truth;
     const OvBoxes *found = matching->found;
-    gboolean any_truth = FALSE, any_class = truth->options.agnostic || found->n == 0;
+    gboolean any_truth = FALSE;
 
     for (size_t t = 0; t < truth->boxes->n && !any_truth; t++)
         any_truth = matching->truth_class[t] != OV_NOT_SCORED;
-    for (size_t row = 0; row < found->n && !any_class; row++)
-        any_class = found->label[row] >= 0;
     if (found->scenes->n > 0 && truth->boxes->scenes->n > 0 &&
         matching->unannotated_scenes == found->scenes->n)
         return ov_fail(error, "%s: expected scenes of %s, such as '%s'; found only others, such as '%s'",
@@ -173,7 +190,7 @@ static gboolean check_matching(const OvMatching *matching, const char *found_pat
         return ov_fail(error, "%s: nothing to score: no box has a class%s%s", truth->path,
                        truth->vocab ? " of the vocabulary" : "",
                        matching->n_scenes < truth->boxes->scenes->n ? " in the listed scenes" : "");
-    if (!any_class)
+    if (!truth->options.agnostic && ov_boxes_lack_classes(found))
         return ov_fail(error, "%s: no box has a class; score such boxes with --agnostic", found_path);
     return TRUE;
 }

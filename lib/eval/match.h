@@ -20,6 +20,12 @@ typedef struct {
 /* The command-line options that fill `options`. Free with g_free(). */
 GOptionEntry *ov_eval_option_entries(OvEvalOptions *options);
 
+/* As ov_boxes_read(), but refuses boxes that were turned into a frame whose z is not up. */
+OV_CHECKED OvBoxes *ov_upright_boxes_read(const char *path, GError **error);
+
+/* Whether there are boxes and none has a class, as with proposals. */
+gboolean ov_boxes_lack_classes(const OvBoxes *boxes);
+
 /* What was read once, to score any number of files against. */
 typedef struct {
     const char *path;

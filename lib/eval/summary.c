@@ -15,7 +15,7 @@ static OvProtocol protocol_of(const OvMatching *matching)
 {
     const OvBoxes *truth = matching->truth->boxes;
 
-    if (truth->protocol.unit[0])
+    if (truth->protocol.dataset[0])
         return truth->protocol;
     OvProtocol protocol = matching->found->protocol;
 
@@ -29,12 +29,12 @@ char *ov_matching_describe(const OvMatching *matching)
 {
     const OvEvalOptions *options = &matching->truth->options;
     const OvProtocol protocol = protocol_of(matching);
-    g_autofree char *known = protocol.unit[0] ? ov_protocol_describe(&protocol) : NULL;
+    g_autofree char *known = ov_protocol_describe(&protocol);
     GString *text = g_string_new(known);
 
     if (!known)
         g_string_printf(text, "dataset not stated, %s boxes",
-                        protocol.axis_aligned ? "axis-aligned" : "turned");
+                        protocol.axis_aligned ? "axis-aligned" : "oriented");
     g_string_append_printf(text, "; %zu%s scene%s; IoU > %g", matching->n_scenes,
                            options->listed_scenes ? " listed" : "", matching->n_scenes == 1 ? "" : "s",
                            options->iou);
@@ -207,7 +207,7 @@ gboolean ov_eval_files(const char *truth_path, const char *found_path, const OvE
                        gboolean json, GError **error)
 {
     g_autoptr(OvTruth) truth = ov_truth_read(truth_path, options, error);
-    g_autoptr(OvBoxes) found = truth ? ov_boxes_read(found_path, error) : NULL;
+    g_autoptr(OvBoxes) found = truth ? ov_upright_boxes_read(found_path, error) : NULL;
     g_autoptr(OvMatching) matching = found ? ov_match_truth(truth, found, found_path, error) : NULL;
 
     if (!matching)

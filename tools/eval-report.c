@@ -1,0 +1,30 @@
+#include "base/tool.h"
+#include "view/report.h"
+
+int main(int argc, char **argv)
+{
+    OvReportOptions options = {.eval = OV_EVAL_DEFAULTS};
+    g_autofree char *output = NULL;
+    g_autofree GOptionEntry *scoring = ov_eval_option_entries(&options.eval);
+    const GOptionEntry entries[] = {{"scenes", 0, 0, G_OPTION_ARG_FILENAME, &options.scenes_path,
+                                     "The scenes of --detections", "SCENES.h5"},
+                                    {"detections", 0, 0, G_OPTION_ARG_FILENAME, &options.detections_path,
+                                     "Tell which misses were already missed or misnamed in 2D",
+                                     "DETECTIONS.h5"},
+                                    {"log", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options.log_paths,
+                                     "Draw this training log; may be repeated", "LOSSES.csv"},
+                                    G_OPTION_ENTRY_NULL};
+    const OvTool tool = {.summary = "Say why boxes were missed or wrong: as text, or with -o as a page with "
+                                    "every class's scores and curves.",
+                         .operands = "TRUTH BOXES...",
+                         .min_operands = 2,
+                         .max_operands = -1,
+                         .options = {scoring, entries},
+                         .output = &output,
+                         .output_name = "REPORT.html",
+                         .output_optional = TRUE};
+    g_auto(GStrv) in = ov_tool_parse(&tool, argc, argv);
+    g_autoptr(GError) error = NULL;
+
+    return ov_tool_finish(ov_report(output, in[0], in + 1, &options, &error), &error);
+}
