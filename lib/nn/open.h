@@ -23,12 +23,12 @@ typedef struct {
      "NAME"},                                                                                                \
     {                                                                                                        \
         "precision", 0, 0, G_OPTION_ARG_STRING, &(options)->precision,                                       \
-            "Multiply in this: auto (bfloat16 where the hardware has it), float32 or bfloat16 (default "     \
+            "Multiply in this: auto (bfloat16 where that is faster), float32 or bfloat16 (default "          \
             "auto)",                                                                                         \
             "TYPE"                                                                                           \
     }
 
-/* Fails, with a G_OPTION_ERROR, on an unknown name. */
+/* Fails, as misuse, on an unknown name. */
 G_GNUC_WARN_UNUSED_RESULT bool ov_device_options_check(const OvDeviceOptions *options, GError **error);
 void ov_device_options_clear(OvDeviceOptions *options);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(OvDeviceOptions, ov_device_options_clear)

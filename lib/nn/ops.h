@@ -37,12 +37,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvFrozen, ov_frozen_free)
 OvTensor *ov_linear_frozen(OvTape *tape, OvTensor *x, const OvFrozen *frozen, OvLinearOptions options);
 
 /* y[o] = sum over taps t of weight[:, t, :] x[input of o at t]: (in rows, in) -> (out rows, out).
- * `neighbours` must live until ov_backward() has returned, and is sent to a GPU once a step however often it
+ * `neighbours` must live until the tape is reset, and is sent to a GPU once a step however often it
  * is used. */
 OvTensor *ov_conv(OvTape *tape, OvTensor *x, const OvParam *weight, const OvNeighbours *neighbours);
 
-/* The same table the other way: (out rows, in) -> (in rows, out). PyTorch's ConvTranspose3d has weight[i, o,
- * t] where this has weight[o, t, i]. */
+/* A table between two different sets of sites, the other way: (out rows, in) -> (in rows, out). PyTorch's
+ * ConvTranspose3d has weight[i, o, t] where this has weight[o, t, i]. */
 OvTensor *ov_conv_transposed(OvTape *tape, OvTensor *x, const OvParam *weight,
                              const OvNeighbours *neighbours);
 
@@ -109,8 +109,9 @@ OvTensor *ov_columns(OvTape *tape, OvTensor *x, int first, int count);
 /* A view of the same elements in another shape. */
 OvTensor *ov_reshape(OvTape *tape, OvTensor *x, int rows, int cols);
 
-/* a's rows, then b's. */
+/* a's rows, then b's; a's columns, then b's. */
 OvTensor *ov_concat_rows(OvTape *tape, OvTensor *a, OvTensor *b);
+OvTensor *ov_join_columns(OvTape *tape, OvTensor *a, OvTensor *b);
 
 /* x's values, with no gradient flowing back. */
 OvTensor *ov_detach(OvTape *tape, OvTensor *x);

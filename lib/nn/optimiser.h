@@ -6,7 +6,8 @@
 
 typedef struct {
     float beta1, beta2, eps; /* as in PyTorch */
-    float weight_decay;      /* of every parameter, as in PyTorch */
+    float weight_decay;      /* as in PyTorch */
+    bool spare_vectors;      /* parameters of one row, such as biases and gains, do not decay */
     float clip;              /* the gradient's greatest L2 norm; 0 for no limit */
     bool average;            /* keep OV_AVERAGES */
 } OvOptimiserOptions;

@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
     char *name;
     int rows, cols;
-    size_t offset; /* in floats, in each of the flat buffers; aligned, so there are gaps, which hold zeros */
+    size_t offset; /* in floats, in each flat buffer, once all are declared; the gaps hold zeros */
     OvInit init;
     OvParams *owner;
 } OvParam;

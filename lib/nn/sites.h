@@ -63,7 +63,7 @@ typedef struct OvNeighbours OvNeighbours;
 OvNeighbours *ov_neighbours_new(const OvSites *in, const OvSites *out, OvWindow window);
 
 /* The same between full grids with zero padding; the output's size goes to `out_size` unless that is NULL.
- * This costs nothing: a tape builds what its device needs at the first use of a shape, and keeps it. */
+ * This costs nothing, as devices work the rows out. */
 OvNeighbours *ov_neighbours_dense(int scenes, const int32_t in_size[3], OvWindow window, int32_t *out_size);
 
 /* The number of (input, output) pairs: a convolution takes pairs x in x out multiply-adds. */

@@ -1,0 +1,206 @@
+#include "nn/cpu/device.h"
+
+#include <omp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#include <xmmintrin.h>
+#endif
+
+enum { ALIGNMENT = 256, HUGE_PAGE = 2 << 20 };
+
+static void *cpu_alloc(OvDevice *device, size_t bytes)
+{
+    size_t alignment = bytes >= HUGE_PAGE ? HUGE_PAGE : ALIGNMENT;
+    void *memory = NULL;
+
+    (void)device;
+    if (posix_memalign(&memory, alignment, MAX(bytes, 1)) != 0)
+        return NULL;
+    if (alignment == HUGE_PAGE)
+        madvise(memory, bytes, MADV_HUGEPAGE); /* only a hint; gathered rows miss the TLB without it */
+    return memory;
+}
+
+static void cpu_free(OvDevice *device, void *memory)
+{
+    (void)device;
+    free(memory);
+}
+
+void *ov_cpu_reserve(OvCpuBuffer *buffer, size_t bytes)
+{
+    if (bytes > buffer->bytes || !buffer->data) {
+        free(buffer->data);
+        buffer->bytes = bytes + bytes / 4;
+        buffer->data = cpu_alloc(NULL, buffer->bytes);
+        if (!buffer->data)
+            g_error("out of memory"); /* as g_malloc() does */
+    }
+    return buffer->data;
+}
+
+/* Denormal numbers take some CPUs a hundred times as long, and small gradients are full of them. */
+static void run_flushing_denormals(OvCpuTask *run, const void *job, int task, void *local)
+{
+#ifdef __x86_64__
+    enum { FLUSH_INPUTS = 0x40, FLUSH_RESULTS = 0x8000 };
+    unsigned before = _mm_getcsr();
+
+    _mm_setcsr(before | FLUSH_INPUTS | FLUSH_RESULTS);
+    run(job, task, local);
+    _mm_setcsr(before);
+#else
+    run(job, task, local);
+#endif
+}
+
+void ov_cpu_run(OvCpu *cpu, OvCpuTask *run, const void *job, int count, size_t local_bytes)
+{
+    if (count <= 1 || cpu->threads == 1) {
+        for (int task = 0; task < count; task++)
+            run_flushing_denormals(run, job, task, ov_cpu_reserve(cpu->local, local_bytes));
+        return;
+    }
+#pragma omp parallel for schedule(dynamic) num_threads(cpu->threads)
+    for (int task = 0; task < count; task++)
+        run_flushing_denormals(run, job, task,
+                               ov_cpu_reserve(&cpu->local[omp_get_thread_num()], local_bytes));
+}
+
+static void cpu_close(OvDevice *device)
+{
+    OvCpu *cpu = (OvCpu *)device;
+
+    for (int t = 0; t < cpu->threads; t++)
+        free(cpu->local[t].data);
+    free(cpu->weights.data);
+    free(cpu->inputs.data);
+    free(cpu->links.data);
+    free(cpu->partials.data);
+    g_free(cpu->local);
+    g_free(cpu);
+}
+
+static const char *cpu_sync(OvDevice *device)
+{
+    (void)device;
+    return NULL;
+}
+
+static const void *cpu_input(OvDevice *device, const void *host, size_t bytes)
+{
+    (void)device, (void)bytes;
+    return host;
+}
+
+static void cpu_release_inputs(OvDevice *device)
+{
+    (void)device;
+}
+
+static void cpu_copy(OvDevice *device, void *to, const void *from, size_t bytes)
+{
+    (void)device;
+    memcpy(to, from, bytes);
+}
+
+static void cpu_zero(OvDevice *device, void *memory, size_t bytes)
+{
+    (void)device;
+    memset(memory, 0, bytes);
+}
+
+#ifdef __x86_64__
+
+OvIsa ov_cpu_best_isa(void)
+{
+    const char *limit = g_getenv("OV3D_CPU");
+
+    if (g_strcmp0(limit, "portable") == 0 || !__builtin_cpu_supports("avx2") ||
+        !__builtin_cpu_supports("fma"))
+        return OV_ISA_PORTABLE;
+    if (g_strcmp0(limit, "avx2") == 0 || !__builtin_cpu_supports("avx512bw") ||
+        !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512vl"))
+        return OV_ISA_AVX2;
+    return OV_ISA_AVX512;
+}
+
+/* Intel's instruction does no more in a cycle than its float32 ones; AMD's does twice as much. */
+bool ov_cpu_prefers_bf16(OvIsa isa)
+{
+    return isa == OV_ISA_AVX512 && __builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd");
+}
+
+static bool has_avx_vnni(void)
+{
+    unsigned a, b, c, d;
+
+    return __get_cpuid_count(7, 1, &a, &b, &c, &d) && (a & bit_AVXVNNI);
+}
+
+static void fill(OvCpu *cpu, OvIsa isa)
+{
+    if (isa == OV_ISA_AVX512) {
+        cpu->has_bf16_dot = __builtin_cpu_supports("avx512bf16");
+        cpu->has_int8_dot = __builtin_cpu_supports("avx512vnni");
+        ov_cpu_fill_avx512(&cpu->table);
+    } else if (isa == OV_ISA_AVX2) {
+        /* On a CPU with AVX-512, AVX2 was chosen to stand for an older one. */
+        cpu->has_int8_dot = has_avx_vnni() && !__builtin_cpu_supports("avx512f");
+        ov_cpu_fill_avx2(&cpu->table);
+    } else {
+        ov_cpu_fill_portable(&cpu->table);
+    }
+}
+
+#else
+
+OvIsa ov_cpu_best_isa(void)
+{
+    return OV_ISA_PORTABLE;
+}
+
+bool ov_cpu_prefers_bf16(OvIsa isa)
+{
+    (void)isa;
+    return false;
+}
+
+static void fill(OvCpu *cpu, OvIsa isa)
+{
+    (void)isa;
+    ov_cpu_fill_portable(&cpu->table);
+}
+
+#endif
+
+OvDevice *ov_cpu_open(OvIsa isa, int threads, bool bf16)
+{
+    static const char *const names[OV_ISAS] = {"portable code", "AVX2", "AVX-512"};
+    OvCpu *cpu = g_new(OvCpu, 1);
+
+    g_assert(threads >= 1);
+    *cpu = (OvCpu){.table = {.dtype = OV_F32,
+                             .rounds_products = bf16,
+                             .close = cpu_close,
+                             .sync = cpu_sync,
+                             .alloc = cpu_alloc,
+                             .free = cpu_free,
+                             .host_alloc = cpu_alloc,
+                             .host_free = cpu_free,
+                             .input = cpu_input,
+                             .release_inputs = cpu_release_inputs,
+                             .upload = cpu_copy,
+                             .download = cpu_copy,
+                             .zero = cpu_zero},
+                   .threads = threads,
+                   .local = g_new0(OvCpuBuffer, (size_t)threads)};
+    fill(cpu, isa);
+    g_snprintf(cpu->table.name, sizeof cpu->table.name, "CPU (%s, %d thread%s)", names[isa], threads,
+               threads == 1 ? "" : "s");
+    return &cpu->table;
+}

@@ -1,0 +1,47 @@
+/* The CPU as a device. Its matrices are always float32, and its ops have run when they return. */
+#pragma once
+
+#include "nn/device.h"
+
+#include <glib.h>
+
+typedef enum { OV_ISA_PORTABLE, OV_ISA_AVX2, OV_ISA_AVX512, OV_ISAS } OvIsa;
+
+/* Memory that grows to the largest size asked of it. */
+typedef struct {
+    void *data;
+    size_t bytes;
+} OvCpuBuffer;
+
+typedef struct {
+    OvDevice table;
+    int threads;
+    bool has_bf16_dot;  /* without it, bfloat16 products are emulated */
+    bool has_int8_dot;  /* VNNI, at the width of the vectors in use */
+    OvCpuBuffer *local; /* one for each thread */
+    OvCpuBuffer weights, inputs, links, partials;
+} OvCpu;
+
+/* The widest instructions that this CPU has and the environment's OV3D_CPU (portable, avx2) allows. */
+OvIsa ov_cpu_best_isa(void);
+
+/* Whether bfloat16 products are faster than float32 ones here. */
+bool ov_cpu_prefers_bf16(OvIsa isa);
+
+/* `isa` is the best, or one below it. */
+OvDevice *ov_cpu_open(OvIsa isa, int threads, bool bf16);
+
+/* ---- For the ops ---- */
+
+/* What the buffer held is lost. */
+void *ov_cpu_reserve(OvCpuBuffer *buffer, size_t bytes);
+
+/* Runs tasks 0 to count - 1 in any order, each with `local_bytes` of scratch memory. No result may depend on
+ * the number of threads, so a sum is always cut into the same tasks. */
+typedef void OvCpuTask(const void *job, int task, void *local);
+void ov_cpu_run(OvCpu *cpu, OvCpuTask *run, const void *job, int count, size_t local_bytes);
+
+/* Each build of the ops has one of these. */
+void ov_cpu_fill_portable(OvDevice *table);
+void ov_cpu_fill_avx2(OvDevice *table);
+void ov_cpu_fill_avx512(OvDevice *table);

@@ -1,0 +1,116 @@
+#include "nn/open.h"
+
+#include "base/identity.h"
+#include "base/log.h"
+#include "base/tool.h"
+#include "nn/cases.h"
+#include "nn/cpu/device.h"
+#include "nn/internal.h"
+
+#include <dlfcn.h>
+
+enum { AUTO, ON_CPU, ON_CUDA };
+enum { FLOAT32 = AUTO + 1, BFLOAT16 };
+
+static bool parse(int *device, int *precision, const OvDeviceOptions *options, GError **error)
+{
+    static const char *const devices[] = {"auto", "cpu", "cuda", NULL};
+    static const char *const precisions[] = {"auto", "float32", "bfloat16", NULL};
+
+    return ov_option_choice(device, "--device", options->device ? options->device : "auto", devices, error) &&
+           ov_option_choice(precision, "--precision", options->precision ? options->precision : "auto",
+                            precisions, error);
+}
+
+bool ov_device_options_check(const OvDeviceOptions *options, GError **error)
+{
+    int device, precision;
+
+    return parse(&device, &precision, options, error);
+}
+
+void ov_device_options_clear(OvDeviceOptions *options)
+{
+    g_clear_pointer(&options->device, g_free);
+    g_clear_pointer(&options->precision, g_free);
+}
+
+/* The module stays loaded: the CUDA runtime leaves threads and exit handlers in it. */
+static OvDevice *open_gpu(GError **error)
+{
+    g_autofree char *path = ov_prefix_path("lib/" OV_CUDA_MODULE);
+
+    if (!g_file_test(path, G_FILE_TEST_EXISTS)) {
+        ov_fail(error, "this build has no CUDA module (%s); make builds it where it finds nvcc", path);
+        return NULL;
+    }
+
+    void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    OvCudaOpen *open_cuda = module ? (OvCudaOpen *)dlsym(module, OV_CUDA_OPEN) : NULL;
+    const char *why = open_cuda ? NULL : dlerror();
+    OvDevice *gpu = open_cuda ? open_cuda(OV_DEVICE_VERSION, 0, &why) : NULL;
+
+    if (!gpu)
+        ov_fail(error, "no usable GPU: %s", why);
+    return gpu;
+}
+
+static bool passes_quick_cases(OvDevice *gpu, GError **error)
+{
+    g_autoptr(OvDevice) cpu = ov_cpu_open(ov_cpu_best_isa(), 1, false);
+    double difference;
+
+    for (size_t i = 0; i < ov_case_count; i++)
+        if (ov_cases[i].quick && !ov_case_check(&ov_cases[i], gpu, cpu, &difference, error))
+            return false;
+    return true;
+}
+
+static OvDevice *named(OvDevice *device)
+{
+    g_snprintf(device->description, sizeof device->description, "%s, %s", device->name,
+               device->dtype == OV_BF16  ? "bfloat16"
+               : device->rounds_products ? "bfloat16 products"
+                                         : "float32");
+    return device;
+}
+
+OvDevice *ov_device_open(const OvDeviceOptions *options, int threads, GError **error)
+{
+    g_autoptr(GError) why = NULL;
+    int wanted, precision;
+
+    if (!parse(&wanted, &precision, options, error))
+        return NULL;
+
+    g_autoptr(OvDevice) gpu = wanted == ON_CPU ? NULL : open_gpu(&why);
+    if (gpu) {
+        gpu->dtype = precision == FLOAT32 ? OV_F32 : OV_BF16;
+        if (wanted == ON_CUDA || passes_quick_cases(gpu, &why))
+            return named(g_steal_pointer(&gpu));
+        ov_warn("using the CPU, as the GPU failed its check: %s", why->message);
+    } else if (wanted == ON_CUDA) {
+        g_propagate_prefixed_error(error, g_steal_pointer(&why), "--device cuda: ");
+        return NULL;
+    }
+
+    OvIsa isa = ov_cpu_best_isa();
+    return named(
+        ov_cpu_open(isa, threads, precision == BFLOAT16 || (precision == AUTO && ov_cpu_prefers_bf16(isa))));
+}
+
+void ov_device_close(OvDevice *device)
+{
+    if (device)
+        device->close(device);
+}
+
+const char *ov_device_describe(const OvDevice *device)
+{
+    return device->description;
+}
+
+bool ov_device_is_gpu(const OvDevice *device)
+{
+    return device->is_gpu;
+}
