@@ -1,0 +1,101 @@
+#!/usr/bin/env bats
+# box-cat, and through it what all tools share: pipes, config files, outputs and exit codes.
+load common
+
+HEADER=scene,class,x,y,z,l,w,h,yaw,score
+
+setup() {
+    cd "$BATS_TEST_TMPDIR" || return
+    printf '%s\n' $HEADER a,chair,1.5,2,0.5,0.5,0.6,1,0.25,0.9 a,sofa,4,2,0.5,2,1,1,0,0.4 empty,,,,,,,,, \
+        b,,0,0,0,1,1,1,-3,0.5 >boxes.csv
+}
+
+@test "CSV goes through HDF5 and pipes unchanged" {
+    box-cat boxes.csv -o - | box-cat - -o boxes.h5
+    box-cat <(cat boxes.h5) | box-cat - | diff - boxes.csv
+}
+
+@test "CSV as people save it gives the same boxes" {
+    { printf '\xef\xbb\xbf' && sed 's/$/\r/' boxes.csv; } >windows.csv
+    { echo 'sep=;' && tr ',.' ';,' <boxes.csv; } >german.csv
+    { printf 'My boxes, 2027\n\n' && sed '1s/.*/\U&/; s/,/\t/g; 2a\\' boxes.csv; } >titled.csv
+    awk -F, -v OFS=', ' '{ print $10, $2, "note", $1, $3, $4, $5, $6, $7, $8, $9 }' boxes.csv | sed '/empty/s/note//' >moved.csv
+    tail -n +2 boxes.csv >bare.csv
+    for file in windows german titled moved bare; do box-cat $file.csv | diff - boxes.csv; done
+}
+
+@test "names stay text" {
+    printf '%s\n' $HEADER "'=SUM(A1),\"it's \"\"<b>\"\", \$x\",0,0,0,1,1,1,0,1" >odd.csv
+    box-cat odd.csv -o odd.h5
+    h5dump -d scenes odd.h5 | grep -F '"=SUM(A1)"'
+    box-cat odd.h5 | diff - odd.csv
+}
+
+@test "files are joined by name" {
+    printf '%s\n' $HEADER b,sofa,9,9,9,1,1,1,0,1 a,bed,8,8,8,1,1,1,0,1 >more.csv
+    [ "$(box-cat boxes.csv more.csv | cut -d, -f1,2 | xargs)" = "scene,class a,chair a,sofa a,bed empty, b, b,sofa" ]
+}
+
+@test "filters keep scenes, and a vocabulary picks and renames truth" {
+    printf 'base: [chair]\nnovel: [{name: couch, truth: [sofa]}]\n' >vocab.yaml
+    names() { box-cat "$@" | tail -n +2 | cut -d, -f1,2 | xargs; }
+    [ "$(names boxes.csv --vocab vocab.yaml --truth --only base)" = "a,chair empty, b," ]
+    [ "$(names boxes.csv --vocab vocab.yaml --truth --only novel --scene 'a*')" = "a,couch" ]
+    [ "$(names boxes.csv --scene a --top 1)" = "a,chair" ]
+    [ "$(names boxes.csv --scene a --class SOFA --min-score 0.4)" = "a,sofa" ]
+    [ "$(names boxes.csv boxes.csv --scene a --nms 0.5)" = "a,chair a,sofa" ]
+}
+
+@test "bad boxes are refused with their place" {
+    sed 's/0.6/wide/' boxes.csv >word.csv
+    sed 's/0.6/-1/' boxes.csv >negative.csv
+    sed 's/0.6/nan/' boxes.csv >nan.csv
+    head -c 60 boxes.csv >cut.csv
+    cut -d, -f1-8 boxes.csv >short.csv
+    : >empty.csv
+    box-cat boxes.csv -o - | head -c 3000 >cut.h5
+    refuses "word.csv: line 2: w: .*'wide'" box-cat word.csv -o out.h5
+    refuses 'negative.csv: line 2: .*positive' box-cat negative.csv -o out.h5
+    refuses 'nan.csv: line 2' box-cat nan.csv -o out.h5
+    refuses 'cut.csv: line 2' box-cat cut.csv -o out.h5
+    refuses "short.csv: .*'yaw'" box-cat short.csv -o out.h5
+    refuses 'empty.csv: .*empty' box-cat empty.csv -o out.h5
+    refuses 'cut.h5: .*truncated' box-cat cut.h5 -o out.h5
+    refuses 'absent.h5: No such file' box-cat absent.h5 -o out.h5
+}
+
+@test "a failed write leaves the old output" {
+    echo old >out.h5
+    refuses 'out.h5: File too large' bash -c 'ulimit -f 2; box-cat boxes.csv -o out.h5'
+    [ "$(cat out.h5)" = old ]
+    refuses '/dev/full: No space' box-cat boxes.csv -o /dev/full
+}
+
+@test "a closed pipe ends a tool quietly and leaves nothing" {
+    seq -f 's%g,a,0,0,0,1,1,1,0' 20000 >many.csv
+    mkdir tmp
+    TMPDIR=tmp box-cat many.csv 2>messages | head -1
+    [ ! -s messages ]
+    [ -z "$(ls -A tmp)" ]
+}
+
+@test "flags override config files, and later files earlier ones" {
+    echo 'box-cat: {min_score: 0.95, scene: [a]}' >first.yaml
+    echo 'box-cat: {min-score: 0.8}' >second.yaml
+    [ "$(box-cat boxes.csv --config first.yaml | grep -c '^a,[cs]')" = 0 ]
+    [ "$(box-cat boxes.csv --config first.yaml --config second.yaml | grep -c '^a,[cs]')" = 1 ]
+    [ "$(box-cat boxes.csv --min-score 0 --config first.yaml | grep -c '^a,[cs]')" = 2 ]
+    echo 'box-cat: {tpo: 1}' >option.yaml
+    echo 'boxcat: {top: 1}' >tool.yaml
+    refuses "option.yaml: .*'tpo'" box-cat boxes.csv --config option.yaml
+    refuses "tool.yaml: .*'boxcat'" box-cat boxes.csv --config tool.yaml
+}
+
+@test "every tool has help and a version, and exits with 2 on misuse" {
+    for source in "$ROOT"/tools/*.c; do
+        tool=$(basename "$source" .c)
+        "$tool" --help | grep -q -- --threads
+        "$tool" --version | grep -q "^$tool (ov3d) "
+        run -2 "$tool" --no-such-option
+    done
+}
