@@ -84,6 +84,7 @@ void ov_classes_free(OvClasses *classes)
     }
     ov_vocab_free(classes->vocab);
     g_free(classes->encoder);
+    g_free(classes->encoder_name);
     g_free(classes->prompt_template);
     g_free(classes);
 }
@@ -134,6 +135,8 @@ gboolean ov_classes_write(const OvClasses *classes, const char *path, GError **e
     if (!file)
         return FALSE;
     ov_h5_set_text(file, "encoder", classes->encoder);
+    if (classes->encoder_name)
+        ov_h5_set_text(file, "encoder_name", classes->encoder_name);
     ov_h5_set_text(file, "prompt_template", classes->prompt_template);
     for (OvLevel i = 0; i < OV_LEVELS; i++) {
         const OvClassLevel *level = &classes->levels[i];
@@ -264,6 +267,7 @@ OvClasses *ov_classes_read(const char *path, GError **error)
     }
     classes->width = (int)width;
     classes->encoder = attribute_or(file, "encoder", "unnamed");
+    classes->encoder_name = ov_h5_get_text(file, "encoder_name");
     classes->prompt_template = attribute_or(file, "prompt_template", "");
     for (OvLevel level = 0; level < OV_LEVELS; level++)
         if (!read_level(classes, file, level, error))

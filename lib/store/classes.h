@@ -20,6 +20,7 @@ typedef struct {
      * OV_ENCODER_NONE a vector depends on the name alone and means nothing: it tells names apart, so a
      * detector answers only to the names that it was trained on. */
     char *encoder;
+    char *encoder_name;    /* the model's hub name or folder, for people; may be NULL */
     char *prompt_template; /* "a photo of a {}" */
 } OvClasses;
 

@@ -1,0 +1,15 @@
+/* Finding a pretrained model's files: in a folder, in Hugging Face's cache, or on the hub. */
+#pragma once
+
+#include "base/error.h"
+
+#define OV_DEFAULT_PRETRAINED "google/owlvit-base-patch32"
+
+#define OV_HUB_CONFIG "config.json"
+#define OV_HUB_MERGES "merges.txt"
+#define OV_HUB_WEIGHTS "model.safetensors"
+
+/* The folder that holds those three files. `model` is a folder, or OWNER/NAME[@REVISION], whose files are
+ * fetched unless the cache has them. Honours HF_HUB_CACHE, HF_HOME, HF_ENDPOINT and HF_HUB_OFFLINE, and may
+ * run in many processes at once. */
+OV_CHECKED char *ov_hub_folder(const char *model, GError **error);

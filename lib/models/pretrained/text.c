@@ -1,0 +1,154 @@
+#include "models/pretrained/text.h"
+
+#include "base/log.h"
+#include "base/parallel.h"
+#include "models/pretrained/tokenizer.h"
+#include "models/pretrained/tower.h"
+#include "nn/open.h"
+#include "store/classes.h"
+
+#include <string.h>
+
+#define PLACE "{}"
+#define BATCH 64
+
+struct OvTextEncoder {
+    const OvCheckpoint *checkpoint;
+    char *template;
+    OvTokenizer *tokenizer;
+    const OvStoredTensor *tokens; /* stays in the file: few of its rows are ever needed */
+    OvDevice *device;
+    OvTape *tape;
+    OvTower *tower;
+    const OvParam *positions;
+    OvLayer last_norm;
+    const OvFrozen *projection;
+};
+
+gboolean ov_template_check(const char *template, GError **error)
+{
+    return !template || (g_utf8_validate(template, -1, NULL) && strstr(template, PLACE)) ||
+           ov_misuse(error, "--template: expected a text with " PLACE " where the name goes");
+}
+
+void ov_text_encoder_free(OvTextEncoder *encoder)
+{
+    if (!encoder)
+        return;
+    ov_tower_free(encoder->tower);
+    g_clear_pointer(&encoder->tape, ov_tape_free);
+    g_clear_pointer(&encoder->device, ov_device_close);
+    ov_tokenizer_free(encoder->tokenizer);
+    g_free(encoder->template);
+    g_free(encoder);
+}
+
+OvTextEncoder *ov_text_encoder_new(const OvCheckpoint *checkpoint, const char *device_name,
+                                   const char *template, GError **error)
+{
+    g_autoptr(OvTextEncoder) encoder = g_new0(OvTextEncoder, 1);
+    g_autofree char *merges = g_build_filename(checkpoint->folder, OV_HUB_MERGES, NULL);
+    OvDeviceOptions device = {.device = (char *)device_name, .precision = "float32"};
+
+    encoder->checkpoint = checkpoint;
+    encoder->template = g_strdup(template ? template : OV_DEFAULT_TEMPLATE);
+    encoder->tokens = ov_checkpoint_tensor(checkpoint, "text_model.embeddings.token_embedding.weight");
+    if (!(encoder->tokenizer = ov_tokenizer_read(merges, error)))
+        return NULL;
+    if (ov_tokenizer_size(encoder->tokenizer) != encoder->tokens->rows) {
+        ov_fail(error, "%s: expected merges for the model's %d tokens, found %d", merges,
+                encoder->tokens->rows, ov_tokenizer_size(encoder->tokenizer));
+        return NULL;
+    }
+    if (!(encoder->device = ov_device_open(&device, ov_threads(), error)))
+        return NULL;
+    encoder->tape = ov_tape_new(encoder->device, OV_INFERENCE);
+    encoder->tower = ov_tower_new(checkpoint, &checkpoint->text, encoder->device, false);
+    encoder->positions =
+        ov_tower_add_table(encoder->tower, "text_model.embeddings.position_embedding.weight");
+    encoder->last_norm = ov_tower_add_norm(encoder->tower, "text_model.final_layer_norm");
+    encoder->projection = ov_tower_add_linear(encoder->tower, "text_projection", false);
+    ov_tower_finish(encoder->tower);
+    return g_steal_pointer(&encoder);
+}
+
+static GArray *prompt_ids(const OvTextEncoder *encoder, const char *name)
+{
+    g_autoptr(GString) prompt = g_string_new(encoder->template);
+    guint room = (guint)encoder->checkpoint->text.positions;
+
+    g_string_replace(prompt, PLACE, name, 0);
+
+    GArray *ids = ov_tokenize(encoder->tokenizer, prompt->str);
+
+    if (ids->len > room) {
+        ov_warn("'%s' has %u tokens, and the model reads only %u: give the class a shorter prompt",
+                prompt->str, ids->len, room);
+        g_array_remove_range(ids, room - 1, ids->len - room);
+    }
+    return ids;
+}
+
+/* Attention is causal and the vector is read at the end token, so what pads a shorter prompt is never seen.
+ */
+static gboolean encode_batch(float *vectors, OvTextEncoder *encoder, char *const *names, int n,
+                             GError **error)
+{
+    g_autoptr(GPtrArray) prompts = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    const int width = encoder->checkpoint->text.width;
+    int32_t ends[BATCH];
+    int length = 0;
+
+    for (int i = 0; i < n; i++) {
+        GArray *ids = prompt_ids(encoder, names[i]);
+
+        g_ptr_array_add(prompts, ids);
+        length = MAX(length, (int)ids->len);
+    }
+
+    const int rows = n * length;
+    g_autofree float *tokens = g_new0(float, (size_t)rows *(size_t)width);
+    g_autofree int32_t *places = g_new(int32_t, (size_t)rows);
+
+    for (int row = 0; row < rows; row++) {
+        const GArray *ids = prompts->pdata[row / length];
+
+        places[row] = row % length;
+        if (places[row] >= (int)ids->len)
+            continue;
+        ov_stored_rows(tokens + (size_t)row * (size_t)width, encoder->tokens,
+                       g_array_index(ids, int32_t, places[row]), 1);
+        ends[row / length] = row;
+    }
+
+    OvTape *tape = encoder->tape;
+
+    ov_tape_reset(tape);
+
+    OvTensor *x = ov_input(tape, tokens, rows, width);
+
+    x = ov_add(tape, x, ov_gather(tape, ov_param(tape, encoder->positions), places, rows));
+    x = ov_tower_run(encoder->tower, tape, x, length, true);
+    x = ov_tower_norm(encoder->tower, tape, ov_gather(tape, x, ends, n), encoder->last_norm);
+    ov_download(tape, ov_linear_frozen(tape, x, encoder->projection, (OvLinearOptions){.f32 = true}),
+                vectors);
+    return ov_tape_sync(tape, error);
+}
+
+gboolean ov_text_encode(float *vectors, OvTextEncoder *encoder, char *const *names, GError **error)
+{
+    const int n = (int)g_strv_length((char **)names), width = encoder->checkpoint->joint_width;
+    g_autoptr(OvProgress) progress = n > BATCH ? ov_progress_new("names", (size_t)n) : NULL;
+
+    for (int first = 0; first < n; first += BATCH) {
+        int count = MIN(BATCH, n - first);
+
+        if (!encode_batch(vectors + (size_t)first * (size_t)width, encoder, names + first, count, error))
+            return FALSE;
+        if (progress)
+            ov_progress_add(progress, (size_t)count);
+    }
+    return ov_unit_vectors(vectors, n, width) ||
+           ov_fail(error, "%s: its text vectors are not finite; the weights are damaged",
+                   encoder->checkpoint->name);
+}

@@ -1,0 +1,24 @@
+/* The stack of transformer layers that text and images both go through, and the loading of its weights. */
+#pragma once
+
+#include "models/pretrained/checkpoint.h"
+#include "nn/ops.h"
+
+typedef struct OvTower OvTower;
+
+/* Copies the layers' weights to the device. `int8` is as for ov_frozen_new(). */
+OvTower *ov_tower_new(const OvCheckpoint *checkpoint, const OvTowerShape *shape, OvDevice *device, bool int8);
+void ov_tower_free(OvTower *tower);
+
+/* The layers around the stack, by their names in the checkpoint. The tower owns them. */
+const OvFrozen *ov_tower_add_linear(OvTower *tower, const char *name, bool int8);
+OvLayer ov_tower_add_norm(OvTower *tower, const char *name);
+const OvParam *ov_tower_add_table(OvTower *tower, const char *name);
+/* Ends those additions. */
+void ov_tower_finish(OvTower *tower);
+
+/* x is (sequences * length, width), and so is the result. Threads with tapes of their own may share a tower.
+ */
+OvTensor *ov_tower_run(const OvTower *tower, OvTape *tape, OvTensor *x, int length, bool causal);
+
+OvTensor *ov_tower_norm(const OvTower *tower, OvTape *tape, OvTensor *x, OvLayer norm);

@@ -1,0 +1,42 @@
+#include "base/tool.h"
+#include "language/hierarchy.h"
+#include "models/pretrained/text.h"
+
+int main(int argc, char **argv)
+{
+    OvHierarchyOptions options = {.timeout_s = 600};
+    g_autoptr(GError) error = NULL;
+    g_autofree char *out = NULL;
+    const GOptionEntry entries[] = {
+        {"save", 0, 0, G_OPTION_ARG_FILENAME, &options.save, "Also write the completed vocabulary, to edit",
+         "FILE.yaml"},
+        {"url", 0, 0, G_OPTION_ARG_STRING, &options.url,
+         "Ask this OpenAI-compatible server for what is lacking; its key is read from LLM_API_KEY", "URL"},
+        {"model", 0, 0, G_OPTION_ARG_STRING, &options.model, "The language model on that server", "NAME"},
+        {"regenerate", 0, 0, G_OPTION_ARG_NONE, &options.regenerate,
+         "Skip the shipped table, and ask about every class", NULL},
+        {"timeout", 0, 0, G_OPTION_ARG_INT, &options.timeout_s, "Wait this long for an answer (default 600)",
+         "SECONDS"},
+        {"encoder", 0, 0, G_OPTION_ARG_FILENAME, &options.encoder,
+         "The text encoder: a hub name, a folder, or none for vectors that only tell the names apart "
+         "(default " OV_DEFAULT_PRETRAINED ")",
+         "MODEL"},
+        {"template", 0, 0, G_OPTION_ARG_STRING, &options.template,
+         "The prompt around each name (default '" OV_DEFAULT_TEMPLATE "')", "TEXT"},
+        {"device", 0, 0, G_OPTION_ARG_STRING, &options.device, "Encode on auto, cpu or cuda (default auto)",
+         "NAME"},
+        G_OPTION_ENTRY_NULL,
+    };
+    const OvTool tool = {
+        .summary = "Give each class of a vocabulary its two parents, and embed all three levels.",
+        .operands = "VOCAB",
+        .min_operands = 1,
+        .max_operands = 1,
+        .options = {entries},
+        .output = &out,
+        .output_name = "CLASSES.h5",
+    };
+    g_auto(GStrv) in = ov_tool_parse(&tool, argc, argv);
+
+    return ov_tool_finish(ov_hierarchy_build(out, in[0], &options, &error), &error);
+}
