@@ -54,6 +54,14 @@ bool ov_box_image_bounds(float bounds[4], const OvBox *box, const OvRigid *cam_f
     return bounds[0] < bounds[2] && bounds[1] < bounds[3];
 }
 
+OvRigid ov_rigid_looking(const float eye[3], double heading, double pitch)
+{
+    const double c = cos(heading), s = sin(heading), level = cos(pitch), rise = sin(pitch);
+
+    return (OvRigid){
+        {{s, c * rise, c * level, eye[0]}, {-c, s * rise, s * level, eye[1]}, {0, -level, rise, eye[2]}}};
+}
+
 float ov_rectangle_iou(const float a[4], const float b[4])
 {
     const float width = MIN(a[2], b[2]) - MAX(a[0], b[0]), height = MIN(a[3], b[3]) - MAX(a[1], b[1]);

@@ -18,5 +18,8 @@ size_t ov_box_outline(float edges[OV_BOX_EDGES][2][2], const OvBox *box, const O
 bool ov_box_image_bounds(float bounds[4], const OvBox *box, const OvRigid *cam_from_world,
                          const OvCamera *camera);
 
+/* The world_from_cam of a level camera at `eye`. `heading` is as a box's yaw; a positive `pitch` looks up. */
+OvRigid ov_rigid_looking(const float eye[3], double heading, double pitch);
+
 /* The IoU of two such rectangles. */
 float ov_rectangle_iou(const float a[4], const float b[4]);

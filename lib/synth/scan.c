@@ -1,5 +1,6 @@
 #include "synth/scan.h"
 
+#include "geom/outline.h"
 #include "synth/simulate.h"
 
 #include <math.h>
@@ -65,11 +66,10 @@ static OvRigid draw_pose(const OvRoom *room, double around, OvRandom *random)
                  height = ov_random_between(random, 1.35F, 1.65F);
     const double heading = around + G_PI + ov_random_between(random, -0.25F, 0.25F);
     const double pitch = ov_random_between(random, -0.45F, -0.18F);
-    const double c = cos(heading), s = sin(heading), level = cos(pitch), rise = sin(pitch);
+    const float eye[3] = {(float)(reach * room->size[0] * cos(around)),
+                          (float)(reach * room->size[1] * sin(around)), (float)height};
 
-    return (OvRigid){{{s, c * rise, c * level, reach * room->size[0] * cos(around)},
-                      {-c, s * rise, s * level, reach * room->size[1] * sin(around)},
-                      {0, -level, rise, height}}};
+    return ov_rigid_looking(eye, heading, pitch);
 }
 
 static OvBoxes *truth_of(const OvRoom *room, const char *name, const gboolean *seen,

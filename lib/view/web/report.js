@@ -56,7 +56,7 @@ function scoreTable(title, groups, rows) {
 
 function mistakeTable(stage, side) {
   const groups = groupsOf(stage);
-  return table([SIDES[side], '', ...groups.flatMap((group) => [`${group} count`, 'costs'])], 2,
+  return table([SIDES[side], '', ...groups.flatMap((group) => [group === 'mean' ? 'all' : group, 'costs'])], 2,
     stage.mistakes.filter((mistake) => mistake.side === side && mistake.mean.count > 0).map((mistake) => [
       text(mistake.name), html('td', { class: 'text faint' }, mistake.meaning),
       ...groups.flatMap((group) => [count(mistake[group].count), bar(mistake[group].gain)])]));
@@ -92,7 +92,7 @@ function stageSection(stage) {
 }
 
 function logSection({ name, columns: [steps, ...series] }) {
-  const charts = series.map((column) => {
+  const charts = series.filter((column) => column.name !== 'epoch').map((column) => {
     const points = column.values.map((value, i) => [steps.values[i], value]).filter((point) => !point.includes(null));
     const ticks = (axis) => ticksOver(points.map((point) => point[axis]));
     return points.some(([, value]) => value !== 0) &&
