@@ -1,4 +1,4 @@
-#include "formats/import.h"
+#include "formats/scans/import.h"
 
 enum { ROOM, FRAME, MAX_COUNT = 1000000 };
 

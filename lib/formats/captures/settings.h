@@ -1,0 +1,33 @@
+/* What is known about a capture: from its capture.yaml, or by its layout's custom. */
+#pragma once
+
+#include "base/error.h"
+#include "geom/camera.h"
+
+typedef enum { OV_POSES_UNKNOWN, OV_CAMERA_TO_WORLD, OV_WORLD_TO_CAMERA, OV_POSES_NONE } OvPoseDirection;
+/* OpenGL's camera has y up and z backwards. */
+typedef enum { OV_AXES_UNKNOWN, OV_AXES_OPENCV, OV_AXES_OPENGL } OvCameraAxes;
+
+/* How to read a capture's numbers. Zero is "not known". */
+typedef struct {
+    double units_per_m;
+    OvPoseDirection direction;
+    OvCameraAxes axes;
+} OvConvention;
+
+/* Zero is "not given". */
+typedef struct {
+    OvCamera intrinsics, depth_intrinsics;
+    OvRigid color_from_depth;
+    OvConvention convention;
+    double up[3]; /* of unit length, in the source's coordinates */
+    double max_depth_m;
+} OvCaptureSettings;
+
+/* `path` may be NULL, for no settings. */
+OV_CHECKED gboolean ov_capture_settings_read(OvCaptureSettings *settings, const char *path, GError **error);
+
+/* As capture.yaml would say it. */
+char *ov_convention_describe(const OvConvention *convention);
+/* The depth camera's pose, from one as the capture gives it. */
+OvRigid ov_convention_pose(const OvConvention *convention, const OvRigid *given);

@@ -1,0 +1,19 @@
+/* The files of one ScanNet scan. Everything is in the scan's own coordinates, before its alignment. */
+#pragma once
+
+#include "formats/scans/scan.h"
+
+/* Adds a shot for each frame of a .sens file, reading only their headers. A frame's path is
+ * `PREFIX/color/N.jpg`, as ScanNet's exporter would write it. */
+OV_CHECKED gboolean ov_sens_read(OvScan *scan, const char *path, const char *prefix, GError **error);
+
+/* Adds the shots of a scan that was exported to images, if it was. */
+OV_CHECKED gboolean ov_scannet_read_exported(OvScan *scan, const char *folder, const char *prefix,
+                                             GError **error);
+
+/* Labels scan->points, and annotates the scan with each object's axis-aligned extent among them. */
+OV_CHECKED gboolean ov_scannet_read_objects(OvScan *scan, const char *segments_path, const char *objects_path,
+                                            GError **error);
+
+/* The NYU40 classes in scannetv2-labels.combined.tsv, each at its id. */
+OV_CHECKED OvNames *ov_scannet_read_nyu_classes(const char *path, GError **error);

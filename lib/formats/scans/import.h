@@ -1,0 +1,24 @@
+/* From a download or a capture to a scenes file and its truth. */
+#pragma once
+
+#include "base/tool.h"
+#include "formats/scans/source.h"
+
+typedef struct {
+    OvSourceOptions source;
+    const char *split; /* as for ov_source_select() */
+    OvShard shard;
+    const char *index; /* a COCO index that chooses the frames, or NULL */
+    const char *boxes; /* the truth, in place of the source's own; or NULL */
+    int max_frames;    /* of a scan; 0 for all */
+    int stride;
+    double voxel_m; /* of fused depth */
+} OvImportOptions;
+
+/* `truth_path` may be NULL. */
+OV_CHECKED gboolean ov_import(const char *scenes_path, const char *truth_path, const char *source_path,
+                              const OvImportOptions *options, GError **error);
+
+/* Prints, one a line, the scans that ov_import() would take, or the files that it would read. */
+OV_CHECKED gboolean ov_import_list(const char *source_path, gboolean inputs, const OvImportOptions *options,
+                                   GError **error);

@@ -1,0 +1,79 @@
+#include "formats/scans/own_boxes.h"
+
+#include "formats/calibration.h"
+
+#include <math.h>
+
+enum { SAMPLES_ACROSS = 80 };
+
+OvBox ov_box_upright(const float size[3], const OvRigid *world_from_box)
+{
+    const double(*m)[4] = world_from_box->m;
+
+    int up = 2;
+
+    for (int k = 0; k < 2; k++)
+        if (fabs(m[2][k]) > fabs(m[2][up]))
+            up = k;
+
+    int along = up == 0 ? 1 : 0;
+
+    return (OvBox){(float)m[0][3],
+                   (float)m[1][3],
+                   (float)m[2][3],
+                   size[along],
+                   size[3 - up - along],
+                   size[up],
+                   (float)atan2(m[1][along], m[0][along])};
+}
+
+static OvBox place_box(OvBox box, const float *rotation, const OvRigid *world_from_source)
+{
+    float centre[3] = {box.x, box.y, box.z};
+
+    if (rotation) {
+        OvRigid source_from_box = ov_pose_from_quaternion(
+            (double[]){rotation[0], rotation[1], rotation[2], rotation[3]}, (double[]){box.x, box.y, box.z});
+        OvRigid world_from_box = ov_rigid_compose(world_from_source, &source_from_box);
+
+        return ov_box_upright((float[]){box.l, box.w, box.h}, &world_from_box);
+    }
+    ov_rigid_apply(centre, world_from_source, centre);
+    /* Yaw counts from the source's x, or from the world's where that points up. */
+    if (fabs(world_from_source->m[2][0]) < G_SQRT2 / 2)
+        box.yaw += (float)atan2(world_from_source->m[1][0], world_from_source->m[0][0]);
+    return (OvBox){centre[0], centre[1], centre[2], box.l, box.w, box.h, box.yaw};
+}
+
+void ov_own_boxes_take(OvScan *scan, const OvBoxes *boxes, size_t scene, gboolean in_source)
+{
+    const float *rotations = ov_boxes_column(boxes, OV_ROTATION, 4);
+    const OvRigid world_from_source = in_source ? scan->world_from_source : OV_RIGID_IDENTITY;
+
+    ov_scan_annotate(scan);
+    for (size_t i = boxes->offsets[scene]; i < boxes->offsets[scene + 1]; i++)
+        ov_scan_add_box(scan,
+                        place_box(boxes->box[i], rotations ? rotations + 4 * i : NULL, &world_from_source),
+                        boxes->label[i] < 0 ? NULL : boxes->classes->name[boxes->label[i]]);
+}
+
+gboolean ov_own_boxes_count_held(size_t *held, const OvScan *scan, const OvBoxes *boxes, GError **error)
+{
+    g_autoptr(GArray) seen = g_array_new(FALSE, FALSE, sizeof(float[3]));
+
+    for (size_t i = 0; !scan->points && i < scan->shots->len; i++) {
+        const OvShot *shot = ov_scan_shot(scan, i);
+        g_autofree float *depth_m = ov_frame_depth(&shot->frame, shot->depth, error);
+
+        if (!depth_m)
+            return FALSE;
+
+        g_autoptr(OvPoints) points =
+            ov_frame_points(&shot->frame, depth_m, NULL, MAX(shot->frame.depth.width / SAMPLES_ACROSS, 1));
+
+        g_array_append_vals(seen, points->xyz, (guint)points->n);
+    }
+    *held = scan->points ? ov_boxes_with_points(boxes->box, boxes->n, *scan->points->xyz, scan->points->n)
+                         : ov_boxes_with_points(boxes->box, boxes->n, (float *)seen->data, seen->len);
+    return TRUE;
+}

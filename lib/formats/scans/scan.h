@@ -1,0 +1,91 @@
+/* A scan as a download or a capture holds it, on its way into a scenes file. */
+#pragma once
+
+#include "store/boxes.h"
+#include "store/scenes.h"
+
+enum { OV_SHOT_JPEG_QUALITY = 95 }; /* where colour must be encoded */
+
+/* Where an image lies: a whole file, or `size` bytes inside one. */
+typedef struct {
+    const char *file;
+    gboolean inside;
+    uint64_t offset, size;
+    gboolean raw; /* bare samples, of the camera's size */
+} OvStored;
+
+/* A frame and the way to its images. A camera of size 0 takes its image's; any other must match it. */
+typedef struct {
+    OvFrame frame;
+    OvStored color_at, depth_at; /* color_at.file is NULL without colour */
+    const char *label_file;      /* an image of each pixel's class, or NULL */
+    int quarter_turns;           /* clockwise, that would stand its images upright */
+    GBytes *color, *depth;       /* once loaded, as a scenes file keeps them */
+} OvShot;
+
+/* Something left out. Those with the same `what` are counted together. */
+typedef struct {
+    const char *what; /* "frames with an invalid pose"; static */
+    const char *place;
+} OvSkip;
+
+typedef struct {
+    const char *name;
+    gboolean is_frame; /* one shot that is a scene by itself, under the scan's name */
+    OvRigid world_from_source;
+    GArray *shots;          /* of OvShot */
+    OvPoints *points;       /* a mesh's vertices or a point cloud; NULL where depth gives them */
+    OvBoxes *truth;         /* of one scene; NULL where not annotated */
+    int32_t *point_label;   /* (points->n) into truth->classes, -1 for none; NULL without labelled points */
+    const char *boxes_file; /* a boxes.csv in the scan's own folder, or NULL */
+    GArray *skips;          /* of OvSkip */
+    GStringChunk *text;
+} OvScan;
+
+OvScan *ov_scan_new(const char *name);
+void ov_scan_free(OvScan *scan);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvScan, ov_scan_free)
+
+/* A string that lives as long as the scan. */
+const char *ov_scan_text(OvScan *scan, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Adds a shot with the identity pose and depth in millimetres. The pointer lasts until the next is added. */
+OvShot *ov_scan_add_shot(OvScan *scan);
+
+static inline OvShot *ov_scan_shot(const OvScan *scan, size_t index)
+{
+    return &g_array_index(scan->shots, OvShot, index);
+}
+
+/* The name of the scene that a shot is by itself. */
+char *ov_shot_scene_name(const OvScan *scan, size_t shot);
+
+/* `keep` has an entry for each shot. */
+void ov_scan_keep_shots(OvScan *scan, const gboolean *keep);
+
+/* `frame` is NULL for the scan itself. */
+void ov_scan_skip(OvScan *scan, const char *what, const char *frame);
+
+/* Marks the scan as annotated, though it may get no box. */
+void ov_scan_annotate(OvScan *scan);
+/* A box that is not finite, or has no volume, is skipped. */
+void ov_scan_add_box(OvScan *scan, OvBox box, const char *label);
+
+/* Skips the shots whose pose is invalid. */
+void ov_scan_drop_lost(OvScan *scan);
+/* Moves the poses and points from the source's coordinates into the world. */
+void ov_scan_place(OvScan *scan, const OvRigid *world_from_source);
+
+/* Width and height, from the header of an image file. */
+OV_CHECKED gboolean ov_image_file_size(int size[2], const char *path, GError **error);
+
+/* Loads shot->depth, unless it is there, and returns the decoded units. */
+OV_CHECKED uint16_t *ov_shot_load_depth(OvShot *shot, GError **error);
+/* Loads shot->color, unless it is there. Load depth first. */
+OV_CHECKED gboolean ov_shot_load_color(OvShot *shot, GError **error);
+#define OV_UPRIGHT "-upright"
+/* Does a loaded shot's quarter turns to its images, cameras and pose, and to `units`. */
+OV_CHECKED gboolean ov_shot_turn_upright(OvShot *shot, uint16_t *units, GError **error);
+/* Puts the file, and the frame if it holds many, before the message in *error. */
+gboolean ov_shot_fail_in(GError **error, const OvShot *shot, const OvStored *at);
+void ov_shot_unload(OvShot *shot);
