@@ -45,6 +45,10 @@ typedef struct {
     gboolean in_segmentation;
     size_t n_records, bytes_in_record;
     OvCocoRecord record;
+    /* Where in the record each field's values go. */
+    GString *strings[OTHER + 1];
+    GArray *lists[OTHER + 1];
+    double *numbers[OTHER + 1];
 } Parser;
 
 static int find_name(const char *const *names, int n, const unsigned char *key, size_t length)
@@ -103,46 +107,27 @@ static double to_number(const char *text, size_t length)
     return digits / scale;
 }
 
-static void set_text(GString *string, const char *text, size_t length)
-{
-    g_string_append_len(g_string_truncate(string, 0), text, (gssize)length);
-}
-
 static int on_string(void *context, const unsigned char *bytes, size_t length)
 {
     Parser *parser = context;
-    OvCocoRecord *record = &parser->record;
+    GString *string = parser->strings[parser->field];
     const char *text = (const char *)bytes;
-    GString *const strings[OTHER + 1] = {[ID] = record->id,
-                                         [IMAGE_ID] = record->image_id,
-                                         [CATEGORY_ID] = record->category_id,
-                                         [NAME] = record->name,
-                                         [FILE_NAME] = record->name,
-                                         [COUNTS] = record->rle,
-                                         [COCO_URL] = record->name->len ? NULL : record->name};
 
-    if (strings[parser->field])
-        set_text(strings[parser->field], text, length);
+    if (string && !(parser->field == COCO_URL && string->len))
+        g_string_append_len(g_string_truncate(string, 0), text, (gssize)length);
     else if (parser->field == SYNONYMS)
-        g_ptr_array_add(record->synonyms, g_utf8_make_valid(text, (gssize)length));
+        g_ptr_array_add(parser->record.synonyms, g_utf8_make_valid(text, (gssize)length));
     return TRUE;
 }
 
 static int on_number(void *context, const char *text, size_t length)
 {
     Parser *parser = context;
-    OvCocoRecord *record = &parser->record;
-    GArray *const lists[OTHER + 1] = {[BBOX] = record->bbox,
-                                      [SIZE] = record->mask_size,
-                                      [COUNTS] = record->counts,
-                                      [SEGMENTATION] = record->polygons};
-    double *const values[OTHER + 1] = {
-        [SCORE] = &record->score, [WIDTH] = &record->width, [HEIGHT] = &record->height};
 
-    if (lists[parser->field])
-        g_array_append_vals(lists[parser->field], &(double){to_number(text, length)}, 1);
-    else if (values[parser->field])
-        *values[parser->field] = to_number(text, length);
+    if (parser->lists[parser->field])
+        g_array_append_vals(parser->lists[parser->field], &(double){to_number(text, length)}, 1);
+    else if (parser->numbers[parser->field])
+        *parser->numbers[parser->field] = to_number(text, length);
     else /* an id; one that went through a float is still the same id */
         on_string(context, (const unsigned char *)text,
                   length - (length > 2 && !memcmp(text + length - 2, ".0", 2) ? 2 : 0));
@@ -233,6 +218,24 @@ static gboolean parse(yajl_handle json, Parser *parser, FILE *file, GError **err
     return status == yajl_status_ok;
 }
 
+static void route_fields(Parser *parser)
+{
+    OvCocoRecord *record = &parser->record;
+
+    parser->strings[ID] = record->id;
+    parser->strings[IMAGE_ID] = record->image_id;
+    parser->strings[CATEGORY_ID] = record->category_id;
+    parser->strings[NAME] = parser->strings[FILE_NAME] = parser->strings[COCO_URL] = record->name;
+    parser->strings[COUNTS] = record->rle;
+    parser->lists[BBOX] = record->bbox;
+    parser->lists[SIZE] = record->mask_size;
+    parser->lists[COUNTS] = record->counts;
+    parser->lists[SEGMENTATION] = record->polygons;
+    parser->numbers[SCORE] = &record->score;
+    parser->numbers[WIDTH] = &record->width;
+    parser->numbers[HEIGHT] = &record->height;
+}
+
 gboolean ov_coco_visit(const char *path, gboolean annotations, OvCocoVisitor visitor, void *context,
                        GError **error)
 {
@@ -258,6 +261,7 @@ gboolean ov_coco_visit(const char *path, gboolean annotations, OvCocoVisitor vis
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         *lists[i] =
             g_array_new(FALSE, FALSE, lists[i] == &record->polygon_ends ? sizeof(guint) : sizeof(double));
+    route_fields(&parser);
 
     yajl_handle json = yajl_alloc(&callbacks, NULL, &parser);
 

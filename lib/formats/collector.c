@@ -18,11 +18,11 @@ typedef struct {
     size_t offset, size; /* the previous Stretch is stored right after the records */
 } Stretch;
 
-/* Followed by its mask's runs, its class scores and its vector. */
+/* Followed by its class scores, its vector and its mask's string, padded to the next Record. */
 typedef struct {
     float box[4], score;
     int32_t label, mask_width, mask_height;
-    uint32_t n_runs;
+    uint32_t rle_length;
 } Record;
 
 typedef struct {
@@ -43,6 +43,7 @@ struct OvCollector {
     GStringChunk *strings;
     OvImageNames *image_names;
     OvNames *own_names; /* "SCENE\nFRAME", in the order of frames */
+    GString *rle;
     OvOutput *spool;
     size_t spooled;
     Frame *open_frame; /* whose stretch is being written */
@@ -85,7 +86,8 @@ OvCollector *ov_collector_new(const char *output, OvScenes *scenes, const OvVoca
                                .frames = g_array_new(FALSE, FALSE, sizeof(Frame)),
                                .strings = g_string_chunk_new(1 << 16),
                                .image_names = ov_image_names_new(),
-                               .own_names = ov_names_new()};
+                               .own_names = ov_names_new(),
+                               .rle = g_string_new(NULL)};
     collector->info =
         (OvDetectionsInfo){*ov_scenes_protocol(scenes), collector->classes, .detector = "imported"};
     for (int c = 0; vocab && c < vocab->n; c++)
@@ -112,6 +114,7 @@ void ov_collector_free(OvCollector *collector)
     g_array_unref(collector->frames);
     g_string_chunk_free(collector->strings);
     ov_image_names_free(collector->image_names);
+    g_string_free(collector->rle, TRUE);
     ov_output_free(collector->spool);
     g_free(collector);
 }
@@ -225,6 +228,11 @@ static void switch_frame(OvCollector *collector, Frame *frame)
     collector->open_offset = collector->spooled;
 }
 
+static size_t padding(size_t length)
+{
+    return -length % _Alignof(Record);
+}
+
 static size_t n_class_scores(const OvCollector *collector)
 {
     return collector->info.class_scores ? collector->classes->n : 0;
@@ -234,9 +242,11 @@ gboolean ov_collector_add(OvCollector *collector, const OvSeenImage *image, cons
                           OvDetection detection, GError **error)
 {
     Frame *frame = frame_at(collector, image->frame);
-    const OvMask *mask = &detection.mask;
-    Record record = {
-        .score = detection.score, detection.label, mask->width, mask->height, (uint32_t)mask->n_runs};
+    OvMask *mask = &detection.mask;
+    Record record = {.score = detection.score,
+                     .label = detection.label,
+                     .mask_width = mask->width,
+                     .mask_height = mask->height};
     double bounds[4], size[] = {image->width, image->height};
 
     if (!(detection.score >= 0 && detection.score <= 1))
@@ -265,10 +275,14 @@ gboolean ov_collector_add(OvCollector *collector, const OvSeenImage *image, cons
     }
     if (frame != collector->open_frame)
         switch_frame(collector, frame);
+    if (!mask->rle)
+        ov_mask_encode(mask, collector->rle);
+    record.rle_length = (uint32_t)mask->rle_length;
     spool(collector, &record, sizeof record);
-    spool(collector, mask->runs, mask->n_runs * sizeof *mask->runs);
     spool(collector, detection.class_scores, n_class_scores(collector) * sizeof(float));
     spool(collector, detection.vector, collector->info.vector_width * sizeof(float));
+    spool(collector, mask->rle, mask->rle_length);
+    spool(collector, &(Record){0}, padding(mask->rle_length));
     collector->kept++;
     return TRUE;
 }
@@ -306,15 +320,14 @@ static gboolean write_frame(OvDetectionsWriter *writer, const OvCollector *colle
         return ov_fail_errno(error, collector->output);
     for (size_t at = 0; at < bytes->len;) {
         const Record *record = (const Record *)(bytes->data + at);
-        const uint32_t *runs = (const uint32_t *)(record + 1);
-        OvDetection row = {.label = record->label,
-                           record->score,
-                           {record->mask_width, record->mask_height, record->n_runs, runs},
-                           .class_scores = (const float *)(runs + record->n_runs)};
+        const float *class_scores = (const float *)(record + 1),
+                    *vector = class_scores + n_class_scores(collector);
+        const char *rle = (const char *)(vector + collector->info.vector_width);
+        OvMask mask = {record->mask_width, record->mask_height, .rle = rle, record->rle_length};
+        OvDetection row = {.label = record->label, record->score, mask, class_scores, vector};
 
         memcpy(row.box, record->box, sizeof row.box);
-        row.vector = row.class_scores + n_class_scores(collector);
-        at = (size_t)((const guint8 *)(row.vector + collector->info.vector_width) - bytes->data);
+        at = (size_t)(rle - (const char *)bytes->data) + mask.rle_length + padding(mask.rle_length);
         g_array_append_val(rows, row);
     }
     return ov_detections_add_frame(writer, ov_scenes_names(collector->scenes)->name[frame->scene],

@@ -4,37 +4,6 @@
 
 #include <math.h>
 
-/* Each character holds five bits of a run, low ones first, and whether more follow. */
-enum { RLE_ZERO = '0', RLE_BITS = 5, RLE_SIGN = 1 << 4, RLE_MORE = 1 << 5, RLE_MAX_SHIFT = 35 };
-#define RLE_ABSOLUTE_RUNS 3 /* later ones are differences from the run two before */
-
-static gboolean decode_string(GArray *runs, const char *text, size_t length, GError **error)
-{
-    uint32_t *run = (uint32_t *)g_array_set_size(runs, (guint)length)->data;
-    guint n = 0;
-
-    for (size_t at = 0; at < length; n++) {
-        int64_t value = 0;
-        unsigned code = RLE_MORE;
-        int shift = 0;
-
-        for (; code & RLE_MORE; shift += RLE_BITS) {
-            if (at == length || shift >= RLE_MAX_SHIFT ||
-                (code = (unsigned char)text[at++] - (unsigned)RLE_ZERO) >= 2 * RLE_MORE)
-                return ov_fail(error, "expected an RLE string, found a fault at character %zu", at);
-            value |= (int64_t)(code & (RLE_MORE - 1)) << shift;
-        }
-        value -= (int64_t)((code & RLE_SIGN) != 0) << shift;
-        if (n >= RLE_ABSOLUTE_RUNS)
-            value += run[n - 2];
-        if (value < 0 || value > UINT32_MAX)
-            return ov_fail(error, "expected an RLE string, found a run of %ld pixels", (long)value);
-        run[n] = (uint32_t)value;
-    }
-    g_array_set_size(runs, n);
-    return TRUE;
-}
-
 static gboolean finish(OvMask *mask, const GArray *runs)
 {
     mask->n_runs = runs->len;
@@ -55,8 +24,13 @@ static gboolean start(OvMask *mask, GArray *runs, double width, double height, G
 gboolean ov_mask_from_rle(OvMask *mask, GArray *runs, const double size[2], const char *text, size_t length,
                           const double *counts, size_t n_counts, GError **error)
 {
-    if (!start(mask, runs, size[1], size[0], error) || !decode_string(runs, text, length, error))
+    if (!start(mask, runs, size[1], size[0], error))
         return FALSE;
+    if (length) {
+        mask->rle = text;
+        mask->rle_length = length;
+        return ov_mask_decode(mask, (uint32_t *)g_array_set_size(runs, (guint)length)->data, error);
+    }
     for (size_t i = 0; i < n_counts; i++) {
         if (!(counts[i] >= 0 && counts[i] <= UINT32_MAX))
             return ov_fail(error, "expected RLE counts, found a run of %g pixels", counts[i]);

@@ -1,8 +1,8 @@
-/* Masks as detectors write them, into COCO's runs (uint32; see OvMask). */
+/* Masks as detectors write them, into runs (uint32). */
 #pragma once
 
 #include "base/error.h"
-#include "store/detections.h"
+#include "store/mask.h"
 
 /* Both make `mask` point into `runs`, which they overwrite. */
 

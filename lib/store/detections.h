@@ -1,17 +1,8 @@
 /* 2D detections, by scene and frame. A frame that is not listed was never looked at. */
 #pragma once
 
+#include "store/mask.h"
 #include "store/protocol.h"
-
-/* Runs of background and foreground in turn, down each column (COCO's order), over an image of its own
- * size that covers the whole colour frame. They sum to width * height. */
-typedef struct {
-    int width, height;
-    size_t n_runs; /* 0 is no mask */
-    const uint32_t *runs;
-} OvMask;
-
-gboolean ov_mask_is_valid(const OvMask *mask);
 
 typedef struct {
     float box[4]; /* x0, y0, x1, y1 in the colour frame, whose edges are at 0 and at its width and height */
@@ -71,7 +62,7 @@ OV_CHECKED OvDetectionsWriter *ov_detections_create(const char *path, const OvDe
 void ov_detections_writer_free(OvDetectionsWriter *writer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvDetectionsWriter, ov_detections_writer_free)
 
-/* A scene's frames must come together. Reports any failed write so far. */
+/* A scene's frames must come together, and masks as strings. Reports any failed write so far. */
 OV_CHECKED gboolean ov_detections_add_frame(OvDetectionsWriter *writer, const char *scene,
                                             const OvFrameDetections *frame, GError **error);
 OV_CHECKED gboolean ov_detections_commit(OvDetectionsWriter *writer, GError **error);

@@ -1,7 +1,5 @@
 #include "store/detections.h"
 
-#include "geom/camera.h"
-
 #include <string.h>
 
 struct OvDetections {
@@ -36,7 +34,7 @@ OvDetections *ov_detections_open(const char *path, GError **error)
     if (!info->detector)
         info->detector = g_strdup("imported");
     info->class_scores = ov_h5_has(file, "class_scores");
-    detections->has_masks = ov_h5_has(file, "mask_runs");
+    detections->has_masks = ov_h5_has(file, "mask_rle");
     return g_steal_pointer(&detections);
 }
 
@@ -78,34 +76,26 @@ static void *keep(OvSceneDetections *scene, void *memory)
     return memory;
 }
 
-gboolean ov_mask_is_valid(const OvMask *mask)
-{
-    size_t pixels = 0;
-
-    for (size_t i = 0; i < mask->n_runs; i++)
-        pixels += mask->runs[i];
-    return !mask->n_runs ||
-           (mask->width > 0 && mask->width <= OV_CAMERA_MAX_SIDE && mask->height > 0 &&
-            mask->height <= OV_CAMERA_MAX_SIDE && pixels == (size_t)mask->width * (size_t)mask->height);
-}
-
 static gboolean read_masks(OvDetection *rows, OvSceneDetections *scene, OvH5 *file, size_t first, size_t n,
                            GError **error)
 {
     g_autofree size_t *offsets = ov_h5_read_slice(file, "mask_offsets", OV_H5_I64, first, n + 1, 0, error);
     g_autofree int32_t *size =
         offsets ? ov_h5_read_slice(file, "mask_size", OV_H5_I32, first, n, 2, error) : NULL;
-    const uint32_t *runs = size ? keep(scene, ov_h5_read_slice(file, "mask_runs", OV_H5_U32, offsets[0],
-                                                               offsets[n] - offsets[0], 0, error))
-                                : NULL;
+    size_t length = size ? offsets[n] - offsets[0] : 0;
+    const char *rle =
+        size ? keep(scene, ov_h5_read_slice(file, "mask_rle", OV_H5_U8, offsets[0], length, 0, error)) : NULL;
+    uint32_t *runs = rle ? keep(scene, g_new(uint32_t, length + 1)) : NULL;
 
     for (size_t i = 0; runs && i < n; i++) {
-        gboolean rising = offsets[i] <= offsets[i + 1] && offsets[i + 1] <= offsets[n];
+        size_t at = offsets[i] - offsets[0];
+        OvMask *mask = &rows[i].mask;
 
-        rows[i].mask = (OvMask){size[2 * i], size[2 * i + 1], offsets[i + 1] - offsets[i],
-                                runs + (offsets[i] - offsets[0])};
-        if (!rising || !ov_mask_is_valid(&rows[i].mask))
-            return ov_fail(error, "%s: /mask_runs: row %zu: expected runs that fill the mask's size",
+        if (offsets[i] > offsets[i + 1] || offsets[i + 1] > offsets[n])
+            return ov_fail(error, "%s: /mask_offsets: expected offsets that rise", ov_h5_path(file));
+        *mask = (OvMask){size[2 * i], size[2 * i + 1], .rle = rle + at, offsets[i + 1] - offsets[i]};
+        if (!ov_mask_decode(mask, runs + at, NULL) || !ov_mask_is_valid(mask))
+            return ov_fail(error, "%s: /mask_rle: row %zu: expected runs that fill the mask's size",
                            ov_h5_path(file), first + i);
     }
     return runs != NULL;

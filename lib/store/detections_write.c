@@ -3,7 +3,7 @@
 
 #define FLUSH_VALUES 65536
 
-enum { OFFSETS, BOX, LABEL, SCORE, CLASS_SCORES, VECTOR, MASK_SIZE, MASK_OFFSETS, MASK_RUNS, N_COLUMNS };
+enum { OFFSETS, BOX, LABEL, SCORE, CLASS_SCORES, VECTOR, MASK_SIZE, MASK_OFFSETS, MASK_RLE, N_COLUMNS };
 
 typedef struct {
     const char *name; /* NULL if the file has no such column */
@@ -17,7 +17,7 @@ struct OvDetectionsWriter {
     OvNames *scenes;
     GPtrArray *frames;
     GArray *frame_offsets; /* each scene's first frame */
-    size_t n_rows, n_runs;
+    size_t n_rows, rle_bytes;
     Column columns[N_COLUMNS];
 };
 
@@ -50,7 +50,7 @@ OvDetectionsWriter *ov_detections_create(const char *path, const OvDetectionsInf
         [VECTOR] = {info->vector_width ? "vector" : NULL, OV_H5_F32, .width = info->vector_width},
         [MASK_SIZE] = {"mask_size", OV_H5_I32, .width = 2},
         [MASK_OFFSETS] = {"mask_offsets", OV_H5_I64, .width = 0},
-        [MASK_RUNS] = {"mask_runs", OV_H5_U32, .width = 0},
+        [MASK_RLE] = {"mask_rle", OV_H5_U8, .width = 0},
     };
     OvH5 *file = ov_h5_create(path, OV_DETECTIONS_KIND, OV_DETECTIONS_VERSION, error);
 
@@ -65,10 +65,13 @@ OvDetectionsWriter *ov_detections_create(const char *path, const OvDetectionsInf
     writer->frame_offsets = g_array_new(FALSE, FALSE, sizeof(size_t));
     for (int c = 0; c < N_COLUMNS; c++) {
         writer->columns[c] = columns[c];
-        writer->columns[c].pending = g_array_new(FALSE, FALSE, columns[c].type == OV_H5_I64 ? 8 : 4);
+        writer->columns[c].pending = g_array_new(FALSE, FALSE,
+                                                 columns[c].type == OV_H5_I64  ? 8
+                                                 : columns[c].type == OV_H5_U8 ? 1
+                                                                               : 4);
     }
     put(writer, OFFSETS, &writer->n_rows, 1);
-    put(writer, MASK_OFFSETS, &writer->n_runs, 1);
+    put(writer, MASK_OFFSETS, &writer->rle_bytes, 1);
     ov_protocol_write(file, &info->protocol);
     ov_h5_set_text(file, "detector", info->detector);
     ov_h5_write_strings(file, "classes", info->classes->name, info->classes->n);
@@ -105,15 +108,15 @@ gboolean ov_detections_add_frame(OvDetectionsWriter *writer, const char *scene,
         mark_scene(writer);
     g_ptr_array_add(writer->frames, g_strdup(frame->frame));
     for (const OvDetection *row = frame->detections; row < frame->detections + frame->n; row++) {
-        writer->n_runs += row->mask.n_runs;
+        writer->rle_bytes += row->mask.rle_length;
         put(writer, BOX, row->box, 1);
         put(writer, LABEL, &row->label, 1);
         put(writer, SCORE, &row->score, 1);
         put(writer, CLASS_SCORES, row->class_scores, 1);
         put(writer, VECTOR, row->vector, 1);
         put(writer, MASK_SIZE, (int32_t[]){row->mask.width, row->mask.height}, 1);
-        put(writer, MASK_OFFSETS, &writer->n_runs, 1);
-        put(writer, MASK_RUNS, row->mask.runs, row->mask.n_runs);
+        put(writer, MASK_OFFSETS, &writer->rle_bytes, 1);
+        put(writer, MASK_RLE, row->mask.rle, row->mask.rle_length);
     }
     writer->n_rows += frame->n;
     put(writer, OFFSETS, &writer->n_rows, 1);

@@ -1,5 +1,7 @@
 #include "synth/simulate.h"
 
+#include "store/mask.h"
+
 #include <math.h>
 
 #define SMALLEST_SHARE 0.0008F /* of the image; smaller things are never detected */
@@ -41,31 +43,11 @@ void ov_find_sightings(OvSighting sightings[OV_ROOM_MAX_OBJECTS], const OvRender
             }
 }
 
-/* COCO's compressed runs: five bits a character, and from the fourth run on, the change from two runs before.
- */
-static void append_runs(GString *text, const int *runs, guint count)
-{
-    for (guint i = 0; i < count; i++) {
-        int value = runs[i] - (i > 2 ? runs[i - 2] : 0);
-
-        for (gboolean more = TRUE; more;) {
-            const int group = value & 0x1f;
-
-            value >>= 5;
-            more = value != (group & 0x10 ? -1 : 0);
-            const char character = (char)('0' + group + (more ? 0x20 : 0));
-
-            if (character == '\\')
-                g_string_append_c(text, '\\');
-            g_string_append_c(text, character);
-        }
-    }
-}
-
 static void append_mask(GString *text, const OvRendering *rendering, const Detection *found)
 {
     const int width = rendering->colour->width, height = rendering->colour->height;
     g_autoptr(GArray) runs = g_array_new(FALSE, FALSE, sizeof(int));
+    g_autoptr(GString) rle = g_string_new(NULL);
     int run_start = 0;
 
     /* Runs go down the columns. One row past the box closes the column's last run. */
@@ -85,9 +67,10 @@ static void append_mask(GString *text, const OvRendering *rendering, const Detec
 
     if (rest > 0)
         g_array_append_val(runs, rest);
-    g_string_append_printf(text, ", \"segmentation\": {\"size\": [%d, %d], \"counts\": \"", height, width);
-    append_runs(text, &g_array_index(runs, int, 0), runs->len);
-    g_string_append(text, "\"}");
+    ov_mask_encode(&(OvMask){.n_runs = runs->len, .runs = (const uint32_t *)runs->data}, rle);
+    g_string_replace(rle, "\\", "\\\\", 0);
+    g_string_append_printf(text, ", \"segmentation\": {\"size\": [%d, %d], \"counts\": \"%s\"}", height,
+                           width, rle->str);
 }
 
 static void append_detection(const Results *results, const Detection *found)

@@ -71,8 +71,8 @@ def encode(mask):
 
 
 def mask_of(file, row):
-    runs = file["mask_runs"][file["mask_offsets"][row] : file["mask_offsets"][row + 1]]
-    return np.repeat(np.arange(len(runs)) % 2, runs).reshape(file["mask_size"][row]).T
+    counts = file["mask_rle"][file["mask_offsets"][row] : file["mask_offsets"][row + 1]].tobytes()
+    return coco_mask.decode({"size": file["mask_size"][row][::-1].tolist(), "counts": counts})
 
 
 def test_results_in_any_order_are_named_rescaled_and_grouped(case):
