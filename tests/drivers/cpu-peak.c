@@ -1,0 +1,64 @@
+/* Prints the CPU's limit in FLOP/s, as JSON: a loop of multiply-adds on registers, on every thread, with the
+ * instructions that the CPU's ops use. */
+#include "base/parallel.h"
+#include "base/tool.h"
+#include "nn/cpu/device.h"
+
+#include <stdio.h>
+
+enum { CHAINS = 12, STEPS = 2000000, TRIES = 12 }; /* enough chains to hide an instruction's latency */
+
+/* Defines a function that returns its number of FLOPs. */
+#define LOOP(name, attributes, lanes, flops_per_lane, step, constraint)                                      \
+    attributes static double name(void)                                                                      \
+    {                                                                                                        \
+        float __attribute__((vector_size(4 * (lanes)))) x = {0}, sums[CHAINS] = {0};                         \
+        for (int i = 0; i < STEPS; i++) {                                                                    \
+            _Pragma("GCC unroll 12") for (int c = 0; c < CHAINS; c++) __asm__ volatile(                      \
+                step : "+" constraint(sums[c]) : constraint(x));                                             \
+        }                                                                                                    \
+        return (double)STEPS * CHAINS * (lanes) * (flops_per_lane);                                          \
+    }
+
+typedef double Loop(void);
+
+#if defined(__x86_64__)
+LOOP(sse, , 4, 2, "mulps %1, %0; addps %1, %0", "x")
+LOOP(avx2, __attribute__((target("avx2,fma"))), 8, 2, "vfmadd231ps %1, %1, %0", "x")
+LOOP(avx512, __attribute__((target("avx512f"))), 16, 2, "vfmadd231ps %1, %1, %0", "v")
+LOOP(avx512_bf16, __attribute__((target("avx512f"))), 16, 4, "vdpbf16ps %1, %1, %0", "v")
+static Loop *const float32[OV_ISAS] = {sse, avx2, avx512}, *const bfloat16 = avx512_bf16;
+#elif defined(__aarch64__)
+LOOP(neon, , 4, 2, "fmla %0.4s, %1.4s, %1.4s", "w")
+static Loop *const float32[OV_ISAS] = {neon}, *const bfloat16 = NULL;
+#else
+static Loop *const float32[OV_ISAS], *const bfloat16 = NULL;
+#endif
+
+static double best_rate(Loop *loop)
+{
+    double best = 0;
+
+    for (int try = 0; loop && try < TRIES; try++) {
+        gint64 start = g_get_monotonic_time();
+        double flops = 0;
+
+#pragma omp parallel num_threads(ov_threads()) reduction(+ : flops)
+        flops += loop();
+        double rate = flops * G_USEC_PER_SEC / (double)(g_get_monotonic_time() - start);
+        best = MAX(best, rate);
+    }
+    return best;
+}
+
+int main(int argc, char **argv)
+{
+    g_auto(GStrv) none =
+        ov_tool_parse(&(OvTool){.summary = "Measure the CPU's FLOP/s.", .operands = ""}, argc, argv);
+    OvIsa isa = ov_cpu_best_isa();
+    double plain = best_rate(float32[isa]);
+
+    printf("{\"threads\": %d, \"float32\": %.4g, \"default\": %.4g}\n", ov_threads(), plain,
+           ov_cpu_prefers_bf16(isa) ? best_rate(bfloat16) : plain);
+    return 0;
+}
