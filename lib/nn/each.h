@@ -56,7 +56,7 @@ OV_INLINE float ov_sigmoid(float x)
     return 1.0f / (1.0f + ov_exp(-x));
 }
 
-/* The standard normal distribution function, within 2e-7 (Abramowitz and Stegun, 26.2.17). */
+/* The standard normal distribution function, within 4e-7 (Abramowitz and Stegun, 26.2.17). */
 OV_INLINE float ov_normal_cdf(float x)
 {
     float t = 1.0f / (1.0f + 0.2316419f * fabsf(x));

@@ -9,10 +9,16 @@ INLINE void activate_with(float *x, int count, OvAct act)
 
 void cpu_activate(float *x, int count, OvAct act)
 {
-#pragma GCC unroll 8
-    for (OvAct known = OV_ACT_RELU; known <= OV_ACT_SIGMOID; known++)
-        if (act == known)
-            activate_with(x, count, known);
+    if (act == OV_ACT_RELU)
+        activate_with(x, count, OV_ACT_RELU);
+    else if (act == OV_ACT_ELU)
+        activate_with(x, count, OV_ACT_ELU);
+    else if (act == OV_ACT_GELU)
+        activate_with(x, count, OV_ACT_GELU);
+    else if (act == OV_ACT_QUICK_GELU)
+        activate_with(x, count, OV_ACT_QUICK_GELU);
+    else if (act == OV_ACT_SIGMOID)
+        activate_with(x, count, OV_ACT_SIGMOID);
 }
 
 enum { RUN = 1024 };
@@ -36,10 +42,20 @@ INLINE void loop(Run run, int op, float k)
 
 INLINE void loop_with_act(Run run, int op, float k)
 {
-#pragma GCC unroll 8
-    for (int known = OV_ACT_NONE; known <= OV_ACT_SIGMOID; known++)
-        if ((int)k == known)
-            loop(run, op, (float)known);
+    OvAct act = (OvAct)(int)k;
+
+    if (act == OV_ACT_RELU)
+        loop(run, op, OV_ACT_RELU);
+    else if (act == OV_ACT_ELU)
+        loop(run, op, OV_ACT_ELU);
+    else if (act == OV_ACT_GELU)
+        loop(run, op, OV_ACT_GELU);
+    else if (act == OV_ACT_QUICK_GELU)
+        loop(run, op, OV_ACT_QUICK_GELU);
+    else if (act == OV_ACT_SIGMOID)
+        loop(run, op, OV_ACT_SIGMOID);
+    else
+        loop(run, op, OV_ACT_NONE);
 }
 
 static void compute(Run run, int op, float k)
