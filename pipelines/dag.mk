@@ -48,7 +48,8 @@ SCENES := $(main_folder)/%.h5
 # Classes
 
 vocab.yaml: $(call stamp,vocab)
-	llm-hier "$$VOCAB" $${LLM_URL:+--url "$$LLM_URL" --model "$$LLM_MODEL"} $(ALONE) --save $@
+	llm-hier "$$VOCAB" $${LLM_URL:+--url "$$LLM_URL" --model "$$LLM_MODEL"} $(ALONE) \
+		--encoder none -o /dev/null --save $@
 
 classes.h5: vocab.yaml $(call stamp,classes)
 	$(run) llm-hier $< $(SHARE) -o $@

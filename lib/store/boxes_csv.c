@@ -15,6 +15,8 @@ enum { SCENE, CLASS, X, Y, Z, L, W, H, YAW, SCORE, QX, QY, QZ, QW, N_COLUMNS };
 static const char *const column_names[N_COLUMNS] = {"scene", "class", "x",     "y",  "z",  "l",  "w",
                                                     "h",     "yaw",   "score", "qx", "qy", "qz", "qw"};
 
+static const char *const other_names[N_COLUMNS] = {[CLASS] = "label", [SCORE] = "confidence"};
+
 typedef struct {
     int field[N_COLUMNS]; /* where each column is in a record, or -1 */
     guint n_fields;       /* in the header; 0 without one */
@@ -40,6 +42,14 @@ static gboolean parse_number(double *value, char *text)
     return parsed;
 }
 
+static int find_field(const GPtrArray *fields, const char *name)
+{
+    for (guint i = 0; i < fields->len; i++)
+        if (g_ascii_strcasecmp(fields->pdata[i], name) == 0)
+            return (int)i;
+    return -1;
+}
+
 /* Whether the record names columns, or is a box in the standard order. */
 static gboolean find_layout(Layout *layout, const GPtrArray *fields)
 {
@@ -47,10 +57,9 @@ static gboolean find_layout(Layout *layout, const GPtrArray *fields)
     double value;
 
     for (int c = 0; c < N_COLUMNS; c++) {
-        layout->field[c] = -1;
-        for (guint i = 0; i < fields->len; i++)
-            if (g_ascii_strcasecmp(fields->pdata[i], column_names[c]) == 0)
-                layout->field[c] = (int)i;
+        layout->field[c] = find_field(fields, column_names[c]);
+        if (layout->field[c] < 0 && other_names[c])
+            layout->field[c] = find_field(fields, other_names[c]);
         named += layout->field[c] >= 0;
         numbers += c >= X && c < (int)fields->len && parse_number(&value, fields->pdata[c]);
     }
@@ -144,8 +153,10 @@ static gboolean parse_record(GArray *rows, OvNames *scenes, OvNames *classes, co
             used = i + 1;
         }
     }
-    if (!filled || g_ascii_strcasecmp(field_of(fields, layout, YAW), "yaw") == 0)
-        return TRUE; /* an empty row, or the header again where files were joined */
+    /* An empty row, the header again where files were joined, a sheet's sums, or a Markdown fence. */
+    if (!filled || g_ascii_strcasecmp(field_of(fields, layout, YAW), "yaw") == 0 ||
+        (!*name && g_ascii_strcasecmp(scene, "total") == 0) || g_str_has_prefix(scene, "```"))
+        return TRUE;
     if (used > most)
         return ov_fail(error, "expected at most %u fields, found %u", most, used);
     if (!*scene)

@@ -21,7 +21,8 @@ setup() {
     { printf 'My boxes, 2027\n\n' && sed '1s/.*/\U&/; s/,/\t/g; 2a\\' boxes.csv; } >titled.csv
     awk -F, -v OFS=', ' '{ print $10, $2, "note", $1, $3, $4, $5, $6, $7, $8, $9 }' boxes.csv | sed '/empty/s/note//' >moved.csv
     tail -n +2 boxes.csv >bare.csv
-    for file in windows german titled moved bare; do box-cat $file.csv | diff - boxes.csv; done
+    { echo '```csv' && sed '1s/class/label/' boxes.csv && printf '%s\n' Total,,5,4,1,3,2,3,-2,1.8 '```'; } >pasted.csv
+    for file in pasted windows german titled moved bare; do box-cat $file.csv | diff - boxes.csv; done
 }
 
 @test "names stay text" {
