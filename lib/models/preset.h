@@ -23,7 +23,7 @@ typedef struct {
     int width;             /* channels of the first stage; the others are in proportion */
     int depth;             /* residual blocks a level, or decoder layers */
     int queries;           /* in each group, for presets that have queries */
-    double range[6];       /* lowest x y z, highest x y z in metres, for presets that have a fixed grid */
+    double range[3];       /* the size in metres of what the network sees at once, if it has a fixed grid */
     gboolean axis_aligned; /* every box has yaw 0 */
     gboolean colour;       /* the points' colours are inputs */
     gboolean bare_cosine;  /* Eq. 7 as printed, with no scale or bias */
@@ -49,7 +49,7 @@ typedef struct {
     OvObject *objects;
     const guint8 *complete; /* (classes): whether what is not labelled so is background; NULL for all */
     guint64 key;            /* of seed, scene and step: the source of any randomness, such as dropout */
-} OvSample;
+} OvExample;
 
 /* One prediction layer of a batch, on the device. A row is a site or a query. */
 typedef struct {
@@ -104,6 +104,7 @@ typedef struct {
     double warm_up;                  /* the share of the run over which the rate rises from 0 */
     double average;                  /* the share of the run that the weights' average spans; 0 for none */
     const char *loss;                /* plain, sgur, lgha or both */
+    double paste;                    /* objects from other scenes that are pasted into each */
     int views;                       /* turned and mirrored copies of a scene that inference votes over */
     double vote_iou; /* a kept box is the mean of those that overlap it this much; 0 for none */
     double nms_iou;  /* per-class suppression */
@@ -114,17 +115,16 @@ typedef struct {
     int code_size;
     OvPresetDefaults defaults;
 
-    /* Replaces each 0 in `settings` and checks the rest. `samples` are a few unaugmented training scenes;
-     * there are none when the settings come from a model file. */
-    gboolean (*complete)(OvNetSettings *settings, const OvSample *samples, int n_samples, GError **error);
+    /* Replaces each 0 in `settings` and checks the rest. */
+    gboolean (*complete)(OvNetSettings *settings, GError **error);
 
     /* Adds the network's parameters to `params`. `classes` is a template for ov_class_head_new(). */
     void *(*net_new)(const OvNetSettings *settings, OvParams *params, const OvClassHead *classes);
     void (*net_free)(void *net);
 
     /* Voxels, neighbour tables, query points: all that needs no weights. Runs on several loader threads at
-     * once and uses no device. The samples outlive the result. */
-    void *(*prepare)(const void *net, const OvSample *samples, int scenes, gboolean training);
+     * once and uses no device. The examples outlive the result. */
+    void *(*prepare)(const void *net, const OvExample *examples, int scenes, gboolean training);
     void (*inputs_free)(void *inputs);
 
     /* Fills up to OV_LAYERS_MAX layers, which come zeroed, and returns how many. No wait for the device. */
@@ -133,12 +133,12 @@ typedef struct {
     /* The three below run on the host, for several scenes and layers at once. All values are finite. */
 
     /* Appends to `matches` (OvMatch). Uncertain objects are matched too, and the losses pass over them. */
-    void (*assign)(const void *net, const void *inputs, int scene, int layer, const OvSample *sample,
+    void (*assign)(const void *net, const void *inputs, int scene, int layer, const OvExample *example,
                    const OvRows *values, GArray *matches);
 
     /* Adds the preset's own terms to `terms` and their gradients to `gradients`, each match's times `scale`
      * (1 / P) and its object's weight, and carries d_quality (already scaled) on to the code. Or NULL. */
-    void (*own_loss)(const void *net, const void *inputs, int scene, int layer, const OvSample *sample,
+    void (*own_loss)(const void *net, const void *inputs, int scene, int layer, const OvExample *example,
                      const OvRows *values, const GArray *matches, float scale, OvRows *gradients,
                      double terms[OV_TERMS]);
 

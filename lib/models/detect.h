@@ -1,0 +1,27 @@
+/* A trained detector on scenes. */
+#pragma once
+
+#include "base/tool.h"
+#include "nn/open.h"
+#include "store/boxes.h"
+#include "store/scenes.h"
+
+/* All zeros gives the defaults. */
+typedef struct {
+    OvDeviceOptions device;
+    char *classes;     /* a classes file with the names to look for; NULL for those of training */
+    gboolean agnostic; /* boxes get no class, and suppress one another whatever they were taken for */
+    double min_score, nms_iou;
+    int max_boxes, views;
+    OvShard shard;
+} OvDetectOptions;
+
+#define OV_DETECT_MIN_SCORE 0.01
+#define OV_DETECT_MAX_BOXES 300
+
+void ov_detect_options_clear(OvDetectOptions *options);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(OvDetectOptions, ov_detect_options_clear)
+
+/* The boxes in the shard's scenes, best first in each. Those of a class-agnostic model have no class. */
+OV_CHECKED OvBoxes *ov_detect_boxes(const char *model_path, OvScenes *scenes, const OvDetectOptions *options,
+                                    GError **error);

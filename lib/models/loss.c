@@ -1,0 +1,312 @@
+#include "models/loss.h"
+
+#include <math.h>
+
+const char *const ov_term_names[OV_TERMS] = {"class",     "parents", "box_base",
+                                             "box_novel", "iou",     "iou_predict"};
+
+static const float LOG_SIGMA_LIMIT = 3;
+/* The focal loss's weight is this for a target of 0, and falls by FOCAL_SLOPE to a target of 1. */
+static const float FOCAL_NEGATIVE = 0.75F, FOCAL_SLOPE = 0.5F;
+/* Background with a lower logit has a loss and a gradient under 1e-10. */
+static const float NEGLIGIBLE_LOGIT = -8;
+
+/* One scene's share of one layer. */
+typedef struct {
+    const OvLossOptions *options;
+    const OvExample *example;
+    const GArray *matches;
+    OvRows values, gradients;
+    float scale;  /* 1 / P */
+    float anchor; /* m of Eq. 4, or NAN while no annotated box has been seen */
+    double terms[OV_TERMS];
+} Part;
+
+static OvMatch *match_at(const Part *part, guint index)
+{
+    return &g_array_index(part->matches, OvMatch, index);
+}
+
+static const OvObject *object_of(const Part *part, const OvMatch *match)
+{
+    return &part->example->objects[match->object];
+}
+
+static float sign(float x)
+{
+    return (float)((x > 0) - (x < 0));
+}
+
+/* Binary cross-entropy of a logit; sets *p to its sigmoid. */
+static inline float cross_entropy(float logit, float target, float *p)
+{
+    const float e = expf(-fabsf(logit));
+
+    *p = (logit >= 0 ? 1 : e) / (1 + e);
+    return MAX(logit, 0) + logf(1 + e) - target * logit;
+}
+
+typedef struct {
+    float value, d_logit, d_target;
+} Focal;
+
+/* BCE(p, t) (0.75 - 0.5 t) (t - p)^2, which is the usual focal loss where t is 0 or 1. */
+static inline Focal soft_focal(float logit, float target)
+{
+    float p;
+    const float entropy = cross_entropy(logit, target, &p);
+    const float alpha = FOCAL_NEGATIVE - FOCAL_SLOPE * target, gap = target - p;
+
+    return (Focal){entropy * alpha * gap * gap, -alpha * gap * (gap * gap + 2 * entropy * p * (1 - p)),
+                   gap * (2 * entropy * alpha - gap * (logit * alpha + FOCAL_SLOPE * entropy))};
+}
+
+/* A row's loss as background for each class that `taught` names (NULL for all), but for `label`. */
+static float background_loss(const float *logits, float *gradients, int classes, const guint8 *taught,
+                             int label, float scale)
+{
+    float sum = 0;
+
+    for (int c = 0; c < classes; c++)
+        if (logits[c] > NEGLIGIBLE_LOGIT && c != label && (!taught || taught[c])) {
+            const Focal focal = soft_focal(logits[c], 0);
+
+            sum += focal.value;
+            gradients[c] = scale * focal.d_logit;
+        }
+    return scale * sum;
+}
+
+static void focal_loss(Part *part)
+{
+    const int classes = part->values.names[OV_LEVEL_CLASS];
+    const float scale = part->scale * (float)part->options->class_weight;
+    g_autofree OvMatch **match_of_row = g_new0(OvMatch *, (size_t)part->values.rows);
+
+    for (guint i = 0; i < part->matches->len; i++)
+        match_of_row[match_at(part, i)->row] = match_at(part, i);
+    for (size_t row = 0; row < (size_t)part->values.rows; row++) {
+        const float *logits = part->values.logits[OV_LEVEL_CLASS] + row * (size_t)classes;
+        float *gradients = part->gradients.logits[OV_LEVEL_CLASS] + row * (size_t)classes;
+        OvMatch *match = match_of_row[row];
+        const OvObject *object = match ? object_of(part, match) : NULL;
+
+        if (!object) {
+            part->terms[OV_TERM_CLASS] +=
+                background_loss(logits, gradients, classes, part->example->complete, -1, scale);
+        } else if (object->weight > 0) {
+            const Focal focal = soft_focal(logits[object->label], match->quality * object->weight);
+            const float weight =
+                scale * (part->options->emphasis ? part->options->emphasis[object->label] : 1);
+
+            part->terms[OV_TERM_CLASS] += weight * focal.value + background_loss(logits, gradients, classes,
+                                                                                 NULL, object->label, scale);
+            gradients[object->label] = weight * focal.d_logit;
+            match->d_quality = weight * focal.d_target * object->weight;
+        }
+    }
+}
+
+/* Eq. 8 at one level, over the matched rows. */
+static double alignment_loss(Part *part, OvLevel level, double level_weight)
+{
+    const size_t names = (size_t)part->values.names[level];
+    double sum = 0;
+
+    for (guint i = 0; i < part->matches->len; i++) {
+        const OvMatch *match = match_at(part, i);
+        const OvObject *object = object_of(part, match);
+        const float weight = part->scale * (float)level_weight * object->weight;
+        const int label =
+            level == OV_LEVEL_CLASS ? object->label : part->options->parents[level][object->label];
+
+        for (size_t c = 0; c < names; c++) {
+            const size_t at = (size_t)match->row * names + c;
+            const float target = c == (size_t)label;
+            float p;
+
+            sum += weight * cross_entropy(part->values.logits[level][at], target, &p);
+            part->gradients.logits[level][at] = weight * (p - target);
+        }
+    }
+    return sum;
+}
+
+static float log_sigma_of(const Part *part, const OvMatch *match)
+{
+    return CLAMP(part->values.log_sigma[match->row], -LOG_SIGMA_LIMIT, LOG_SIGMA_LIMIT);
+}
+
+typedef struct {
+    float value, d_error, d_log_sigma;
+} BoxLoss;
+
+/* Eq. 3 for an annotated box, and Eq. 4 for a discovered one. */
+static BoxLoss uncertain_box_loss(float error, float log_sigma, gboolean annotated, float anchor)
+{
+    const float precision = (float)G_SQRT2 * expf(-log_sigma), scaled = precision * error;
+
+    if (annotated) {
+        const float detached = 1 / sqrtf(precision);
+
+        return (BoxLoss){detached * (scaled + log_sigma), detached * precision, detached * (1 - scaled)};
+    }
+    return (BoxLoss){scaled + fabsf(log_sigma - anchor), precision, sign(log_sigma - anchor) - scaled};
+}
+
+static void box_loss(Part *part)
+{
+    const size_t size = (size_t)part->values.code_size;
+    const gboolean uncertain = part->options->uncertainty && !isnan(part->anchor);
+
+    for (guint i = 0; i < part->matches->len; i++) {
+        const OvMatch *match = match_at(part, i);
+        const OvObject *object = object_of(part, match);
+        const float weight = part->scale * (float)part->options->box_weight * object->weight;
+        const float *code = part->values.code + (size_t)match->row * size;
+        float error = 0;
+
+        for (size_t k = 0; k < size; k++)
+            error += fabsf(code[k] - match->code[k]);
+
+        const BoxLoss loss =
+            uncertain ? uncertain_box_loss(error, log_sigma_of(part, match), object->annotated, part->anchor)
+                      : (BoxLoss){error, 1, 0};
+
+        part->terms[object->annotated ? OV_TERM_BOX_BASE : OV_TERM_BOX_NOVEL] += weight * loss.value;
+        for (size_t k = 0; k < size; k++)
+            part->gradients.code[(size_t)match->row * size + k] =
+                weight * loss.d_error * sign(code[k] - match->code[k]);
+        if (fabsf(part->values.log_sigma[match->row]) <= LOG_SIGMA_LIMIT)
+            part->gradients.log_sigma[match->row] = weight * loss.d_log_sigma;
+    }
+}
+
+/* The mean of ln sigma, or of sigma, over the annotated or the discovered matches; NAN if there are none. */
+static double mean_sigma(const Part *parts, int count, gboolean annotated, gboolean log)
+{
+    double sum = 0, matches = 0;
+
+    for (const Part *part = parts; part < parts + count; part++)
+        for (guint i = 0; i < part->matches->len; i++) {
+            const OvMatch *match = match_at(part, i);
+
+            if (object_of(part, match)->weight > 0 && !object_of(part, match)->annotated == !annotated) {
+                sum += log ? log_sigma_of(part, match) : expf(log_sigma_of(part, match));
+                matches++;
+            }
+        }
+    return matches > 0 ? sum / matches : NAN;
+}
+
+/* Updates the layer's moving average with the mean over those scenes that have annotated boxes. Each of them
+ * is anchored to its own mean, and the others to the average. */
+static void set_anchors(Part *parts, int scenes, double momentum, float *average, gint32 *seen)
+{
+    double sum = 0, count = 0;
+
+    for (int s = 0; s < scenes; s++) {
+        parts[s].anchor = (float)mean_sigma(&parts[s], 1, TRUE, TRUE);
+        if (!isnan(parts[s].anchor)) {
+            sum += parts[s].anchor;
+            count++;
+        }
+    }
+    if (count > 0) {
+        *average = (float)(*seen ? momentum * *average + (1 - momentum) * sum / count : sum / count);
+        *seen = TRUE;
+    }
+    for (int s = 0; s < scenes && *seen; s++)
+        if (isnan(parts[s].anchor))
+            parts[s].anchor = *average;
+}
+
+/* Returns P, the sum of the matches' weights over the batch. */
+static double set_scales(Part *parts, int scenes)
+{
+    double matched = 0;
+
+    for (int s = 0; s < scenes; s++)
+        for (guint i = 0; i < parts[s].matches->len; i++)
+            matched += object_of(&parts[s], match_at(&parts[s], i))->weight;
+    for (int s = 0; s < scenes; s++)
+        parts[s].scale = (float)(1 / MAX(matched, 1));
+    return matched;
+}
+
+static void shared_losses(Part *part)
+{
+    ov_rows_zero(&part->gradients);
+    if (part->options->matched_only)
+        part->terms[OV_TERM_CLASS] = alignment_loss(part, OV_LEVEL_CLASS, part->options->parent_weight);
+    else
+        focal_loss(part);
+    for (OvLevel level = OV_LEVEL_MID; level < OV_LEVELS; level++)
+        if (part->values.logits[level])
+            part->terms[OV_TERM_PARENTS] += alignment_loss(part, level, part->options->parent_weight);
+    box_loss(part);
+}
+
+GPtrArray *ov_loss_assign(const OvDetector *detector, const void *inputs, const OvExample *examples,
+                          const OvOutputs *outputs, int *bad_scene)
+{
+    const int count = outputs->layers * outputs->scenes;
+    g_autoptr(GPtrArray) assignment = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    int bad = G_MAXINT;
+
+    for (int i = 0; i < count; i++)
+        g_ptr_array_add(assignment, g_array_new(FALSE, FALSE, sizeof(OvMatch)));
+#pragma omp parallel for schedule(dynamic) reduction(min : bad)
+    for (int i = 0; i < count; i++) {
+        const int layer = i / outputs->scenes, scene = i % outputs->scenes;
+        const OvRows values = ov_outputs_values(outputs, layer, scene);
+
+        if (ov_rows_are_finite(&values))
+            detector->preset->assign(detector->net, inputs, scene, layer, &examples[scene], &values,
+                                     assignment->pdata[i]);
+        else
+            bad = MIN(bad, scene);
+    }
+    *bad_scene = bad;
+    return bad == G_MAXINT ? g_steal_pointer(&assignment) : NULL;
+}
+
+OvLossReport ov_loss(const OvDetector *detector, const void *inputs, const OvExample *examples,
+                     const GPtrArray *assignment, const OvLossOptions *options, OvLossState *state,
+                     OvOutputs *outputs)
+{
+    const int scenes = outputs->scenes, count = outputs->layers * scenes;
+    g_autofree Part *parts = g_new(Part, (size_t)count);
+    OvLossReport report = {0};
+
+    for (int layer = 0; layer < outputs->layers; layer++) {
+        Part *first = parts + (ptrdiff_t)layer * scenes;
+
+        for (int s = 0; s < scenes; s++)
+            first[s] = (Part){.options = options,
+                              .example = &examples[s],
+                              .matches = assignment->pdata[layer * scenes + s],
+                              .values = ov_outputs_values(outputs, layer, s),
+                              .gradients = ov_outputs_gradients(outputs, layer, s)};
+        report.matches = set_scales(first, scenes);
+        set_anchors(first, scenes, options->momentum, &state->average[layer], &state->seen[layer]);
+        report.sigma_base = fmax(mean_sigma(first, scenes, TRUE, FALSE), 0);
+        report.sigma_novel = fmax(mean_sigma(first, scenes, FALSE, FALSE), 0);
+    }
+#pragma omp parallel for schedule(dynamic)
+    for (int i = 0; i < count; i++) {
+        Part *part = &parts[i];
+
+        shared_losses(part);
+        if (detector->preset->own_loss)
+            detector->preset->own_loss(detector->net, inputs, i % scenes, i / scenes, part->example,
+                                       &part->values, part->matches, part->scale, &part->gradients,
+                                       part->terms);
+    }
+    for (int i = 0; i < count; i++)
+        for (int term = 0; term < OV_TERMS; term++) {
+            report.terms[term] += parts[i].terms[term];
+            report.total += parts[i].terms[term];
+        }
+    return report;
+}

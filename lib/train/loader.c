@@ -1,0 +1,139 @@
+#include "train/loader.h"
+
+#include "base/random.h"
+#include "models/example.h"
+#include "train/augment.h"
+
+/* A batch that has been asked for. */
+typedef struct {
+    gint64 step;
+    gboolean done;
+    OvBatch *batch;
+    GError *error;
+} Order;
+
+struct OvLoader {
+    const OvCorpus *corpus;
+    const OvDetector *detector;
+    const OvTrainOptions *options;
+    gint64 next, end;
+    GThreadPool *pool;
+    GQueue orders; /* by step */
+    GMutex lock;
+    GCond delivered;
+};
+
+OvBatch *ov_batch_new(const OvCorpus *corpus, const OvDetector *detector, const OvTrainOptions *options,
+                      gint64 step, GError **error)
+{
+    const size_t scenes = (size_t)options->recipe.batch, all = corpus->targets->n;
+    const uint64_t seed = (uint64_t)options->seed;
+    g_autofree size_t *order = g_new(size_t, all);
+    g_autoptr(OvBatch) batch = g_new(OvBatch, 1);
+
+    *batch = (OvBatch){detector->preset, (int)scenes, g_new(size_t, scenes), g_new0(OvExample, scenes), NULL};
+    for (size_t s = 0; s < scenes; s++) {
+        const size_t drawn = (size_t)step * scenes + s;
+        OvExample *example = &batch->examples[s];
+
+        if (s == 0 || drawn % all == 0) {
+            OvRandom random = ov_random(seed, "epoch", drawn / all);
+
+            ov_random_permutation(order, all, &random);
+        }
+        batch->scene[s] = order[drawn % all];
+        example->key = ov_random(seed, ov_corpus_name(corpus, batch->scene[s]), drawn).state;
+        if (!ov_corpus_read(example, corpus, batch->scene[s], error) ||
+            (!options->no_augment && !ov_augment(example, corpus, options, error)))
+            return NULL;
+    }
+    batch->inputs = detector->preset->prepare(detector->net, batch->examples, batch->scenes, TRUE);
+    return g_steal_pointer(&batch);
+}
+
+void ov_batch_free(OvBatch *batch)
+{
+    if (!batch)
+        return;
+    if (batch->inputs)
+        batch->preset->inputs_free(batch->inputs);
+    for (int s = 0; s < batch->scenes; s++)
+        ov_example_clear(&batch->examples[s]);
+    g_free(batch->examples);
+    g_free(batch->scene);
+    g_free(batch);
+}
+
+static void fill_order(void *data, void *context)
+{
+    Order *order = data;
+    OvLoader *loader = context;
+
+    order->batch =
+        ov_batch_new(loader->corpus, loader->detector, loader->options, order->step, &order->error);
+    g_mutex_lock(&loader->lock);
+    order->done = TRUE;
+    g_cond_signal(&loader->delivered);
+    g_mutex_unlock(&loader->lock);
+}
+
+static void place_order(OvLoader *loader)
+{
+    if (loader->next == loader->end)
+        return;
+
+    Order *order = g_new0(Order, 1);
+
+    order->step = loader->next++;
+    g_queue_push_tail(&loader->orders, order);
+    g_thread_pool_push(loader->pool, order, NULL);
+}
+
+static void order_free(void *data)
+{
+    Order *order = data;
+
+    ov_batch_free(order->batch);
+    g_clear_error(&order->error);
+    g_free(order);
+}
+
+OvLoader *ov_loader_new(const OvCorpus *corpus, const OvDetector *detector, const OvTrainOptions *options,
+                        gint64 first, gint64 end, int threads)
+{
+    OvLoader *loader = g_new0(OvLoader, 1);
+
+    *loader =
+        (OvLoader){.corpus = corpus, .detector = detector, .options = options, .next = first, .end = end};
+    g_mutex_init(&loader->lock);
+    g_cond_init(&loader->delivered);
+    loader->pool = g_thread_pool_new(fill_order, loader, threads, TRUE, NULL);
+    for (int i = 0; i <= threads; i++)
+        place_order(loader);
+    return loader;
+}
+
+void ov_loader_free(OvLoader *loader)
+{
+    if (!loader)
+        return;
+    g_thread_pool_free(loader->pool, TRUE, TRUE);
+    g_queue_clear_full(&loader->orders, order_free);
+    g_mutex_clear(&loader->lock);
+    g_cond_clear(&loader->delivered);
+    g_free(loader);
+}
+
+OvBatch *ov_loader_next(OvLoader *loader, GError **error)
+{
+    g_autofree Order *order = g_queue_pop_head(&loader->orders);
+
+    g_mutex_lock(&loader->lock);
+    while (!order->done)
+        g_cond_wait(&loader->delivered, &loader->lock);
+    g_mutex_unlock(&loader->lock);
+    place_order(loader);
+    if (order->error)
+        g_propagate_error(error, order->error);
+    return order->batch;
+}
