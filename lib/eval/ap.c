@@ -2,102 +2,133 @@
 
 #include <math.h>
 
-/* Precision changes the area only at hits, so only those are sorted; the other boxes are counted between
- * them. */
-typedef struct {
-    int32_t pool, row; /* the class in which its box is ranked; the box */
-    float score;
-    int32_t class; /* of the truth that it took */
-    size_t wrong_before;
-} Hit;
+enum { PARALLEL_BOXES = 50000 };
 
-static inline int compare_hits(const void *left, const void *right)
+/* Precision changes the area only at hits, so only those are sorted; other boxes are counted between them.
+ * A pool is the boxes that are ranked together: one class's, or all of them when classes are ignored. */
+struct OvHits {
+    size_t *first;  /* (classes + 1): pool p has hits first[p] to first[p + 1] - 1, the last an end marker */
+    uint64_t *rank; /* rising in each pool */
+    size_t *wrong_before; /* the pool's wrong boxes that rank before the hit */
+};
+
+/* Rises as the score falls, and then with the row, which is its low half. */
+static inline uint64_t rank_of(const OvBoxes *boxes, size_t row)
 {
-    const Hit *a = left, *b = right;
+    const uint32_t sign = 1U << 31;
+    const float score = boxes->score[row] + 0.0F; /* -0 becomes 0 */
+    uint32_t bits;
 
-    if (a->pool != b->pool)
-        return a->pool < b->pool ? -1 : 1;
-    if (a->score != b->score)
-        return a->score > b->score ? -1 : 1;
-    return a->row - b->row;
+    memcpy(&bits, &score, sizeof bits);
+    return (uint64_t)(bits & sign ? bits : ~bits & ~sign) << 32 | row;
 }
 
-/* The position of the first hit that ranks after `key`. */
-static size_t first_after(const GArray *hits, const Hit *key)
+static int compare_ranks(const void *a, const void *b)
 {
-    size_t low = 0, high = hits->len;
-
-    while (low < high) {
-        const size_t middle = (low + high) / 2;
-
-        if (compare_hits(&g_array_index(hits, Hit, middle), key) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return (*(const uint64_t *)a > *(const uint64_t *)b) - (*(const uint64_t *)a < *(const uint64_t *)b);
 }
 
-static void gather_hits(OvScores *scores, const guint8 *forgiven_truth)
+static size_t pool_of(const OvScores *scores, size_t class_id)
+{
+    return scores->matching->truth->options.agnostic ? 0 : class_id;
+}
+
+static void count_truth(OvScores *scores, const guint8 *forgiven)
 {
     const OvMatching *matching = scores->matching;
 
     for (size_t t = 0; t < matching->truth->boxes->n; t++) {
-        const int32_t class = matching->truth_class[t], row = matching->finder[t];
+        const size_t hit = matching->finder[t] != OV_NO_ROW;
 
-        if (row != OV_NO_ROW) {
-            const Hit hit = {matching->found_class[row], row, matching->found->score[row], class, 0};
+        if (matching->truth_class[t] == OV_NOT_SCORED)
+            continue;
+        OvScore *score = &scores->classes[matching->truth_class[t]];
 
-            g_array_append_val(scores->hits, hit);
-            scores->classes[class].hits++;
-            scores->classes[class].boxes++;
-        }
-        if (class != OV_NOT_SCORED && (row != OV_NO_ROW || !forgiven_truth || !forgiven_truth[t]))
-            scores->classes[class].truth++;
+        score->truth += hit || !forgiven || !forgiven[t];
+        score->hits += hit;
     }
-    g_array_sort(scores->hits, compare_hits);
 }
 
-static void count_wrong_boxes(OvScores *scores, const guint8 *forgiven_found)
+static struct OvHits *rank_hits(const OvScores *scores)
 {
     const OvMatching *matching = scores->matching;
-    Hit *hits = (Hit *)scores->hits->data;
+    const size_t pools = scores->n_classes;
+    g_autofree size_t *filled = g_new0(size_t, pools);
+    size_t *first = g_new0(size_t, pools + 1);
 
-    for (size_t row = 0; row < matching->found->n; row++) {
-        const Hit box = {
-            .pool = matching->found_class[row], .row = (int32_t)row, .score = matching->found->score[row]};
+    for (size_t class_id = 0; class_id < pools; class_id++)
+        first[pool_of(scores, class_id) + 1] += scores->classes[class_id].hits;
+    for (size_t pool = 0; pool < pools; pool++)
+        first[pool + 1] += first[pool] + 1;
+    uint64_t *rank = g_new(uint64_t, first[pools]);
 
-        if (box.pool == OV_NOT_SCORED || ov_matching_is_hit(matching, row) ||
-            (forgiven_found && forgiven_found[row]))
-            continue;
-        const size_t next = first_after(scores->hits, &box);
+    for (size_t t = 0; t < matching->truth->boxes->n; t++)
+        if (matching->finder[t] != OV_NO_ROW) {
+            const size_t pool = pool_of(scores, (size_t)matching->truth_class[t]);
 
-        if (matching->truth->options.agnostic)
-            scores->unclassed_boxes++;
-        else
-            scores->classes[box.pool].boxes++;
-        if (next < scores->hits->len && hits[next].pool == box.pool)
-            hits[next].wrong_before++;
+            rank[first[pool] + filled[pool]++] = rank_of(matching->found, (size_t)matching->finder[t]);
+        }
+#pragma omp parallel for schedule(dynamic) if (matching->found->n > PARALLEL_BOXES)
+    for (size_t pool = 0; pool < pools; pool++) {
+        qsort(rank + first[pool], filled[pool], sizeof *rank, compare_ranks);
+        rank[first[pool] + filled[pool]] = UINT64_MAX;
     }
-    for (size_t i = 1; i < scores->hits->len; i++)
-        if (hits[i].pool == hits[i - 1].pool)
-            hits[i].wrong_before += hits[i - 1].wrong_before;
+    return g_memdup2(&(struct OvHits){first, rank, g_new0(size_t, first[pools])}, sizeof(struct OvHits));
+}
+
+/* The pool's first hit that ranks after `rank`, by a search without branches to mispredict. */
+static inline size_t next_hit(const struct OvHits *hits, size_t pool, uint64_t rank)
+{
+    size_t at = hits->first[pool];
+
+    for (size_t n = hits->first[pool + 1] - at; n > 1; n -= n / 2)
+        at += n / 2 & -(size_t)(hits->rank[at + n / 2 - 1] < rank);
+    return at;
+}
+
+static void count_wrong_boxes(OvScores *scores, const guint8 *forgiven)
+{
+    const OvMatching *matching = scores->matching;
+    const struct OvHits *hits = scores->hits;
+    const size_t n = hits->first[scores->n_classes];
+
+#pragma omp parallel if (matching->found->n > PARALLEL_BOXES)
+    {
+        size_t *between = g_new0(size_t, n);
+
+#pragma omp for nowait
+        for (size_t row = 0; row < matching->found->n; row++)
+            if (matching->found_class[row] != OV_NOT_SCORED && !ov_matching_is_hit(matching, row) &&
+                !(forgiven && forgiven[row]))
+                between[next_hit(hits, (size_t)matching->found_class[row], rank_of(matching->found, row))]++;
+#pragma omp critical
+        for (size_t i = 0; i < n; i++)
+            hits->wrong_before[i] += between[i];
+        g_free(between);
+    }
+    for (size_t pool = 0; pool < scores->n_classes; pool++)
+        for (size_t i = hits->first[pool] + 1; i < hits->first[pool + 1]; i++)
+            hits->wrong_before[i] += hits->wrong_before[i - 1];
+}
+
+static size_t wrong_boxes_in(const OvScores *scores, size_t pool)
+{
+    return scores->hits->wrong_before[scores->hits->first[pool + 1] - 1];
 }
 
 /* For the hits on one class, or with `class` negative on the group's; either way they share one pool. */
-static GArray *precision_curve(const OvScores *scores, int32_t class, OvGroup group)
+static GArray *precision_curve(const OvScores *scores, int32_t class_id, OvGroup group)
 {
-    const OvTruth *truth = scores->matching->truth;
-    const Hit start = {.pool = truth->options.agnostic ? 0 : class, .row = -1, .score = INFINITY};
+    const OvMatching *matching = scores->matching;
+    const struct OvHits *hits = scores->hits;
+    const size_t pool = pool_of(scores, (size_t)class_id);
     GArray *curve = g_array_new(FALSE, FALSE, sizeof(double));
 
-    for (size_t i = first_after(scores->hits, &start); i < scores->hits->len; i++) {
-        const Hit *hit = &g_array_index(scores->hits, Hit, i);
+    for (size_t i = hits->first[pool]; i < hits->first[pool + 1] - 1; i++) {
+        const int32_t taken = matching->truth_class[matching->taken[(uint32_t)hits->rank[i]]];
 
-        if (hit->pool != start.pool)
-            break;
-        if (class >= 0 ? hit->class == class : ov_group_has(group, truth, (size_t)hit->class)) {
-            const double precision = (curve->len + 1.0) / (double)(curve->len + 1 + hit->wrong_before);
+        if (class_id >= 0 ? taken == class_id : ov_group_has(group, matching->truth, (size_t)taken)) {
+            const double precision = (curve->len + 1.0) / (double)(curve->len + 1 + hits->wrong_before[i]);
 
             g_array_append_val(curve, precision);
         }
@@ -108,14 +139,14 @@ static GArray *precision_curve(const OvScores *scores, int32_t class, OvGroup gr
     return curve;
 }
 
-GArray *ov_scores_curve(const OvScores *scores, size_t class)
+GArray *ov_scores_curve(const OvScores *scores, size_t class_id)
 {
-    return precision_curve(scores, (int32_t) class, (OvGroup){0});
+    return precision_curve(scores, (int32_t)class_id, (OvGroup){0});
 }
 
-static void measure(OvScore *score, const OvScores *scores, int32_t class, OvGroup group)
+static void measure(OvScore *score, const OvScores *scores, int32_t class_id, OvGroup group)
 {
-    g_autoptr(GArray) curve = precision_curve(scores, class, group);
+    g_autoptr(GArray) curve = precision_curve(scores, class_id, group);
     double sum = 0;
 
     for (guint k = 0; k < curve->len; k++)
@@ -132,13 +163,14 @@ OvScores *ov_scores_new(const OvMatching *matching, OvForgiven forgiven)
     scores->matching = matching;
     scores->n_classes = matching->truth->boxes->classes->n;
     scores->classes = g_new0(OvScore, scores->n_classes);
-    scores->hits = g_array_new(FALSE, FALSE, sizeof(Hit));
-    gather_hits(scores, forgiven.truth);
+    count_truth(scores, forgiven.truth);
+    scores->hits = rank_hits(scores);
     count_wrong_boxes(scores, forgiven.found);
-    for (size_t class = 0; class < scores->n_classes; class ++) {
-        OvScore *score = &scores->classes[class];
+    for (size_t class_id = 0; class_id < scores->n_classes; class_id++) {
+        OvScore *score = &scores->classes[class_id];
 
-        measure(score, scores, (int32_t) class, (OvGroup){0});
+        score->boxes = score->hits + (options->agnostic ? 0 : wrong_boxes_in(scores, class_id));
+        measure(score, scores, (int32_t)class_id, (OvGroup){0});
         if (score->truth == 0 && options->count_empty && !options->agnostic)
             score->ap = score->ar = 0;
     }
@@ -147,16 +179,19 @@ OvScores *ov_scores_new(const OvMatching *matching, OvForgiven forgiven)
 
 void ov_scores_free(OvScores *scores)
 {
-    g_array_unref(scores->hits);
+    g_free(scores->hits->first);
+    g_free(scores->hits->rank);
+    g_free(scores->hits->wrong_before);
+    g_free(scores->hits);
     g_free(scores->classes);
     g_free(scores);
 }
 
-gboolean ov_group_has(OvGroup group, const OvTruth *truth, size_t class)
+gboolean ov_group_has(OvGroup group, const OvTruth *truth, size_t class_id)
 {
     if (!truth->vocab)
         return group.pick == OV_PICK_ALL && group.rests == OV_RESTS_UNKNOWN;
-    const OvClass *entry = &truth->vocab->classes[class];
+    const OvClass *entry = &truth->vocab->classes[class_id];
 
     return (group.pick == OV_PICK_ALL || (group.pick == OV_PICK_BASE) == !!entry->base) &&
            (group.rests == OV_RESTS_UNKNOWN || group.rests == entry->rests);
@@ -165,13 +200,13 @@ gboolean ov_group_has(OvGroup group, const OvTruth *truth, size_t class)
 OvScore ov_scores_mean(const OvScores *scores, OvGroup group)
 {
     const OvTruth *truth = scores->matching->truth;
-    OvScore mean = {.boxes = scores->unclassed_boxes};
+    OvScore mean = {.boxes = truth->options.agnostic ? wrong_boxes_in(scores, 0) : 0};
     double count = 0;
 
-    for (size_t class = 0; class < scores->n_classes; class ++) {
-        const OvScore *score = &scores->classes[class];
+    for (size_t class_id = 0; class_id < scores->n_classes; class_id++) {
+        const OvScore *score = &scores->classes[class_id];
 
-        if (isnan(score->ap) || !ov_group_has(group, truth, class))
+        if (isnan(score->ap) || !ov_group_has(group, truth, class_id))
             continue;
         mean = (OvScore){mean.ap + score->ap, mean.ar + score->ar, mean.truth + score->truth,
                          mean.boxes + score->boxes, mean.hits + score->hits};

@@ -11,9 +11,8 @@ typedef struct {
 typedef struct {
     const OvMatching *matching;
     size_t n_classes;
-    OvScore *classes;       /* by the truth's labels */
-    size_t unclassed_boxes; /* the wrong boxes, when classes are ignored */
-    GArray *hits;           /* private */
+    OvScore *classes; /* by the truth's labels */
+    struct OvHits *hits;
 } OvScores;
 
 /* Rows to score without, to see what a kind of mistake costs. Either may be NULL. Hits always count. */
@@ -31,11 +30,11 @@ typedef struct {
     OvRests rests; /* OV_RESTS_UNKNOWN for all */
 } OvGroup;
 
-gboolean ov_group_has(OvGroup group, const OvTruth *truth, size_t class);
+gboolean ov_group_has(OvGroup group, const OvTruth *truth, size_t class_id);
 
 /* The unweighted mean over the group's classes. When classes are ignored their truth is pooled instead, and a
  * box that finds truth outside the group is neither right nor wrong. */
 OvScore ov_scores_mean(const OvScores *scores, OvGroup group);
 
 /* The interpolated precision at each of a class's hits, as doubles; hit k has recall (k + 1) / truth. */
-GArray *ov_scores_curve(const OvScores *scores, size_t class);
+GArray *ov_scores_curve(const OvScores *scores, size_t class_id);

@@ -24,13 +24,13 @@ static MistakeCounts *count_mistakes(const OvMistakes *mistakes, size_t n_classe
     return counts;
 }
 
-static json_t *curve_json(const OvScores *scores, size_t class)
+static json_t *curve_json(const OvScores *scores, size_t class_id)
 {
-    g_autoptr(GArray) curve = ov_scores_curve(scores, class);
+    g_autoptr(GArray) curve = ov_scores_curve(scores, class_id);
     json_t *points = json_array();
 
     for (size_t step = 0; step <= CURVE_STEPS; step++) {
-        const size_t hits = MAX(1, (step * scores->classes[class].truth + CURVE_STEPS - 1) / CURVE_STEPS);
+        const size_t hits = MAX(1, (step * scores->classes[class_id].truth + CURVE_STEPS - 1) / CURVE_STEPS);
 
         json_array_append_new(points,
                               json_real(hits <= curve->len ? g_array_index(curve, double, hits - 1) : 0));
@@ -42,20 +42,20 @@ static void add_class_details(json_t *classes, const OvScores *scores, MistakeCo
 {
     const OvTruth *truth = scores->matching->truth;
 
-    for (size_t class = 0; class < scores->n_classes; class ++) {
-        json_t *entry = json_object_get(classes, truth->boxes->classes->name[class]);
+    for (size_t class_id = 0; class_id < scores->n_classes; class_id++) {
+        json_t *entry = json_object_get(classes, truth->boxes->classes->name[class_id]);
 
         if (!entry)
             continue;
         json_t *list = json_array();
 
         for (OvMistake mistake = OV_NO_MISTAKE + 1; mistake < OV_MISTAKE_KINDS; mistake++)
-            json_array_append_new(list, json_integer((json_int_t)counts[class][mistake]));
+            json_array_append_new(list, json_integer((json_int_t)counts[class_id][mistake]));
         json_object_set_new(entry, "mistakes", list);
-        json_object_set_new(entry, "curve", curve_json(scores, class));
+        json_object_set_new(entry, "curve", curve_json(scores, class_id));
         if (truth->vocab)
             json_object_set_new(entry, "kind",
-                                json_string(truth->vocab->classes[class].base ? "base" : "novel"));
+                                json_string(truth->vocab->classes[class_id].base ? "base" : "novel"));
     }
 }
 
@@ -68,18 +68,19 @@ static json_t *mistake_json(const OvMistakes *mistakes, OvMistake mistake, const
                   ov_mistake_words[mistake].name, "meaning", ov_mistake_words[mistake].meaning);
 
     /* A class with no truth left has lost nothing; it must not drop out of the mean. */
-    for (size_t class = 0; class < scores->n_classes; class ++)
-        if (without->classes[class].truth == 0)
-            without->classes[class].ap = scores->classes[class].truth ? 1 : scores->classes[class].ap;
+    for (size_t class_id = 0; class_id < scores->n_classes; class_id++)
+        if (without->classes[class_id].truth == 0)
+            without->classes[class_id].ap =
+                scores->classes[class_id].truth ? 1 : scores->classes[class_id].ap;
     for (const OvNamedGroup *named = ov_main_groups; named < ov_main_groups + OV_MAIN_GROUPS; named++) {
         const double gain =
             ov_scores_mean(without, named->group).ap - ov_scores_mean(scores, named->group).ap;
         size_t count = counts[scores->n_classes][mistake];
 
-        for (size_t class = 0; class < scores->n_classes; class ++)
-            if (!isnan(scores->classes[class].ap) &&
-                ov_group_has(named->group, scores->matching->truth, class))
-                count += counts[class][mistake];
+        for (size_t class_id = 0; class_id < scores->n_classes; class_id++)
+            if (!isnan(scores->classes[class_id].ap) &&
+                ov_group_has(named->group, scores->matching->truth, class_id))
+                count += counts[class_id][mistake];
         json_object_set_new(entry, named->name,
                             json_pack("{s:I, s:o?}", "count", (json_int_t)count, "gain", json_real(gain)));
     }

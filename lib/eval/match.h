@@ -51,7 +51,7 @@ typedef struct {
     size_t n_scenes;
     int32_t *truth_class; /* (truth rows) its label, or OV_NOT_SCORED */
     int32_t *found_class; /* (found rows) a label of the truth, 0 if agnostic, or OV_NOT_SCORED */
-    int32_t *target;      /* (found rows) the truth that it would take, or OV_NO_ROW */
+    int32_t *taken;       /* (found rows) the truth that it took, or OV_NO_ROW */
     int32_t *finder;      /* (truth rows) the box that took it, or OV_NO_ROW */
     size_t unlisted_scenes, unannotated_scenes; /* in the truth alone; in the found boxes alone */
 } OvMatching;
@@ -67,5 +67,5 @@ int ov_truth_find_class(const OvTruth *truth, const char *name);
 
 static inline gboolean ov_matching_is_hit(const OvMatching *matching, size_t row)
 {
-    return matching->target[row] != OV_NO_ROW && matching->finder[matching->target[row]] == (int32_t)row;
+    return matching->taken[row] != OV_NO_ROW;
 }

@@ -45,16 +45,14 @@ static void judge_box(OvMistakes *mistakes, const OvScoredScene *scene, const Ov
     const OvPrism prism = ov_prism(&matching->found->box[row]), wide = grown(prism);
     const gboolean hit = ov_matching_is_hit(matching, row);
 
-    mistakes->found[row] = hit                                  ? OV_NO_MISTAKE
-                           : matching->target[row] != OV_NO_ROW ? OV_WRONG_DUPLICATE
-                                                                : OV_WRONG_BACKGROUND;
+    mistakes->found[row] = hit ? OV_NO_MISTAKE : OV_WRONG_BACKGROUND;
     for (size_t t = scene->first_truth, i = 0; t < scene->end_truth; t++, i++) {
         const gboolean fits = ov_prism_iou(&truths[i], &prism) > options->iou;
         const OvPrism wide_truth = grown(truths[i]);
 
         if (options->agnostic || matching->truth_class[t] == matching->found_class[row]) {
             if (fits || (!hit && ov_prism_iou(&wide_truth, &wide) > NEAR_IOU)) {
-                blame(&mistakes->found[row], OV_WRONG_PLACE);
+                blame(&mistakes->found[row], fits ? OV_WRONG_DUPLICATE : OV_WRONG_PLACE);
                 blame(&mistakes->truth[t], OV_MISSED_PLACE);
             }
         } else if (fits && matching->truth_class[t] != OV_NOT_SCORED) {

@@ -54,9 +54,9 @@ static OvNames *classes_without_truth(const OvScores *scores)
     OvNames *names = ov_names_new();
 
     for (size_t i = 0; i < asked->n && (truth->vocab || !truth->options.agnostic); i++) {
-        const int class = ov_truth_find_class(truth, asked->name[i]);
+        const int class_id = ov_truth_find_class(truth, asked->name[i]);
 
-        if (class < 0 || scores->classes[class].truth == 0)
+        if (class_id < 0 || scores->classes[class_id].truth == 0)
             ov_names_add(names, asked->name[i]);
     }
     return names;
@@ -160,9 +160,9 @@ json_t *ov_scores_json(const OvScores *scores)
     const OvNames *names = scores->matching->truth->boxes->classes;
     json_t *root = groups_json(scores, OV_RESTS_UNKNOWN), *classes = json_object(), *by_rests = json_object();
 
-    for (size_t class = 0; class < scores->n_classes; class ++)
-        if (!isnan(scores->classes[class].ap))
-            json_object_set_new(classes, names->name[class], score_json(scores->classes[class]));
+    for (size_t class_id = 0; class_id < scores->n_classes; class_id++)
+        if (!isnan(scores->classes[class_id].ap))
+            json_object_set_new(classes, names->name[class_id], score_json(scores->classes[class_id]));
     for (OvRests rests = OV_RESTS_FLOOR; rests <= OV_RESTS_ANY; rests++)
         if (ov_scores_mean(scores, (OvGroup){.rests = rests}).truth > 0)
             json_object_set_new(by_rests, ov_rests_name(rests), groups_json(scores, rests));
@@ -188,15 +188,15 @@ void ov_scores_print(const OvScores *scores)
     g_autofree char *ar = g_strdup_printf("AR%.3g", 100 * truth->options.iou);
     long width = NARROWEST_NAME_COLUMN;
 
-    for (size_t class = 0; class < scores->n_classes; class ++)
-        width = MAX(width, g_utf8_strlen(names[class], -1));
+    for (size_t class_id = 0; class_id < scores->n_classes; class_id++)
+        width = MAX(width, g_utf8_strlen(names[class_id], -1));
     printf("%-*s %13s %8s %6s %6s\n", (int)width, "class", "truth", "boxes", ap, ar);
-    for (size_t class = 0; class < scores->n_classes; class ++)
-        print_row(names[class], width,
-                  !truth->vocab                       ? ""
-                  : truth->vocab->classes[class].base ? "base"
-                                                      : "novel",
-                  scores->classes[class]);
+    for (size_t class_id = 0; class_id < scores->n_classes; class_id++)
+        print_row(names[class_id], width,
+                  !truth->vocab                          ? ""
+                  : truth->vocab->classes[class_id].base ? "base"
+                                                         : "novel",
+                  scores->classes[class_id]);
     putchar('\n');
     for (const OvNamedGroup *named = ov_main_groups; named < ov_main_groups + OV_MAIN_GROUPS; named++)
         print_row(named->name, width, "", ov_scores_mean(scores, named->group));

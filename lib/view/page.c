@@ -189,7 +189,7 @@ static json_t *box_json(const OvLayer *layer, size_t row, gboolean annotated)
     if (mistakes && mistakes->matching->found_class[row] != OV_NOT_SCORED) {
         json_object_set_new(box, "mistake", json_integer(mistakes->found[row]));
         if (mistakes->found[row] == OV_NO_MISTAKE)
-            json_object_set_new(box, "takes", json_integer(mistakes->matching->target[row]));
+            json_object_set_new(box, "takes", json_integer(mistakes->matching->taken[row]));
     }
     return box;
 }
@@ -254,13 +254,13 @@ static json_t *classes_json(const OvShow *show)
     const OvVocab *vocab = show->truth ? show->truth->vocab : NULL;
     json_t *classes = json_array();
 
-    for (int class = -1; class < (int)show->classes->n; class ++) {
-        const uint8_t *rgb = ov_class_colour(class).rgb;
-        const int known = vocab && class >= 0 ? ov_vocab_find(vocab, show->classes->name[class]) : -1;
+    for (int class_id = -1; class_id < (int)show->classes->n; class_id++) {
+        const uint8_t *rgb = ov_class_colour(class_id).rgb;
+        const int known = vocab && class_id >= 0 ? ov_vocab_find(vocab, show->classes->name[class_id]) : -1;
 
         json_array_append_new(classes,
                               json_pack("{s:s, s:o, s:b}", "name",
-                                        class < 0 ? "(no class)" : show->classes->name[class], "colour",
+                                        class_id < 0 ? "(no class)" : show->classes->name[class_id], "colour",
                                         json_sprintf("#%02x%02x%02x", rgb[0], rgb[1], rgb[2]), "base",
                                         known >= 0 && vocab->classes[known].base));
     }

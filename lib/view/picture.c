@@ -120,14 +120,14 @@ static void draw_layer(const Tile *tile, const OvShow *show, const OvLayer *laye
         for (guint i = 0; i < rows->len; i++) {
             const size_t row = g_array_index(rows, size_t, tags ? i : rows->len - 1 - i);
             const OvBox *box = &layer->boxes->box[row];
-            const int class = layer->classes[layer->boxes->label[row] + 1];
+            const int class_id = layer->classes[layer->boxes->label[row] + 1];
             float bounds[4];
 
             if (!ov_box_image_bounds(bounds, box, &tile->cam_from_world, &tile->camera) ||
                 !is_seen(tile, box))
                 continue;
             if (tags)
-                draw_tag(tile, class < 0 ? "" : show->classes->name[class],
+                draw_tag(tile, class_id < 0 ? "" : show->classes->name[class_id],
                          layer->stage ? layer->boxes->score[row] : NAN, ov_layer_colour(layer, row),
                          tile->scale * (3 * bounds[0] + bounds[2]) / 4, tile->scale * bounds[1]);
             else
@@ -149,17 +149,17 @@ static void draw_detections(const Tile *tile, const OvShow *show, const OvFrameD
     cairo_set_dash(tile->cairo, &dash, 1, 0);
     cairo_set_line_width(tile->cairo, LINE_WIDTH / 2);
     for (const OvDetection *found = frame->detections; found < frame->detections + frame->n; found++) {
-        const int class = show->detection_classes[found->label + 1];
+        const int class_id = show->detection_classes[found->label + 1];
         const double x = tile->scale * found->box[0], y = tile->scale * found->box[1];
 
         if (found->score < show->min_detection_score)
             continue;
-        set_colour(tile->cairo, ov_class_colour(class));
+        set_colour(tile->cairo, ov_class_colour(class_id));
         cairo_rectangle(tile->cairo, x, y, tile->scale * found->box[2] - x, tile->scale * found->box[3] - y);
         cairo_stroke(tile->cairo);
         if (show->stages->len == 0)
-            draw_tag(tile, class < 0 ? "" : show->classes->name[class], found->score, ov_class_colour(class),
-                     x, y);
+            draw_tag(tile, class_id < 0 ? "" : show->classes->name[class_id], found->score,
+                     ov_class_colour(class_id), x, y);
     }
     cairo_set_dash(tile->cairo, NULL, 0, 0);
 }

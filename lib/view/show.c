@@ -262,14 +262,15 @@ const OvFrameDetections *ov_detections_of_frame(const OvSceneDetections *detecti
 }
 
 /* Hues a golden turn apart, so that neighbours in any list differ most. */
-OvColour ov_class_colour(int class)
+OvColour ov_class_colour(int class_id)
 {
-    const double hue = fmod(0.58 + GOLDEN_TURN * class, 1), blueness = MAX(0, cos(2 * G_PI * (hue - 0.72)));
+    const double hue = fmod(0.58 + GOLDEN_TURN * class_id, 1),
+                 blueness = MAX(0, cos(2 * G_PI * (hue - 0.72)));
     /* Blues are paler, so that black text can be read on them. */
-    const double darkest = (class % 2 ? 0.36 : 0.14) + 0.24 * blueness;
+    const double darkest = (class_id % 2 ? 0.36 : 0.14) + 0.24 * blueness;
     OvColour colour = {{190, 196, 206}};
 
-    for (int c = 0; c < 3 && class >= 0; c++) {
+    for (int c = 0; c < 3 && class_id >= 0; c++) {
         const double level = fabs(6 * fmod(hue + (3 - c) / 3.0, 1) - 3) - 1;
 
         colour.rgb[c] = (uint8_t)(255 * (darkest + (1 - darkest) * CLAMP(level, 0, 1)));

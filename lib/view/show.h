@@ -46,7 +46,7 @@ GArray *ov_layer_rows(const OvLayer *layer, const char *scene, float min_score, 
 OV_CHECKED GArray *ov_show_frames(const OvShow *show, const OvScene *scene, size_t most, GError **error);
 
 /* Any class of OvShow's, or -1. */
-OvColour ov_class_colour(int class);
+OvColour ov_class_colour(int class_id);
 /* In a picture or a mesh: white for truth, and for others their class's. */
 OvColour ov_layer_colour(const OvLayer *layer, size_t row);
 
