@@ -41,7 +41,8 @@ typedef struct {
     OvWindow window;
     int32_t size[3]; /* of a grid, which there are two scenes of */
     OvAttentionOptions attention;
-    bool quick; /* one of the few that run whenever a GPU is opened */
+    bool inference; /* on a tape that records nothing */
+    bool quick;     /* one of the few that run whenever a GPU is opened */
 } OvCase;
 
 extern const OvCase ov_cases[];

@@ -69,9 +69,7 @@ static bool passes_quick_cases(OvDevice *gpu, GError **error)
 static OvDevice *named(OvDevice *device)
 {
     g_snprintf(device->description, sizeof device->description, "%s, %s", device->name,
-               device->dtype == OV_BF16  ? "bfloat16"
-               : device->rounds_products ? "bfloat16 products"
-                                         : "float32");
+               ov_device_precision(device));
     return device;
 }
 
@@ -108,6 +106,11 @@ void ov_device_close(OvDevice *device)
 const char *ov_device_describe(const OvDevice *device)
 {
     return device->description;
+}
+
+const char *ov_device_precision(const OvDevice *device)
+{
+    return device->dtype == OV_BF16 || device->rounds_products ? "bfloat16" : "float32";
 }
 
 bool ov_device_is_gpu(const OvDevice *device)

@@ -43,4 +43,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvDevice, ov_device_close)
 
 /* For the log, such as "CPU (AVX2, 2 threads), float32". */
 const char *ov_device_describe(const OvDevice *device);
+/* What products round their operands to: "float32" or "bfloat16". */
+const char *ov_device_precision(const OvDevice *device);
 bool ov_device_is_gpu(const OvDevice *device);

@@ -13,7 +13,7 @@ enum { SCENES = 2 }; /* of grids, and for dropout */
 
 bool ov_case_has_gradients(const OvCase *c)
 {
-    return c->op != OV_CASE_FROZEN && c->op != OV_CASE_ADAMW;
+    return !c->inference && c->op != OV_CASE_FROZEN && c->op != OV_CASE_ADAMW;
 }
 
 /* ---- Inputs ---- */

@@ -9,6 +9,7 @@
 enum { CHAINS = 12, STEPS = 2000000, TRIES = 12 }; /* enough chains to hide an instruction's latency */
 
 /* Defines a function that returns its number of FLOPs. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define LOOP(name, attributes, lanes, flops_per_lane, step, constraint)                                      \
     attributes static double name(void)                                                                      \
     {                                                                                                        \
@@ -19,6 +20,7 @@ enum { CHAINS = 12, STEPS = 2000000, TRIES = 12 }; /* enough chains to hide an i
         }                                                                                                    \
         return (double)STEPS * CHAINS * (lanes) * (flops_per_lane);                                          \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 typedef double Loop(void);
 

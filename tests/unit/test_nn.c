@@ -242,7 +242,7 @@ static void products_in_bytes_are_close_and_never_overflow(void **state)
         /* Rows that are parallel to the weights make the largest sums that there can be. */
         for (int span = 1; span <= 64; span++) {
             for (int i = 0; i < 2 * 64; i++)
-                x[i] = w[i] = (i < 64 ? 1 : -1) * (i * 16 % 64 + i % 64 / 4 < span ? 1.0F : 0.0F);
+                x[i] = w[i] = (i < 64 ? 1.0F : -1.0F) * (i * 16 % 64 + i % 64 / 4 < span ? 1.0F : 0.0F);
             assert_true(int8_error(isa, x, w, 2, 64, 2) < 0.04);
         }
         x[3] = NAN;
@@ -253,7 +253,7 @@ static void products_in_bytes_are_close_and_never_overflow(void **state)
 static void maths_is_accurate_and_keeps_nans(void **state)
 {
     for (double x = -87; x < 88; x += 0.0137) {
-        assert_true(fabs(ov_exp((float)x) / exp((float)x) - 1) < 3e-7);
+        assert_true(fabs(ov_exp((float)x) / exp((double)(float)x) - 1) < 3e-7);
         assert_true(fabs(ov_normal_cdf((float)x) - erfc(-(float)x / sqrt(2)) / 2) < 4e-7);
     }
     assert_true(ov_exp(-INFINITY) == 0 && ov_sigmoid(1e30F) == 1 && ov_sigmoid(-1e30F) < 1e-37);

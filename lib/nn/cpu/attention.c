@@ -7,6 +7,7 @@ typedef struct {
     const OvAttention *op;
     const OvAttentionGradients *gradients; /* NULL in the forward pass */
     int width, parts;                      /* of a head; of its queries, for when threads outnumber heads */
+    Arithmetic arithmetic; /* float32 in training, so that both passes find the same weights */
 } Job;
 
 /* One head of one sequence, and its scratch memory. */
@@ -19,11 +20,14 @@ typedef struct {
     Panels keys_across, values, keys, values_across, queries,
         dys; /* all but the first two for the backward pass */
     float *weights, *out, *dweights, *dk, *dv;
+    Word *rounded; /* a product's left side, in bfloat16 */
 } Head;
 
-static Panels carve_panels(Carver *carver, int depth, int cols)
+static Panels carve_panels(const Job *job, Carver *carver, int count, int cols)
 {
-    return (Panels){carve(carver, panels_bytes(depth, cols)), depth, cols, FLOAT32};
+    int depth = words_for(count, job->arithmetic);
+
+    return (Panels){carve(carver, panels_bytes(depth, cols)), depth, cols, job->arithmetic};
 }
 
 static float *carve_rows(Carver *carver, int rows, int stride)
@@ -43,17 +47,18 @@ static Head head_new(const Job *job, int index, Carver *carver)
               .wide_stride = round_up(width, LANES),
               .scale = 1 / sqrtf((float)width)};
 
-    h.keys_across = carve_panels(carver, width, length);
+    h.keys_across = carve_panels(job, carver, width, length);
     h.weights = carve_rows(carver, QUERIES, h.long_stride);
     h.out = carve_rows(carver, QUERIES, h.wide_stride);
     if (!job->gradients) {
-        h.values = carve_panels(carver, length, width);
+        h.values = carve_panels(job, carver, length, width);
+        h.rounded = carve(carver, panels_bytes(QUERIES, MAX(length, width)));
         return h;
     }
-    h.keys = carve_panels(carver, length, width);
-    h.values_across = carve_panels(carver, width, length);
-    h.queries = carve_panels(carver, QUERIES, width);
-    h.dys = carve_panels(carver, QUERIES, width);
+    h.keys = carve_panels(job, carver, length, width);
+    h.values_across = carve_panels(job, carver, width, length);
+    h.queries = carve_panels(job, carver, QUERIES, width);
+    h.dys = carve_panels(job, carver, QUERIES, width);
     h.dweights = carve_rows(carver, QUERIES, h.long_stride);
     h.dk = carve_rows(carver, length, h.wide_stride);
     h.dv = carve_rows(carver, length, h.wide_stride);
@@ -71,14 +76,18 @@ static float *log_sum_of(const Head *h, int query)
     return h->op->log_sums + ((int64_t)h->sequence * h->op->heads + h->head) * h->length + query;
 }
 
-/* c = a b, with c's rows as long as b's. */
-static void multiply(float *c, const float *a, int a_stride, int rows, Panels b)
+/* c = a b, for `rows` x `cols` of a, with c's rows as long as b's. */
+static void multiply(const Head *h, float *c, const float *a, int a_stride, int rows, int cols, Panels b)
 {
+    bool rounded = b.arithmetic != FLOAT32;
+
+    for (int i = 0; rounded && i < rows; i++)
+        cpu_to_words(h->rounded + i * b.depth, a + (int64_t)i * a_stride, cols);
     cpu_multiply(&(Block){.rows = rows,
                           .c = c,
                           .c_stride = (size_t)round_up(b.cols, LANES),
-                          .a = (const Word *)a,
-                          .a_stride = (size_t)a_stride,
+                          .a = rounded ? h->rounded : (const Word *)a,
+                          .a_stride = (size_t)(rounded ? b.depth : a_stride),
                           .a_step = 1,
                           .b = b,
                           .depth = b.depth});
@@ -152,7 +161,7 @@ static void forward_queries(const Head *h, int first, int rows)
     const OvAttention *op = h->op;
     float inverse[QUERIES];
 
-    multiply(h->weights, part_of(h, &op->q, first), op->q.stride, rows, h->keys_across);
+    multiply(h, h->weights, part_of(h, &op->q, first), op->q.stride, rows, h->width, h->keys_across);
     for (int i = 0; i < rows; i++) {
         float *weights = h->weights + i * h->long_stride;
 
@@ -165,7 +174,7 @@ static void forward_queries(const Head *h, int first, int rows)
             *log_sum_of(h, first + i) = shift + logf(sum);
         drop(h, weights, first + i);
     }
-    multiply(h->out, h->weights, h->long_stride, rows, h->values);
+    multiply(h, h->out, h->weights, h->long_stride, rows, h->length, h->values);
     for (int i = 0; i < rows; i++) {
         float *restrict y = part_of(h, &op->y, first + i);
 
@@ -196,8 +205,8 @@ static void backward_queries(const Head *h, const OvAttentionGradients *g, int f
 {
     const OvAttention *op = h->op;
 
-    multiply(h->weights, part_of(h, &op->q, first), op->q.stride, rows, h->keys_across);
-    multiply(h->dweights, part_of(h, &g->dy, first), g->dy.stride, rows, h->values_across);
+    multiply(h, h->weights, part_of(h, &op->q, first), op->q.stride, rows, h->width, h->keys_across);
+    multiply(h, h->dweights, part_of(h, &g->dy, first), g->dy.stride, rows, h->width, h->values_across);
     for (int i = 0; i < rows; i++) {
         float *restrict weights = h->weights + i * h->long_stride, *restrict d =
                                                                        h->dweights + i * h->long_stride;
@@ -211,7 +220,7 @@ static void backward_queries(const Head *h, const OvAttentionGradients *g, int f
             d[j] = weights[j] * (d[j] - mean) * scale; /* now the gradient of q k' */
         drop(h, weights, first + i);
     }
-    multiply(h->out, h->dweights, h->long_stride, rows, h->keys);
+    multiply(h, h->out, h->dweights, h->long_stride, rows, h->length, h->keys);
     put_rows(h, &g->dq, first, h->out, rows);
     cpu_pack_rows(h->queries, 0, part_of(h, &op->q, first), (size_t)op->q.stride, NULL, rows);
     cpu_pack_rows(h->dys, 0, part_of(h, &g->dy, first), (size_t)g->dy.stride, NULL, rows);
@@ -240,7 +249,7 @@ static void backward_task(const void *data, int task, void *local)
 static void run(OvCpu *cpu, OvCpuTask *task, const OvAttention *op, const OvAttentionGradients *gradients)
 {
     int heads = op->y.rows / op->length * op->heads;
-    Job job = {op, gradients, op->y.cols / op->heads, 1};
+    Job job = {op, gradients, op->y.cols / op->heads, 1, op->log_sums ? FLOAT32 : arithmetic_of(cpu)};
     Carver size = {0};
 
     if (heads > 0 && !gradients)

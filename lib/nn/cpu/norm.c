@@ -23,7 +23,8 @@ static Job job_new(OvCpu *cpu, const OvNorm *op, const OvNormGradients *gradient
 {
     const int32_t all[] = {0, op->x.rows}, *offsets = op->offsets ? op->offsets : all;
     int scenes = op->offsets ? op->scenes : 1, rows = MAX(task_rows(op->x.cols) / 2, 32);
-    size_t most = (size_t)(op->x.rows / rows + scenes), row_bytes = (size_t)op->x.cols * sizeof(float);
+    size_t most = (size_t)(op->x.rows / rows) + (size_t)scenes,
+           row_bytes = (size_t)op->x.cols * sizeof(float);
     Job job = {.op = op, .gradients = gradients, .cols = op->x.cols};
 
     job.chunks = ov_cpu_reserve(&cpu->links, most * sizeof(Chunk));

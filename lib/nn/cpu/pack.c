@@ -1,9 +1,11 @@
 /* Laying operands out for the microkernel. */
 #include "nn/cpu/kernel.h"
 
+/* Ties round away from zero, which takes a third of the instructions. The NaNs that arithmetic makes survive.
+ */
 INLINE Word word_of(float low, float high)
 {
-    return ov_bf16_from_float(low) | (Word)ov_bf16_from_float(high) << 16;
+    return (ov_bits_from_float(low) + 0x8000) >> 16 | ((ov_bits_from_float(high) + 0x8000) & 0xffff0000u);
 }
 
 void cpu_to_words(Word *restrict words, const float *restrict values, int count)
@@ -20,7 +22,8 @@ INLINE void fill_words(Word *restrict words, const float *first, const float *se
     if (arithmetic == FLOAT32) {
         int i = 0;
 
-        /* Too short for a call of memcpy() to pay. */
+        /* The empty statement keeps the compiler from calling memcpy(), which is slower on rows this short.
+         */
         for (; i + LANES <= count; i += LANES) {
             *(Words *)(words + i) = *(const Words *)(first + i);
             __asm__("");
