@@ -60,11 +60,16 @@ OvTruth *ov_truth_read(const char *path, const OvEvalOptions *options, GError **
     for (size_t row = 0; options->agnostic && row < truth->boxes->n; row++)
         if (truth->boxes->label[row] < 0)
             truth->boxes->label[row] = ov_names_add(truth->boxes->classes, "(no class)");
+    truth->by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (int label = (int)truth->boxes->classes->n; label-- > 0;)
+        g_hash_table_insert(truth->by_key, ov_name_key(truth->boxes->classes->name[label]),
+                            GINT_TO_POINTER(label + 1));
     return g_steal_pointer(&truth);
 }
 
 void ov_truth_free(OvTruth *truth)
 {
+    g_clear_pointer(&truth->by_key, g_hash_table_unref);
     g_clear_pointer(&truth->vocab, ov_vocab_free);
     g_clear_pointer(&truth->boxes, ov_boxes_free);
     g_free(truth);
@@ -72,8 +77,12 @@ void ov_truth_free(OvTruth *truth)
 
 int ov_truth_find_class(const OvTruth *truth, const char *name)
 {
-    if (!truth->vocab)
-        return ov_names_find(truth->boxes->classes, name);
+    if (!truth->vocab) {
+        const int exact = ov_names_find(truth->boxes->classes, name);
+        g_autofree char *key = exact < 0 ? ov_name_key(name) : NULL;
+
+        return key ? GPOINTER_TO_INT(g_hash_table_lookup(truth->by_key, key)) - 1 : exact;
+    }
     const int label = ov_vocab_find(truth->vocab, name);
 
     return label >= 0 ? label : ov_vocab_find_truth(truth->vocab, name);

@@ -30,8 +30,9 @@ gboolean ov_boxes_lack_classes(const OvBoxes *boxes);
 typedef struct {
     const char *path;
     OvEvalOptions options;
-    OvVocab *vocab; /* or NULL */
-    OvBoxes *boxes; /* with a vocabulary, its classes in its order */
+    OvVocab *vocab;     /* or NULL */
+    OvBoxes *boxes;     /* with a vocabulary, its classes in its order */
+    GHashTable *by_key; /* ov_name_key() of each class, to its label + 1 */
 } OvTruth;
 
 OV_CHECKED OvTruth *ov_truth_read(const char *path, const OvEvalOptions *options, GError **error);

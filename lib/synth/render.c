@@ -253,7 +253,7 @@ static void shade_row(OvRendering *out, const Canvas *canvas, int v, OvRandom *r
             out->colour->rgb[3 * pixel + c] = (uint8_t)(255 * MIN(brightness * colour[c], 1.0F));
         const float measured = depth + DEPTH_NOISE * depth * depth * ov_random_between(random, -1, 1);
 
-        out->depth[pixel] = fabsf(facing) < GRAZING_COSINE ? 0 : (uint16_t)(1000 * measured + 0.5F);
+        out->depth[pixel] = fabsf(facing) < GRAZING_COSINE ? 0 : (uint16_t)lrintf(1000 * measured);
         out->object[pixel] = (int8_t)solid->part->object;
     }
 }

@@ -110,7 +110,7 @@ static void detect_object(const Results *results, OvKindId kind, int object, con
     for (int edge = 0; edge < 4; edge++) {
         const int axis = edge % 2, extent = sighting->bounds[axis + 2] - sighting->bounds[axis];
         const int moved =
-            sighting->bounds[edge] + (int)lrint(EDGE_ERROR * (float)extent * ov_random_normal(random));
+            sighting->bounds[edge] + (int)lrintf(EDGE_ERROR * (float)extent * ov_random_normal(random));
 
         found.bounds[edge] = CLAMP(moved, 0, size[axis]);
         found.slip[axis] = (int)ov_random_below(random, 3) - 1;

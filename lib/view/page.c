@@ -59,7 +59,7 @@ static json_t *points_json(const OvPoints *points, const OvOverview *overview)
             const float share = (points->xyz[i][k] - origin[k]) / span;
 
             inside &= share >= 0 && share <= 1;
-            steps[n][k] = GUINT16_TO_LE(inside ? (uint16_t)(share * G_MAXUINT16 + 0.5F) : 0);
+            steps[n][k] = GUINT16_TO_LE(inside ? (uint16_t)lrintf(share * G_MAXUINT16) : 0);
             rgb[n][k] = points->rgb[i][k];
         }
         n += inside != 0;

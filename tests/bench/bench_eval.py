@@ -101,7 +101,7 @@ def read(path: Path) -> tuple[Array, NDArray[np.int64], NDArray[np.int64], Array
 
 
 def peer_ap(truth_path: Path, found_path: Path, areas_of: Callable[[Array, Array], Array]) -> float:
-    """No loop over scenes or boxes, and only pairs of one class that are close enough to touch are clipped."""
+    """No loop over scenes or boxes, and only pairs of one class that could touch are clipped."""
     truth, truth_label, truth_group, _ = read(truth_path)
     found, label, group, score = read(found_path)
     order = np.argsort(truth_group, kind="stable")

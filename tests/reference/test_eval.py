@@ -97,6 +97,15 @@ def test_the_threshold_is_strict(score):
     assert score(truth, found, "--iou", 0.2499)["mean"]["ar"] == 1
 
 
+def test_names_match_whatever_their_case_or_underscores(score):
+    assert score([cube("s", "night_stand", 0)], [cube("s", "Night Stand", 0)])["mean"]["ap"] == 1
+
+
+def test_negative_scores_rank_too(score):
+    found = [cube("s", "a", 9, -2), cube("s", "a", 0, -1), cube("s", "a", 6, 0.0), cube("s", "a", 3, -3)]
+    assert score([cube("s", "a", 0), cube("s", "a", 3)], found)["mean"]["ap"] == 0.5
+
+
 def test_yaw_is_counter_clockwise(score):
     truth = [("s", "a", 0, 0, 0, 4, 0.5, 1, 0.6, 1)]
     for side, recall in ((1, 1), (-1, 0)):

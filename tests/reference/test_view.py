@@ -15,7 +15,7 @@ ODD_FILE = "<b>$labels'"
 
 @pytest.fixture(scope="module")
 def files(run, tmp_path_factory):
-    """Two rooms, and labels that are their truth but for a misnamed first box and a second with a low score."""
+    """Two rooms, and labels that are their truth but for a misnamed first box and a weak second one."""
     folder = tmp_path_factory.mktemp("view")
     for command in (
         "scene-synth -o rooms --rooms 2 --frames 6 --width 128",
