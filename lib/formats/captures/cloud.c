@@ -11,6 +11,7 @@ static const double STRAY_SHARE = 0.01;   /* of the patches, at each end of the 
 static const double SHELL_M = 0.25;       /* floor, ceiling and walls lie this near the ends */
 static const double LEVEL = 0.95;         /* cosine */
 static const double MIN_FLOOR_SHARE = 0.03, TALLEST_M = 6, LARGEST_M = 300;
+static const double LOWEST_STOREY_M = 2, STOREY_BONUS = 0.1;
 /* The lead that the best direction needs: less if it is +z or +y, as in most files. */
 static const double USUAL_LEAD = 0.05, UNUSUAL_LEAD = 0.2;
 
@@ -118,6 +119,15 @@ static gboolean is_inside(const Extent extents[3], OvVector point)
     return TRUE;
 }
 
+/* Most rooms are longer and wider than they are high. */
+static gboolean is_storey(const Extent extents[3], double height)
+{
+    for (int k = 0; k < 3; k++)
+        if (extents[k].high - extents[k].low < height)
+            return FALSE;
+    return height >= LOWEST_STOREY_M;
+}
+
 /* How far below the middle all surfaces lie, plus the same for those away from the shell, as shares of the
  * height; 0 without a floor. */
 static double rate_as_up(const Patches *patches, const Extent extents[3], Extent up)
@@ -137,7 +147,8 @@ static double rate_as_up(const Patches *patches, const Extent extents[3], Extent
         inner += is_inside(extents, centre) ? lowness : 0;
         n_inner += is_inside(extents, centre);
     }
-    return all / patches->centres->len + inner / MAX(n_inner, 1);
+    return all / patches->centres->len + inner / MAX(n_inner, 1) +
+           (is_storey(extents, height) ? STOREY_BONUS : 0);
 }
 
 static gboolean choose_up(OvVector *up, const Patches *patches, GError **error)

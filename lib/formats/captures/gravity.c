@@ -8,7 +8,7 @@ static const double DEGREE = G_PI / 180;
 static const double MAX_ROUGHNESS = 0.012; /* of a flat patch, as a share of its depth */
 /* People point a camera this far down, and up is sought this far from where that puts it. */
 static const double USUAL_PITCH = 20 * DEGREE, SEARCH_ANGLE = 42 * DEGREE, SNAP_ANGLE = 1.5 * DEGREE;
-static const double MIN_SUPPORT = 0.35, MIN_FIRMNESS = 0.01;
+static const double MIN_SUPPORT = 0.4, MIN_FIRMNESS = 0.02;
 /* Surfaces that face down are no sign of a camera held upside down unless there are this many. */
 static const double MANY_OPPOSED = 0.15;
 /* Panning leaves the camera's most upright axis steadiest. An image's up that is less steady than its side by
