@@ -6,19 +6,18 @@ static const char *const PROTOCOLS[] = {"room", "frame", NULL};
 
 int main(int argc, char **argv)
 {
-    OvImportOptions options = {.max_frames = 100, .stride = 1, .voxel_m = 0.02};
-    g_autofree char *out = NULL, *truth = NULL, *split = NULL, *dataset = NULL, *protocol = NULL,
-                    *index = NULL, *boxes = NULL, *capture = NULL, *annotation = NULL, *labels = NULL;
-    gboolean list = FALSE, list_inputs = FALSE;
-    const GOptionEntry entries[] = {
+    static OvImportOptions options = {.split = "all", .max_frames = 100, .stride = 1, .voxel_m = 0.02};
+    static char *out, *truth, *protocol = "room";
+    static gboolean list, list_inputs;
+    static const GOptionEntry entries[] = {
         {"truth", 0, 0, G_OPTION_ARG_FILENAME, &truth, "Write the annotated boxes here", "TRUTH.h5"},
-        {"split", 0, 0, G_OPTION_ARG_FILENAME, &split,
+        {"split", 0, 0, G_OPTION_ARG_FILENAME, &options.split,
          "train, val, test, all (default) or a file of scans' names", "SPLIT"},
-        {"dataset", 0, 0, G_OPTION_ARG_STRING, &dataset,
+        {"dataset", 0, 0, G_OPTION_ARG_STRING, &options.source.dataset,
          "scannet, sunrgbd, synthetic or custom (default: told from the files)", "NAME"},
         {"protocol", 0, 0, G_OPTION_ARG_STRING, &protocol, "What a scene is: room (default) or frame",
          "UNIT"},
-        {"index", 0, 0, G_OPTION_ARG_FILENAME, &index, "Keep the frames that this COCO index lists",
+        {"index", 0, 0, G_OPTION_ARG_FILENAME, &options.index, "Keep the frames that this COCO index lists",
          "COCO.json"},
         {"max-frames", 0, 0, G_OPTION_ARG_INT, &options.max_frames,
          "Otherwise keep this many of a scan, those that show the most (default 100; 0 for all)", "N"},
@@ -26,13 +25,13 @@ int main(int argc, char **argv)
          "N"},
         {"voxel", 0, 0, G_OPTION_ARG_DOUBLE, &options.voxel_m,
          "Spacing of the points fused from depth (default 0.02)", "METRES"},
-        {"capture", 0, 0, G_OPTION_ARG_FILENAME, &capture,
+        {"capture", 0, 0, G_OPTION_ARG_FILENAME, &options.source.capture,
          "Intrinsics, depth scale, pose direction or up of own captures", "CAPTURE.yaml"},
-        {"boxes", 0, 0, G_OPTION_ARG_FILENAME, &boxes,
+        {"boxes", 0, 0, G_OPTION_ARG_FILENAME, &options.boxes,
          "Take the truth from here (default: boxes.csv in SOURCE)", "BOXES"},
-        {"annotation", 0, 0, G_OPTION_ARG_STRING, &annotation,
+        {"annotation", 0, 0, G_OPTION_ARG_STRING, &options.source.annotation,
          "SUN RGB-D's boxes: v1, v2 or json (default: the first that is there)", "VERSION"},
-        {"label-table", 0, 0, G_OPTION_ARG_FILENAME, &labels,
+        {"label-table", 0, 0, G_OPTION_ARG_FILENAME, &options.source.labels,
          "ScanNet's scannetv2-labels.combined.tsv, if it is not in SOURCE", "FILE"},
         {"list", 0, 0, G_OPTION_ARG_NONE, &list, "Only print the scans' names", NULL},
         {"list-inputs", 0, 0, G_OPTION_ARG_NONE, &list_inputs, "Only print the files that would be read",
@@ -53,17 +52,14 @@ int main(int argc, char **argv)
     int unit = ROOM;
     gboolean listing = list || list_inputs;
     gboolean ok =
-        (!protocol || ov_option_choice(&unit, "--protocol", protocol, PROTOCOLS, &error)) &&
+        ov_option_choice(&unit, "--protocol", protocol, PROTOCOLS, &error) &&
         ov_option_range("--max-frames", options.max_frames, 0, MAX_COUNT, &error) &&
         ov_option_range("--stride", options.stride, 1, MAX_COUNT, &error) &&
         ov_option_range("--voxel", options.voxel_m, 0.002, 1, &error) &&
         (listing || out || ov_misuse(&error, "expected -o SCENES.h5")) &&
         (listing || g_strcmp0(out, truth) != 0 || ov_misuse(&error, "-o and --truth name one file"));
 
-    options.source = (OvSourceOptions){dataset, annotation, capture, labels, unit == FRAME};
-    options.split = split ? split : "all";
-    options.index = index;
-    options.boxes = boxes;
+    options.source.by_frames = unit == FRAME;
     ok = ok && (listing ? ov_import_list(in[0], list_inputs, &options, &error)
                         : ov_import(out, truth, in[0], &options, &error));
     return ov_tool_finish(ok, &error);
