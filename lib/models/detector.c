@@ -3,7 +3,7 @@
 #include "base/tool.h"
 #include "models/class_head.h"
 
-static const OvPreset *const PRESETS[] = {&ov_preset_sparse};
+static const OvPreset *const PRESETS[] = {&ov_preset_sparse, &ov_preset_uni3detr};
 
 const OvClassLevel ov_any_object = {.n = 1, .names = (char *[]){"object", NULL}, .vectors = (float[]){1}};
 

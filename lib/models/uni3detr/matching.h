@@ -1,0 +1,17 @@
+/* Uni3DETR on the host: matching queries to objects, the loss terms that are its own, and boxes from codes.
+ * Each takes one scene's rows of one layer. */
+#pragma once
+
+#include "models/uni3detr/inputs.h"
+
+/* Matches each group of queries, one to one, with the objects whose centres lie in the window. */
+void ov_uni_assign(const OvUniShape *shape, const OvUniWindow *window, const OvExample *example,
+                   const OvRows *values, GArray *matches);
+
+/* OvPreset's own_loss(): the decoupled IoU, and the prediction of the rotated IoU. */
+void ov_uni_own_loss(const OvUniShape *shape, const OvExample *example, const OvRows *values,
+                     const GArray *matches, float scale, OvRows *gradients, double terms[OV_TERMS]);
+
+/* Appends the best pairs of query and class of each of the scene's windows to `found` (OvFound). */
+void ov_uni_decode(const OvUniShape *shape, const OvUniInputs *inputs, const OvRows *values, float min_score,
+                   GArray *found);
