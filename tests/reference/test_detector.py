@@ -1,0 +1,135 @@
+"""A whole training step of each preset, and its inference, against the PyTorch models in float64."""
+
+import csv
+import io
+from types import SimpleNamespace
+
+import h5py
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from torch_models.sites import WAYS, Sites, Table
+from torch_models.step import TERMS, read_step
+
+# The range holds any generated room, so that the one window is in its middle.
+NARROW = {
+    "sparse": ["--width", 8, "--voxel", 0.08],
+    "uni3detr": ["--width", 64, "--voxel", 0.11, "--range", "10,10,3", "--queries", 24],
+}
+CASES = [
+    ("sparse", "gathered", ["--loss", "both", "--colour", "--depth", 2]),
+    ("sparse", "per-offset", ["--loss", "plain", "--axis-aligned", "--voxel", 0.05]),
+    ("sparse", "gathered", ["--loss", "lgha", "--bare-cosine", "--matched-only"]),
+    ("uni3detr", "gathered", ["--loss", "both", "--colour"]),
+    (
+        "uni3detr",
+        "per-offset",
+        ["--loss", "plain", "--axis-aligned", "--width", 32, "--depth", 1, "--queries", 7],
+    ),
+]
+
+
+@pytest.fixture(scope="module")
+def rooms(run, tmp_path_factory):
+    """Three rooms: the last is not annotated, and labels are of every degree of sureness."""
+    torch.set_num_threads(1)
+    folder = tmp_path_factory.mktemp("rooms")
+    files = SimpleNamespace(**{name: folder / f"{name}.h5" for name in ("scenes", "truth", "classes")})
+    vocab, base, novel = folder / "rooms" / "vocab.yaml", folder / "base.csv", folder / "novel.csv"
+    run("scene-synth", "-o", vocab.parent, "--rooms", 3, "--frames", 2, "--width", 64)
+    run("scene-import", vocab.parent, "-o", files.scenes, "--truth", files.truth)
+    run("llm-hier", vocab, "--encoder", "none", "-o", files.classes)
+
+    def rows(only):
+        text = run("box-cat", files.truth, "--vocab", vocab, "--truth", "--only", only).stdout
+        return [row[:9] for row in csv.reader(io.StringIO(text))]
+
+    header, *annotated = rows("base")
+    scores = np.random.default_rng(0).choice([0.15, 0.4, 0.9, 0.9], 1000)
+    base.write_text("\n".join(map(",".join, [header] + [r for r in annotated if r[0] != annotated[-1][0]])))
+    labels = [[*header, "score"]] + [
+        [*row, str(score)] for row, score in zip(rows("novel")[1:], scores, strict=False)
+    ]
+    novel.write_text("\n".join(map(",".join, labels)))
+    files.training = [
+        files.scenes,
+        "--base",
+        base,
+        "--novel",
+        novel,
+        "--classes",
+        files.classes,
+        "--batch",
+        3,
+    ]
+    files.training += ["--device", "cpu", "--precision", "float32", "--threads", 1, "--learning-rate", 2e-3]
+    return files
+
+
+def assert_close(found, expected, name, tolerance=1e-4, floor=1e-6):
+    expected = expected.detach().numpy().ravel()
+    error = np.linalg.norm(np.ravel(found) - expected)
+    assert error <= tolerance * np.linalg.norm(expected) + floor, name
+
+
+@pytest.mark.parametrize(("preset", "way", "options"), CASES, ids=lambda value: str(value))
+def test_outputs_matches_loss_and_every_gradient(run, rooms, tmp_path, preset, way, options):
+    path = tmp_path / "step.h5"
+    run(
+        "train_step", *rooms.training, "--preset", preset, *NARROW[preset], *options, "--after", 2, "-o", path
+    )
+    step = read_step(path, preset, dtype=torch.float64)
+    step.network.way = way
+    inputs = step.network.prepare(step.batch)
+    layers = step.network.forward(inputs)
+    matches = step.network.match(inputs, step.batch, layers)
+    terms = step.loss(step.batch, layers, matches)
+    sum(terms.values()).backward()
+    assert (
+        step.batch.annotated.any() and not step.batch.annotated.all() and len(step.batch.weight.unique()) > 2
+    )
+
+    with h5py.File(path) as ours:
+        for index, (layer, matched) in enumerate(zip(layers, matches, strict=True)):
+            group = ours[f"layer{index}"]
+            outputs = {"code": layer.code, "log_sigma": layer.log_sigma, "extra": layer.iou_logit}
+            outputs |= {f"logits{level}": logits for level, logits in enumerate(layer.logits)}
+            for name in set(group) - {"offsets", "matches"}:
+                assert_close(group[name], outputs[name], f"layer {index} {name}")
+            scene, row, thing = group["matches"][:, :3].astype(int).T
+            pairs = zip(
+                group["offsets"][:][scene] + row, ours["object_offsets"][:][scene] + thing, strict=True
+            )
+            assert set(pairs) == set(zip(matched.row.tolist(), matched.object.tolist(), strict=True)) != set()
+            if step.loss.uncertainty:
+                assert_close(ours["average_after"][index], step.loss.averages[index], "moving average")
+
+        for name, value in zip(TERMS, ours["terms"], strict=True):
+            assert value == pytest.approx(terms[name].item() if name in terms else 0, rel=1e-4, abs=1e-6), (
+                name
+            )
+        for name, param in step.network.params.items():
+            expected = torch.zeros_like(param) if param.grad is None else param.grad
+            assert param.grad is not None or "sigma" in name, f"{name} is not used"
+            assert_close(ours["gradients"][name], expected, name, tolerance=5e-3)
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_the_peers_sparse_convolution_is_conv3d(way):
+    torch.manual_seed(0)
+    occupied = torch.rand(2, 7, 8, 9) < 0.1
+    fine = Sites(occupied.nonzero(), 2)
+    coarse = fine.reached((0, 1, 1), [3, 4, 5])
+    x = torch.randn(len(fine.keys), 3, dtype=torch.float64, requires_grad=True)
+    weight = torch.randn(4, 27 * 3, dtype=torch.float64, requires_grad=True)
+
+    found = WAYS[way].apply(x, weight, Table.between(fine, coarse, 3, 2, (0, 1, 1)))
+    grid = x.new_zeros(*occupied.shape, 3).index_put((occupied,), x).movedim(-1, 1)
+    dense = F.conv3d(grid, weight.view(4, 3, 3, 3, 3).movedim(-1, 1), stride=2, padding=(0, 1, 1)).movedim(
+        1, -1
+    )
+    expected = dense[dense.any(-1)]
+    torch.testing.assert_close(found, expected)
+    seed = torch.randn_like(found)
+    torch.testing.assert_close(*(torch.autograd.grad(y, (x, weight), seed) for y in (found, expected)))
