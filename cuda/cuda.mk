@@ -1,0 +1,24 @@
+# The CUDA module, built wherever nvcc is found. `make NVCC=` leaves it out.
+NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
+
+# sm_80's code also runs on sm_86 to sm_89, and later cards compile its PTX. Only Hopper has wgmma.
+CUDA_TARGETS ?= arch=compute_80,code=[sm_80,compute_80] arch=compute_90a,code=sm_90a
+NVCCFLAGS ?= -O3
+
+CUDA_MODULE := $(if $(NVCC),$(BUILD)/lib/ov3d-cuda.so)
+CUDA_OBJECTS := $(patsubst %.cu,$(BUILD)/obj/%.o,$(wildcard cuda/*.cu))
+OV_NVCCFLAGS = $(CUDA_TARGETS:%=-gencode '%') $(NVCCFLAGS) -Xcompiler -fPIC,-fvisibility=hidden,-Wall \
+	$(if $(WERROR),-Werror all-warnings)
+
+.PHONY: cuda
+all cuda: $(CUDA_MODULE)
+
+$(BUILD)/obj/%.o: %.cu
+	@mkdir -p $(@D)
+	@echo "nvcc $<"
+	@$(NVCC) -std=c++17 -Ilib $(OV_NVCCFLAGS) -MMD -MP -c $< -o $@
+
+# The CUDA runtime is linked in, so that only the driver and cuBLASLt are needed to run it.
+$(BUILD)/lib/ov3d-cuda.so: $(CUDA_OBJECTS)
+	@mkdir -p $(@D)
+	@$(NVCC) $(OV_NVCCFLAGS) -shared $^ -lcublasLt -Xlinker --no-undefined -o $@

@@ -1,0 +1,253 @@
+// Opening a GPU, its memory and its streams.
+#include "gpu.cuh"
+
+#include <cstdio>
+#include <cstring>
+
+void Gpu::fail(const char *why)
+{
+    if (!failed())
+        snprintf(trouble, sizeof trouble, "%s", why);
+}
+
+bool Gpu::check(cudaError_t status)
+{
+    if (status != cudaSuccess)
+        fail(cudaGetErrorString(status));
+    return status == cudaSuccess;
+}
+
+Scratch::Scratch(Gpu *gpu, int64_t rows, int64_t cols, OvDtype dtype)
+    : matrix{nullptr, int32_t(rows), int32_t(cols), int32_t(cols), dtype, false}, gpu(gpu)
+{
+    if (rows * cols > 0)
+        gpu->check(cudaMallocFromPoolAsync(&matrix.data, rows * cols * ov_dtype_size(dtype), gpu->pool,
+                                           gpu->stream));
+}
+
+Scratch::~Scratch()
+{
+    if (matrix.data)
+        gpu->check(cudaFreeAsync(matrix.data, gpu->stream));
+}
+
+namespace
+{
+
+constexpr size_t MOST_LANDING_BYTES = size_t(32) << 20;
+
+const char *sync(OvDevice *device)
+{
+    Gpu *gpu = gpu_of(device);
+    gpu->check(cudaStreamSynchronize(gpu->stream));
+    for (const Download &arrived : gpu->downloads)
+        memcpy(arrived.host, gpu->landing + arrived.offset, arrived.bytes);
+    gpu->downloads.clear();
+    return gpu->failed() ? gpu->trouble : nullptr;
+}
+
+// Running out of memory is for the caller to report, and must not be taken for the next launch's failure.
+void *memory_or_null(cudaError_t status, void *memory)
+{
+    if (status == cudaSuccess)
+        return memory;
+    cudaGetLastError();
+    return nullptr;
+}
+
+// This may be another thread than the one that opened the GPU.
+void *alloc(OvDevice *device, size_t bytes)
+{
+    void *memory = nullptr;
+    cudaSetDevice(gpu_of(device)->index);
+    const cudaError_t status = cudaMalloc(&memory, bytes ? bytes : 1);
+    return memory_or_null(status, memory);
+}
+
+void release(OvDevice *, void *memory)
+{
+    cudaFree(memory);
+}
+
+void *host_alloc(OvDevice *device, size_t bytes)
+{
+    void *memory = nullptr;
+    cudaSetDevice(gpu_of(device)->index);
+    const cudaError_t status = cudaMallocHost(&memory, bytes ? bytes : 1);
+    return memory_or_null(status, memory);
+}
+
+void host_free(OvDevice *, void *memory)
+{
+    cudaFreeHost(memory);
+}
+
+const void *input(OvDevice *device, const void *host, size_t bytes)
+{
+    Gpu *gpu = gpu_of(device);
+    void *memory = nullptr;
+    if (!gpu->check(cudaMallocFromPoolAsync(&memory, bytes ? bytes : 1, gpu->pool, gpu->copy_stream)))
+        return nullptr;
+    gpu->inputs.push_back(memory);
+    gpu->check(cudaMemcpyAsync(memory, host, bytes, cudaMemcpyHostToDevice, gpu->copy_stream));
+    gpu->check(cudaEventRecord(gpu->copied, gpu->copy_stream));
+    gpu->check(cudaStreamWaitEvent(gpu->stream, gpu->copied));
+    return memory;
+}
+
+void release_inputs(OvDevice *device)
+{
+    Gpu *gpu = gpu_of(device);
+    gpu->check(cudaStreamSynchronize(gpu->copy_stream));
+    for (void *memory : gpu->inputs)
+        gpu->check(cudaFreeAsync(memory, gpu->stream));
+    gpu->inputs.clear();
+}
+
+void upload(OvDevice *device, void *to, const void *host, size_t bytes)
+{
+    Gpu *gpu = gpu_of(device);
+    cudaPointerAttributes attributes = {};
+    if (bytes == 0 || !gpu->check(cudaPointerGetAttributes(&attributes, host)))
+        return;
+    gpu->check(cudaMemcpyAsync(to, host, bytes, cudaMemcpyHostToDevice, gpu->stream));
+    if (attributes.type == cudaMemoryTypeHost) // only pinned memory is still being read
+        sync(device);
+}
+
+void download(OvDevice *device, void *host, const void *from, size_t bytes)
+{
+    Gpu *gpu = gpu_of(device);
+    const size_t offset =
+        gpu->downloads.empty() ? 0 : gpu->downloads.back().offset + gpu->downloads.back().bytes;
+    if (bytes == 0 || gpu->failed())
+        return;
+    if (offset + bytes > MOST_LANDING_BYTES) { // such as a checkpoint: the driver's own copy waits
+        gpu->check(cudaMemcpyAsync(host, from, bytes, cudaMemcpyDeviceToHost, gpu->stream));
+    } else if (offset + bytes > gpu->landing_bytes) {
+        sync(device);
+        cudaFreeHost(gpu->landing);
+        gpu->landing = nullptr;
+        gpu->landing_bytes = 2 * (offset + bytes);
+        gpu->check(cudaMallocHost(&gpu->landing, gpu->landing_bytes));
+        download(device, host, from, bytes);
+    } else if (gpu->check(cudaMemcpyAsync(gpu->landing + offset, from, bytes, cudaMemcpyDeviceToHost,
+                                          gpu->stream))) {
+        gpu->downloads.push_back({host, offset, bytes});
+    }
+}
+
+void zero(OvDevice *device, void *memory, size_t bytes)
+{
+    Gpu *gpu = gpu_of(device);
+    gpu->check(cudaMemsetAsync(memory, 0, bytes, gpu->stream));
+}
+
+void close(OvDevice *device)
+{
+    Gpu *gpu = gpu_of(device);
+    release_inputs(device);
+    sync(device);
+    for (const GridTable &grid : gpu->grids)
+        cudaFree(grid.table);
+    cudaFreeHost(gpu->landing);
+    products_free(gpu->products);
+    if (gpu->pool)
+        cudaMemPoolDestroy(gpu->pool);
+    cudaEventDestroy(gpu->copied);
+    cudaStreamDestroy(gpu->copy_stream);
+    cudaStreamDestroy(gpu->stream);
+    delete gpu;
+}
+
+// The pool keeps what it has been given, and never makes a copy wait for the kernels to be done with a block.
+void make_pool(Gpu *gpu)
+{
+    cudaMemPoolProps properties = {};
+    properties.allocType = cudaMemAllocationTypePinned;
+    properties.location = {cudaMemLocationTypeDevice, gpu->index};
+    uint64_t kept_bytes = UINT64_MAX;
+    int may_wait = 0;
+    if (!gpu->check(cudaMemPoolCreate(&gpu->pool, &properties)))
+        return;
+    gpu->check(cudaMemPoolSetAttribute(gpu->pool, cudaMemPoolAttrReleaseThreshold, &kept_bytes));
+    gpu->check(cudaMemPoolSetAttribute(gpu->pool, cudaMemPoolReuseAllowInternalDependencies, &may_wait));
+}
+
+void fill_table(OvDevice *device)
+{
+    device->is_gpu = true;
+    device->close = close;
+    device->sync = sync;
+    device->alloc = alloc;
+    device->free = release;
+    device->host_alloc = host_alloc;
+    device->host_free = host_free;
+    device->input = input;
+    device->release_inputs = release_inputs;
+    device->upload = upload;
+    device->download = download;
+    device->zero = zero;
+    device->each = gpu_each;
+    device->sum = gpu_sum;
+    device->product = gpu_product;
+    device->conv = gpu_conv;
+    device->conv_input_gradient = gpu_conv_input_gradient;
+    device->conv_weight_gradient = gpu_conv_weight_gradient;
+    device->norm = gpu_norm;
+    device->norm_backward = gpu_norm_backward;
+    device->attention = gpu_attention;
+    device->attention_backward = gpu_attention_backward;
+    device->gather = gpu_gather;
+    device->sample = gpu_sample;
+    device->sample_backward = gpu_sample_backward;
+    device->adamw = gpu_adamw;
+}
+
+// Returns NULL, or why this GPU cannot be used.
+const char *select_gpu(int index, cudaDeviceProp *properties)
+{
+    constexpr int AMPERE = 8;
+    int driver = 0;
+    if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0)
+        return "no NVIDIA driver is installed";
+    cudaError_t status = cudaSetDevice(index);
+    if (status == cudaSuccess)
+        status = cudaGetDeviceProperties(properties, index);
+    if (status != cudaSuccess)
+        return cudaGetErrorString(status);
+    return properties->major < AMPERE ? "the GPU is too old: compute capability 8.0 or more is needed"
+                                      : nullptr;
+}
+
+} // namespace
+
+extern "C" __attribute__((visibility("default"))) OvDevice *ov_cuda_open(int version, int index,
+                                                                         const char **why)
+{
+    cudaDeviceProp properties;
+    *why = version == OV_DEVICE_VERSION ? select_gpu(index, &properties)
+                                        : OV_CUDA_MODULE " is from another version";
+    if (*why)
+        return nullptr;
+
+    Gpu *gpu = new Gpu();
+    fill_table(gpu);
+    snprintf(gpu->name, sizeof gpu->name, "%.*s", int(sizeof gpu->name - 1), properties.name);
+    gpu->index = index;
+    gpu->processors = properties.multiProcessorCount;
+    gpu->check(cudaStreamCreateWithFlags(&gpu->stream, cudaStreamNonBlocking));
+    gpu->check(cudaStreamCreateWithFlags(&gpu->copy_stream, cudaStreamNonBlocking));
+    gpu->check(cudaEventCreateWithFlags(&gpu->copied, cudaEventDisableTiming));
+    make_pool(gpu);
+    tensor_conv_prepare(gpu);
+    gpu->products = products_new(gpu);
+    if (!gpu->failed())
+        return gpu;
+
+    static char reason[sizeof gpu->trouble];
+    snprintf(reason, sizeof reason, "%s", gpu->trouble);
+    *why = reason;
+    close(gpu);
+    return nullptr;
+}
