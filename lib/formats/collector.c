@@ -57,19 +57,12 @@ static void add_frame(OvCollector *collector, const OvScene *scene, int scene_in
     Frame entry = {scene_index, frame->color.width, frame->color.height,
                    .name = g_string_chunk_insert(collector->strings, frame->name)};
     g_autofree char *own = g_strconcat(scene->name, "\n", frame->name, NULL);
-    /* Tools that write all their files into one folder need names that differ without folders. */
-    gboolean alone = g_str_equal(ov_scenes_protocol(collector->scenes)->unit, "frame");
-    g_autofree char *nested = alone ? g_strconcat(scene->name, ".jpg", NULL)
-                                    : g_strconcat(scene->name, "/", frame->name, ".jpg", NULL);
-    g_autofree char *flat = g_strdelimit(g_strdup(nested), "/", '_');
     int id = (int)collector->frames->len;
 
     if (ov_names_add(collector->own_names, own) != id)
         return;
     g_array_append_val(collector->frames, entry);
-    ov_image_names_add(collector->image_names, frame->path, id);
-    ov_image_names_add(collector->image_names, nested, id);
-    ov_image_names_add(collector->image_names, flat, id);
+    ov_image_names_add_frame(collector->image_names, ov_scenes_protocol(collector->scenes), scene, frame, id);
 }
 
 OvCollector *ov_collector_new(const char *output, OvScenes *scenes, const OvVocab *vocab, double min_score,

@@ -60,6 +60,20 @@ void ov_image_names_add(OvImageNames *names, const char *path, int id)
         insert(names->tails, tail, id);
 }
 
+void ov_image_names_add_frame(OvImageNames *names, const OvProtocol *protocol, const OvScene *scene,
+                              const OvFrame *frame, int id)
+{
+    /* Tools that write all their files into one folder need names that differ without folders. */
+    g_autofree char *nested = g_str_equal(protocol->unit, "frame")
+                                  ? g_strconcat(scene->name, ".jpg", NULL)
+                                  : g_strconcat(scene->name, "/", frame->name, ".jpg", NULL);
+    g_autofree char *flat = g_strdelimit(g_strdup(nested), "/", '_');
+
+    ov_image_names_add(names, frame->path, id);
+    ov_image_names_add(names, nested, id);
+    ov_image_names_add(names, flat, id);
+}
+
 int ov_image_names_find(const OvImageNames *names, const char *path)
 {
     g_autofree char *clean = normalise(path);

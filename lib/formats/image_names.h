@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include <glib.h>
+#include "store/scenes.h"
 
 enum { OV_IMAGE_UNKNOWN = -1, OV_IMAGE_AMBIGUOUS = -2 };
 
@@ -17,5 +17,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvImageNames, ov_image_names_free)
 
 /* One id may have several paths. */
 void ov_image_names_add(OvImageNames *names, const char *path, int id);
+/* Adds each name that a frame goes by: its path, and its scene's and own names with and without folders. */
+void ov_image_names_add_frame(OvImageNames *names, const OvProtocol *protocol, const OvScene *scene,
+                              const OvFrame *frame, int id);
 /* The id, or one of the two values above. */
 int ov_image_names_find(const OvImageNames *names, const char *path);

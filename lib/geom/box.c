@@ -1,6 +1,7 @@
 #include "geom/box.h"
 
 #include <math.h>
+#include <string.h>
 
 bool ov_box_is_valid(const OvBox *box)
 {
@@ -32,19 +33,47 @@ bool ov_box_contains(const OvBox *box, const float point[3], float margin)
     return ov_box_count_points(box, point, 1, margin) == 1;
 }
 
+/* A box grown by a margin, ready for many points. */
+typedef struct {
+    float centre[3], half[3], cos_yaw, sin_yaw;
+} Bounds;
+
+static Bounds bounds_of(const OvBox *box, float margin)
+{
+    return (Bounds){{box->x, box->y, box->z},
+                    {box->l / 2 + margin, box->w / 2 + margin, box->h / 2 + margin},
+                    cosf(box->yaw),
+                    sinf(box->yaw)};
+}
+
+static inline bool holds(const Bounds *b, const float point[3])
+{
+    const float dx = point[0] - b->centre[0], dy = point[1] - b->centre[1], dz = point[2] - b->centre[2];
+    const float past_l = fabsf(b->cos_yaw * dx + b->sin_yaw * dy) - b->half[0];
+    const float past_w = fabsf(b->cos_yaw * dy - b->sin_yaw * dx) - b->half[1];
+
+    return (past_l <= 0) & (past_w <= 0) & (fabsf(dz) <= b->half[2]);
+}
+
 size_t ov_box_count_points(const OvBox *box, const float *xyz, size_t count, float margin)
 {
-    const float c = cosf(box->yaw), s = sinf(box->yaw);
-    const float half_l = box->l / 2 + margin, half_w = box->w / 2 + margin, half_h = box->h / 2 + margin;
+    const Bounds bounds = bounds_of(box, margin);
     size_t inside = 0;
 
-    for (size_t i = 0; i < count; i++) {
-        const float dx = xyz[3 * i] - box->x, dy = xyz[3 * i + 1] - box->y, dz = xyz[3 * i + 2] - box->z;
-
-        inside += (size_t)((fabsf(c * dx + s * dy) <= half_l) & (fabsf(c * dy - s * dx) <= half_w) &
-                           (fabsf(dz) <= half_h));
-    }
+    for (size_t i = 0; i < count; i++)
+        inside += holds(&bounds, xyz + 3 * i);
     return inside;
+}
+
+size_t ov_box_select_points(float *inside, const OvBox *box, const float *xyz, size_t count, float margin)
+{
+    const Bounds bounds = bounds_of(box, margin);
+    size_t kept = 0;
+
+    for (size_t i = 0; i < count; i++)
+        if (holds(&bounds, xyz + 3 * i))
+            memmove(inside + 3 * kept++, xyz + 3 * i, 3 * sizeof *xyz);
+    return kept;
 }
 
 size_t ov_boxes_with_points(const OvBox *boxes, size_t box_count, const float *xyz, size_t count)

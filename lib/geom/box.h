@@ -23,6 +23,9 @@ bool ov_box_contains(const OvBox *box, const float point[3], float margin);
 /* How many of xyz (count, 3) ov_box_contains() accepts. */
 size_t ov_box_count_points(const OvBox *box, const float *xyz, size_t count, float margin);
 
+/* Copies those points to `inside`, which may be xyz, and returns how many. */
+size_t ov_box_select_points(float *inside, const OvBox *box, const float *xyz, size_t count, float margin);
+
 /* How many of the boxes hold one of the points or more. Few do when they are in another frame. */
 size_t ov_boxes_with_points(const OvBox *boxes, size_t box_count, const float *xyz, size_t count);
 

@@ -27,7 +27,7 @@ OvBox ov_box_upright(const float size[3], const OvRigid *world_from_box)
                    (float)atan2(m[1][along], m[0][along])};
 }
 
-static OvBox place_box(OvBox box, const float *rotation, const OvRigid *world_from_source)
+OvBox ov_own_box_place(OvBox box, const float *rotation, const OvRigid *world_from_source)
 {
     float centre[3] = {box.x, box.y, box.z};
 
@@ -52,9 +52,9 @@ void ov_own_boxes_take(OvScan *scan, const OvBoxes *boxes, size_t scene, gboolea
 
     ov_scan_annotate(scan);
     for (size_t i = boxes->offsets[scene]; i < boxes->offsets[scene + 1]; i++)
-        ov_scan_add_box(scan,
-                        place_box(boxes->box[i], rotations ? rotations + 4 * i : NULL, &world_from_source),
-                        boxes->label[i] < 0 ? NULL : boxes->classes->name[boxes->label[i]]);
+        ov_scan_add_box(
+            scan, ov_own_box_place(boxes->box[i], rotations ? rotations + 4 * i : NULL, &world_from_source),
+            boxes->label[i] < 0 ? NULL : boxes->classes->name[boxes->label[i]]);
 }
 
 gboolean ov_own_boxes_count_held(size_t *held, const OvScan *scan, const OvBoxes *boxes, GError **error)

@@ -1,0 +1,250 @@
+#include "discover/energy.h"
+
+#include "geom/vector.h"
+
+#include <math.h>
+
+/* The object's points should lie in the box. Reaches are shares of the object's scale, past which one
+ * sample's penalty grows no further. */
+static const float MISSED_WEIGHT = 6;
+static const float MISSED_REACH = 0.1f;
+/* Rays through the detection should not travel far in the box before they end. */
+static const float HOLLOW_WEIGHT = 2;
+static const float HOLLOW_REACH = 0.4f;
+/* Rays beside the detection should not reach the box at all: they miss it, or something hides it. */
+static const float SPILL_WEIGHT = 12;
+static const float SPILL_REACH = 0.2f;
+static const float SPILL_BEYOND = 0.05f;
+/* The box should touch each side of the detection's frustum. Occlusion excuses passing through one. */
+static const float SIDE_SPREAD = 0.08f;
+static const float OVERSHOOT_WEIGHT = 0.5f;
+/* The spread of log sizes about a class's typical ones. */
+static const float WIDTH_SPREAD = 0.35f;
+static const float DEPTH_SPREAD = 0.25f;
+static const float HEIGHT_SPREAD = 0.25f;
+/* A class of unknown size is expected, weakly, to fill most of its window and to be fairly compact. */
+static const float UNSIZED_FIRMNESS = 0.3f;
+static const float UNSIZED_FILL = 0.85f;
+static const float UNSIZED_DEPTH = 0.6f;
+/* What it costs a thing that may stand anywhere not to stand on the floor. */
+static const float OFF_FLOOR_COST = 0.5f;
+static const float WALL_SPREAD = 0.1f;
+static const float NOISE_M = 0.01f;
+static const float NOISE_PER_M = 0.005f;
+
+enum { LANES = 8 };
+
+static void turn(float out[3], const float in[3], float cos_yaw, float sin_yaw)
+{
+    out[0] = cos_yaw * in[0] + sin_yaw * in[1];
+    out[1] = cos_yaw * in[1] - sin_yaw * in[0];
+    out[2] = in[2];
+}
+
+static void set_ray(OvEnergy *energy, int index, const OvSample *sample, float cos_yaw, float sin_yaw)
+{
+    const float tiny = 1e-6f;
+    float ray[3];
+
+    turn(ray, sample->ray, cos_yaw, sin_yaw);
+    for (int k = 0; k < 3; k++)
+        energy->inverse_ray[k][index] = 1 / (fabsf(ray[k]) > tiny ? ray[k] : tiny);
+    energy->depth[index] = sample->depth > 0 ? sample->depth : -INFINITY;
+}
+
+static void turn_samples(OvEnergy *energy, float cos_yaw, float sin_yaw)
+{
+    const OvEvidence *evidence = energy->evidence;
+
+    for (int i = 0; i < OV_DRAWS; i++) {
+        const OvSample *sample = &evidence->inner[evidence->draws[i]];
+        float ray[3];
+
+        turn(ray, sample->ray, cos_yaw, sin_yaw);
+        for (int k = 0; k < 3; k++)
+            energy->point[k][i] = ray[k] * sample->depth;
+    }
+    /* The black squares of a chessboard */
+    for (int i = 0; i < OV_INNER_RAYS; i++)
+        set_ray(energy, i, &evidence->inner[2 * i + 2 * i / OV_GRID % 2], cos_yaw, sin_yaw);
+    energy->ring_rays = 0;
+    for (int i = 0; i < OV_RING; i++)
+        if (evidence->ring[i].depth > 0)
+            set_ray(energy, OV_INNER_RAYS + energy->ring_rays++, &evidence->ring[i], cos_yaw, sin_yaw);
+    while (energy->ring_rays % LANES != 0)
+        set_ray(energy, OV_INNER_RAYS + energy->ring_rays++, &(OvSample){0}, cos_yaw, sin_yaw);
+    for (int side = 0; side < OV_SIDES; side++)
+        turn(energy->side[side], evidence->side[side], cos_yaw, sin_yaw);
+    turn(energy->centre_ray, evidence->centre_ray, cos_yaw, sin_yaw);
+}
+
+static void expect_class(OvEnergy *energy, const OvClass *kind)
+{
+    const float *extent = energy->extent;
+    const float guess[3] = {UNSIZED_FILL * extent[0], UNSIZED_DEPTH * sqrtf(extent[0] * extent[1]),
+                            UNSIZED_FILL * extent[1]};
+    const bool sized = ov_class_has_size(kind);
+
+    for (int k = 0; k < 3; k++) {
+        energy->typical[k] = MAX(sized ? kind->size[k] : guess[k], OV_MIN_SIZE_M);
+        energy->log_typical[k] = logf(energy->typical[k]);
+    }
+    energy->scale = cbrtf(energy->typical[0] * energy->typical[1] * energy->typical[2]);
+    energy->firmness = sized ? 1 : UNSIZED_FIRMNESS;
+    energy->rests = kind->rests;
+}
+
+/* The wall along one way of an axis. A surface with most of the object behind it is no wall. */
+static float find_wall(const OvEnergy *energy, int axis, float sign)
+{
+    const float angle = energy->yaw + (float)axis * (float)G_PI_2;
+    const float offset = ov_evidence_wall(energy->evidence, sign * cosf(angle), sign * sinf(angle));
+    int behind = 0;
+
+    for (int i = 0; i < OV_DRAWS; i++)
+        behind += sign * energy->point[axis][i] > offset + 2 * energy->noise;
+    return sign * (behind > OV_DRAWS / 2 ? INFINITY : offset);
+}
+
+void ov_energy_init(OvEnergy *energy, const OvEvidence *evidence, const OvClass *kind, float yaw)
+{
+    const float distance = ov_evidence_depth(evidence, 0.5f);
+
+    energy->evidence = evidence;
+    energy->yaw = yaw;
+    energy->noise = NOISE_M + NOISE_PER_M * distance;
+    turn_samples(energy, cosf(yaw), sinf(yaw));
+    for (int k = 0; k < 2; k++) {
+        energy->extent[k] = evidence->angle[k] * distance;
+        energy->wall_low[k] = find_wall(energy, k, -1);
+        energy->wall_high[k] = find_wall(energy, k, 1);
+    }
+    expect_class(energy, kind);
+}
+
+/* How far a ray runs in the box, up to `beyond` past its reading. */
+static inline float seen_length(const OvEnergy *energy, const OvSlabs *slabs, int ray, float beyond)
+{
+    float enter = 0, leave = energy->depth[ray] + beyond;
+
+    for (int k = 0; k < 3; k++) {
+        const float a = slabs->low[k] * energy->inverse_ray[k][ray];
+        const float b = slabs->high[k] * energy->inverse_ray[k][ray];
+        const float near = MIN(a, b), far = MAX(a, b);
+
+        enter = MAX(enter, near);
+        leave = MIN(leave, far);
+    }
+    return MAX(leave - enter, 0);
+}
+
+static inline float distance_outside(const OvEnergy *energy, const OvSlabs *slabs, int point)
+{
+    float outside = 0;
+
+    for (int k = 0; k < 3; k++) {
+        const float below = slabs->low[k] - energy->point[k][point];
+        const float above = energy->point[k][point] - slabs->high[k];
+        const float most = MAX(below, above);
+
+        outside = MAX(outside, most);
+    }
+    return outside;
+}
+
+OV_VECTORISED static float depth_penalty(const OvEnergy *energy, OvSlabs slabs)
+{
+    const float missed_reach = MISSED_REACH * energy->scale + energy->noise;
+    const float hollow_reach = HOLLOW_REACH * energy->scale, spill_reach = SPILL_REACH * energy->scale;
+    const float noise = energy->noise, beyond = SPILL_BEYOND * energy->scale;
+    const int ray_count = OV_INNER_RAYS + energy->ring_rays;
+    float missed = 0, hollow = 0, spill = 0;
+
+#pragma omp simd reduction(+ : missed)
+    for (int i = 0; i < OV_DRAWS; i++) {
+        const float outside = distance_outside(energy, &slabs, i);
+
+        missed += MIN(outside, missed_reach);
+    }
+#pragma omp simd reduction(+ : hollow)
+    for (int i = 0; i < OV_INNER_RAYS; i++) {
+        const float length = seen_length(energy, &slabs, i, -noise);
+
+        hollow += MIN(length, hollow_reach);
+    }
+#pragma omp simd reduction(+ : spill)
+    for (int i = OV_INNER_RAYS; i < ray_count; i++) {
+        const float length = seen_length(energy, &slabs, i, beyond);
+
+        spill += MIN(length, spill_reach);
+    }
+    return MISSED_WEIGHT * missed / (missed_reach * OV_DRAWS) +
+           HOLLOW_WEIGHT * hollow / (hollow_reach * OV_INNER_RAYS) +
+           SPILL_WEIGHT * spill / (spill_reach * OV_RING);
+}
+
+/* The log of this is a penalty that is quadratic near 0 and grows slowly far from it, so that no one
+ * expectation overrules the rest. Multiplying these first saves logarithms. */
+static inline float surprise(float deviations)
+{
+    return 1 + deviations * deviations / 2;
+}
+
+static float frustum_penalty(const OvEnergy *energy, const OvSlabs *slabs)
+{
+    float undershoot = 1, overshoot = 1;
+
+    for (int s = 0; s < OV_SIDES; s++) {
+        float past = 0;
+
+        for (int k = 0; k < 3; k++)
+            past += energy->side[s][k] * (energy->side[s][k] > 0 ? slabs->high[k] : slabs->low[k]);
+        const float factor = surprise(past / (SIDE_SPREAD * energy->extent[s % 2] + energy->noise));
+
+        undershoot *= past < 0 ? factor : 1;
+        overshoot *= past < 0 || energy->evidence->cut[s] ? 1 : factor;
+    }
+    return logf(undershoot) + OVERSHOOT_WEIGHT * logf(overshoot);
+}
+
+/* Either level axis may be the front. */
+static float size_penalty(const OvEnergy *energy, const OvSlabs *slabs)
+{
+    float size[3];
+
+    for (int k = 0; k < 3; k++)
+        size[k] = logf(slabs->high[k] - slabs->low[k]);
+    const float *typical = energy->log_typical;
+    const float straight =
+        surprise((size[0] - typical[0]) / WIDTH_SPREAD) * surprise((size[1] - typical[1]) / DEPTH_SPREAD);
+    const float turned =
+        surprise((size[1] - typical[0]) / WIDTH_SPREAD) * surprise((size[0] - typical[1]) / DEPTH_SPREAD);
+
+    return energy->firmness * logf(MIN(straight, turned) * surprise((size[2] - typical[2]) / HEIGHT_SPREAD));
+}
+
+/* Nothing passes through the floor or a wall, and some things must stand on the floor. */
+static float room_penalty(const OvEnergy *energy, const OvSlabs *slabs)
+{
+    const OvLayout *layout = &energy->evidence->layout;
+    const float above = (slabs->low[2] - layout->floor_z) / layout->floor_spread;
+    float factor = surprise(above);
+
+    if (above > 0 && energy->rests != OV_RESTS_FLOOR) {
+        const bool may_stand = energy->rests == OV_RESTS_ANY || energy->rests == OV_RESTS_UNKNOWN;
+
+        factor = may_stand ? MIN(factor, expf(OFF_FLOOR_COST)) : 1;
+    }
+    for (int k = 0; k < 2; k++) {
+        const float through = MAX(slabs->high[k] - energy->wall_high[k], energy->wall_low[k] - slabs->low[k]);
+
+        factor *= surprise(MAX(through, 0) / (WALL_SPREAD * energy->scale));
+    }
+    return logf(factor);
+}
+
+float ov_energy_of(const OvEnergy *energy, const OvSlabs *slabs)
+{
+    return depth_penalty(energy, *slabs) + frustum_penalty(energy, slabs) + size_penalty(energy, slabs) +
+           room_penalty(energy, slabs);
+}

@@ -1,0 +1,11 @@
+/* Going back to the scene, to choose between a pair's two boxes. */
+#pragma once
+
+#include "discover/label.h"
+#include "store/scenes.h"
+#include "store/vocab.h"
+
+/* Gives each paired label the box that better explains its best detection, and raises its score by how well
+ * the two agree. With `scene` NULL, or no known detection, the more confident of the two boxes wins. */
+OV_CHECKED gboolean ov_judge_pairs(GArray *labels, const OvScene *scene, const OvVocab *vocab,
+                                   GError **error);

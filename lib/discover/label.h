@@ -1,0 +1,62 @@
+/* A box on its way to being a label, with where it came from. */
+#pragma once
+
+#include "store/boxes.h"
+
+#include <math.h>
+
+typedef struct {
+    OvBox box;
+    int32_t label; /* -1 is no class */
+    float score;
+    int32_t frame; /* of its best detection, as an index in the scene; -1 if unknown */
+    float box2d[4];
+    float score2d, score3d;
+    int32_t votes;          /* how many frames detected it */
+    OvBox lifted, proposal; /* zeros where there is none */
+    float iou;              /* of those two */
+} OvLabel;
+
+/* Which optional columns a file gets. */
+typedef enum { OV_COLUMNS_NONE, OV_COLUMNS_LIFTED, OV_COLUMNS_LABELS } OvLabelColumns;
+
+GArray *ov_labels_new(void);
+
+/* A scene's boxes as a GArray of OvLabel, empty if the file lacks the scene. class_map gives each of the
+ * file's classes a new label; with NULL every label is -1. Without a score2d column, the score serves. */
+GArray *ov_labels_of_scene(const OvBoxes *boxes, const char *scene, const int *class_map);
+
+/* Adds a scene that holds the labels. */
+void ov_labels_append(OvBoxes *boxes, const char *scene, const GArray *labels, OvLabelColumns columns);
+
+/* By falling score; equal scores keep their order. */
+void ov_labels_sort(GArray *labels);
+
+/* A score that marks a label for ov_labels_sweep(), which removes those so marked and returns how many. */
+#define OV_DROPPED (-INFINITY)
+size_t ov_labels_sweep(GArray *labels);
+
+/* Non-maximum suppression, within each class or across them. It leaves the labels sorted. */
+void ov_labels_suppress(GArray *labels, double max_iou, bool by_class);
+
+/* Their boxes side by side. Free with g_free(). */
+OvBox *ov_labels_boxes(const GArray *labels);
+
+/* The pairs of ov_box_overlaps() between two lists. */
+GArray *ov_labels_overlaps(const GArray *a, const GArray *b, double min_iou);
+
+static inline OvLabel *ov_label_at(const GArray *labels, size_t index)
+{
+    return &g_array_index(labels, OvLabel, index);
+}
+
+static inline bool ov_label_is_paired(const OvLabel *label)
+{
+    return label->proposal.l > 0;
+}
+
+/* The chance whose odds are `factor` times these. A score outside 0 to 1 is no chance, and stays. */
+static inline float ov_scale_odds(float chance, float factor)
+{
+    return chance > 0 && chance < 1 ? 1 / (1 + (1 - chance) / (chance * factor)) : chance;
+}

@@ -1,0 +1,320 @@
+#include "discover/match.h"
+
+#include "base/log.h"
+#include "base/parallel.h"
+#include "discover/fuse.h"
+#include "discover/judge.h"
+#include "discover/kinds.h"
+#include "geom/iou.h"
+
+#include <stdatomic.h>
+
+typedef enum { FUSED, PAPER, ONLY_2D, ONLY_3D } Method;
+static const char *const METHODS[] = {"default", "paper", "2d", "3d", NULL};
+
+/* Two boxes of one class that overlap more are one object. */
+static const double DUPLICATE_IOU = 0.25;
+/* The limit on labels a frame spares those that score this much. */
+static const float SURE_SCORE = 0.5f;
+
+typedef struct {
+    const char *path;
+    OvBoxes *boxes;
+    int *class_map;
+} Input;
+
+typedef struct {
+    const OvMatchOptions *options;
+    Method method;
+    Input lifted, proposals, base;
+    const Input *named; /* the one whose classes and scenes the labels take */
+    OvScenes *scenes;
+    OvVocab *vocab;
+    OvNames *wanted; /* the scenes to label */
+    OvBoxes *labels;
+    atomic_size_t unnamed, annotated;
+} Match;
+
+static void clear_match(Match *match)
+{
+    Input *inputs[] = {&match->lifted, &match->proposals, &match->base};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(inputs); i++) {
+        g_clear_pointer(&inputs[i]->boxes, ov_boxes_free);
+        g_free(inputs[i]->class_map);
+    }
+    g_clear_pointer(&match->scenes, ov_scenes_free);
+    g_clear_pointer(&match->vocab, ov_vocab_free);
+    g_clear_pointer(&match->wanted, ov_names_free);
+    g_clear_pointer(&match->labels, ov_boxes_free);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Match, clear_match)
+
+/* The scene's boxes that are confident enough, and have a class if they need one. */
+static GArray *read_scene(Match *match, const Input *input, const char *scene, double min_score)
+{
+    GArray *labels = ov_labels_of_scene(input->boxes, scene, input->class_map);
+    const bool lifted = input == &match->lifted;
+
+    for (size_t i = 0; i < labels->len; i++) {
+        OvLabel *label = ov_label_at(labels, i);
+        const bool unnamed = input == match->named && label->label < 0;
+
+        *(lifted ? &label->lifted : &label->proposal) = label->box;
+        label->score3d = lifted ? 0 : label->score;
+        if (unnamed)
+            match->unnamed++;
+        if (unnamed || (min_score > 0 && (lifted ? label->score2d : label->score) < (float)min_score))
+            label->score = OV_DROPPED;
+    }
+    ov_labels_sweep(labels);
+    return labels;
+}
+
+/* In an annotated scene, drops labels of base classes and those that a base box covers. */
+static void drop_annotated(GArray *labels, Match *match, const char *scene)
+{
+    const OvBoxes *base = match->base.boxes;
+    size_t first, end;
+
+    if (!base || !ov_boxes_find_scene(&first, &end, base, scene))
+        return;
+    for (size_t row = first; row < end; row++) {
+        if (base->label[row] >= 0 && match->base.class_map[base->label[row]] < 0)
+            continue;
+        const OvPrism annotated = ov_prism(&base->box[row]);
+
+        for (size_t i = 0; i < labels->len; i++) {
+            const OvPrism found = ov_prism(&ov_label_at(labels, i)->box);
+
+            if (ov_prism_iou(&annotated, &found) > match->options->base_iou)
+                ov_label_at(labels, i)->score = OV_DROPPED;
+        }
+    }
+    for (size_t i = 0; i < labels->len; i++)
+        if (match->vocab->classes[ov_label_at(labels, i)->label].base)
+            ov_label_at(labels, i)->score = OV_DROPPED;
+    match->annotated += ov_labels_sweep(labels);
+}
+
+/* Of the labels that each frame saw best, keeps the first few and the sure ones. They must be sorted. */
+static void limit_frames(GArray *labels, int limit)
+{
+    g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
+
+    for (size_t i = 0; i < labels->len && limit > 0; i++) {
+        OvLabel *label = ov_label_at(labels, i);
+        void *frame = GINT_TO_POINTER(label->frame);
+        const int count = GPOINTER_TO_INT(g_hash_table_lookup(counts, frame)) + 1;
+
+        g_hash_table_insert(counts, frame, GINT_TO_POINTER(count));
+        if (label->frame >= 0 && count > limit && label->score < SURE_SCORE)
+            label->score = OV_DROPPED;
+    }
+    ov_labels_sweep(labels);
+}
+
+static gboolean fuse_and_pair(GArray *labels, const GArray *proposals, const Match *match, const char *name,
+                              GError **error)
+{
+    g_autoptr(OvScene) scene = NULL;
+
+    if (match->scenes) {
+        scene =
+            ov_scenes_get(match->scenes, (size_t)ov_names_find(ov_scenes_names(match->scenes), name), error);
+        if (!scene)
+            return FALSE;
+    }
+    ov_fuse_views(labels, match->labels->protocol.seen_extent);
+    ov_pair(labels, proposals, &match->options->rule);
+    if (!ov_judge_pairs(labels, scene, match->vocab, error))
+        return FALSE;
+    for (size_t i = 0; i < labels->len && match->labels->protocol.axis_aligned; i++)
+        ov_label_at(labels, i)->box = ov_box_aligned(&ov_label_at(labels, i)->box);
+    ov_labels_suppress(labels, DUPLICATE_IOU, true);
+    ov_settle_names(labels);
+    return TRUE;
+}
+
+static void *match_scene(size_t item, void *context, GError **error)
+{
+    Match *match = context;
+    const OvMatchOptions *options = match->options;
+    const char *name = match->wanted->name[item];
+    g_autoptr(GArray) lifted = read_scene(match, &match->lifted, name, options->min_score2d);
+    g_autoptr(GArray) proposals = read_scene(match, &match->proposals, name, options->min_score3d);
+    GArray *labels = match->method == ONLY_3D ? proposals : lifted;
+
+    if (match->method == FUSED && !fuse_and_pair(lifted, proposals, match, name, error))
+        return NULL;
+    if (match->method == PAPER)
+        (options->per_frame ? ov_pair_by_frame : ov_pair_literally)(lifted, proposals, &options->rule);
+    drop_annotated(labels, match, name);
+    ov_labels_sort(labels);
+    if (match->method == FUSED)
+        limit_frames(labels, options->max_per_frame);
+    return g_array_ref(labels);
+}
+
+static gboolean keep_scene(size_t item, void *result, void *context, G_GNUC_UNUSED GError **error)
+{
+    Match *match = context;
+
+    ov_labels_append(match->labels, match->wanted->name[item], result, OV_COLUMNS_LABELS);
+    return TRUE;
+}
+
+static gboolean read_input(Input *input, const char *path, GError **error)
+{
+    *input = (Input){.path = path, .boxes = ov_boxes_read(path, error)};
+    for (size_t s = 0; input->boxes && s < input->boxes->scenes->n; s++) {
+        const size_t count = input->boxes->offsets[s + 1] - input->boxes->offsets[s];
+
+        if (count > OV_MATCH_MAX_BOXES)
+            return ov_fail(error, "%s: scene %s: expected at most %d boxes, found %zu", path,
+                           input->boxes->scenes->name[s], OV_MATCH_MAX_BOXES, count);
+    }
+    return input->boxes != NULL;
+}
+
+static gboolean check_protocols(const Match *match, GError **error)
+{
+    const Input *inputs[] = {&match->lifted, &match->proposals, &match->base};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(inputs) && inputs[i]->boxes; i++) {
+        const OvProtocol *protocol = &inputs[i]->boxes->protocol;
+
+        if (match->scenes &&
+            !ov_protocol_check(ov_scenes_protocol(match->scenes), ov_scenes_path(match->scenes), protocol,
+                               inputs[i]->path, error))
+            return FALSE;
+        for (size_t k = 0; k < i; k++)
+            if (!ov_protocol_check(&inputs[k]->boxes->protocol, inputs[k]->path, protocol, inputs[i]->path,
+                                   error))
+                return FALSE;
+    }
+    return TRUE;
+}
+
+/* Without a vocabulary, the base classes are those that the base file has boxes of. With one, base boxes of
+ * any other class are passed over, so that even a whole truth file tells nothing of novel objects. */
+static gboolean map_classes(Match *match, GError **error)
+{
+    const OvBoxes *named = match->named->boxes, *base = match->base.boxes;
+    const char *vocab_path = match->options->vocab;
+    size_t usable = 0;
+
+    match->vocab = ov_kinds_read(vocab_path, named->classes, match->options->no_sizes, error);
+    if (!match->vocab)
+        return FALSE;
+    int *map = ov_kinds_map(match->vocab, named->classes);
+
+    (match->method == ONLY_3D ? &match->proposals : &match->lifted)->class_map = map;
+    for (size_t row = 0; row < named->n; row++)
+        usable += named->label[row] >= 0 && map[named->label[row]] >= 0;
+    if (named->n > 0 && usable == 0)
+        return ov_fail(error, "%s: expected boxes with classes%s%s, found none; %s", match->named->path,
+                       vocab_path ? " of " : "", vocab_path ? vocab_path : "",
+                       match->method == ONLY_3D ? "ov2d-detect --name gives proposals theirs"
+                                                : "the lifted boxes come first, then the proposals");
+    match->base.class_map = base ? g_new0(int, base->classes->n + 1) : NULL;
+    for (size_t row = 0; base && row < base->n; row++) {
+        if (base->label[row] < 0)
+            continue;
+        const char *name = base->classes->name[base->label[row]];
+        const int by_truth = ov_vocab_find_truth(match->vocab, name);
+        const int found = by_truth >= 0 ? by_truth : ov_vocab_find(match->vocab, name);
+
+        if (vocab_path)
+            match->base.class_map[base->label[row]] =
+                found >= 0 && match->vocab->classes[found].base ? found : -1;
+        else if (found >= 0)
+            match->vocab->classes[found].base = TRUE;
+    }
+    return TRUE;
+}
+
+/* The named input's scenes; with a scenes file, those of them that it holds, in its order. */
+static gboolean choose_scenes(Match *match, GError **error)
+{
+    const OvNames *named = match->named->boxes->scenes, *proposed = match->proposals.boxes->scenes;
+    const OvNames *order = match->scenes ? ov_scenes_names(match->scenes) : named;
+    const bool pairs = match->method == FUSED || match->method == PAPER;
+    size_t first, end, shared = 0, unproposed = 0;
+
+    match->wanted = ov_names_new();
+    ov_shard_range(&first, &end, match->options->shard, order->n);
+    for (size_t s = first; s < end; s++) {
+        if (ov_names_find(named, order->name[s]) >= 0) {
+            ov_names_add(match->wanted, order->name[s]);
+            unproposed += ov_names_find(proposed, order->name[s]) < 0;
+        }
+    }
+    for (size_t s = 0; s < order->n; s++)
+        shared += ov_names_find(named, order->name[s]) >= 0;
+    if (!match->options->partial && named->n > 0 && shared == 0)
+        return ov_fail(error, "%s: none of its scenes, such as %s, is in %s", match->named->path,
+                       named->name[0], match->options->scenes);
+    shared = 0;
+    for (size_t s = 0; s < named->n; s++)
+        shared += ov_names_find(proposed, named->name[s]) >= 0;
+    if (!match->options->partial && pairs && named->n > 0 && proposed->n > 0 && shared == 0)
+        return ov_fail(error, "%s: none of its scenes, such as %s, is in %s", match->proposals.path,
+                       proposed->name[0], match->lifted.path);
+    if (match->wanted->n < end - first)
+        ov_note("skipped %zu scenes that are not in %s", end - first - match->wanted->n, match->named->path);
+    if (pairs && unproposed > 0)
+        ov_note("%zu scenes are not in %s, and so have no proposals", unproposed, match->proposals.path);
+    return TRUE;
+}
+
+static gboolean check_options(Match *match, GError **error)
+{
+    const OvMatchOptions *options = match->options;
+    OvProtocol unused = {0};
+    int method = FUSED;
+
+    if (options->method && !ov_option_choice(&method, "--method", options->method, METHODS, error))
+        return FALSE;
+    match->method = (Method)method;
+    match->named = method == ONLY_3D ? &match->proposals : &match->lifted;
+    return ov_shape_apply(&unused, &options->shape, error) &&
+           ov_option_range("--min-iou", options->rule.min_iou, 0, 1, error) &&
+           ov_option_range("--score-weight", options->rule.score_weight, 0, 1000, error) &&
+           ov_option_range("--min-score2d", options->min_score2d, 0, 1, error) &&
+           ov_option_range("--min-score3d", options->min_score3d, 0, 1, error) &&
+           ov_option_range("--base-iou", options->base_iou, 0, 1, error) &&
+           ov_option_range("--max-per-frame", options->max_per_frame, 0, G_MAXINT, error);
+}
+
+gboolean ov_match_files(const char *output, const char *lifted_path, const char *proposals_path,
+                        const OvMatchOptions *options, GError **error)
+{
+    g_auto(Match) match = {.options = options};
+    const OvJob job = {"matching", match_scene, keep_scene, (GDestroyNotify)g_array_unref, &match};
+
+    if (!check_options(&match, error) || !read_input(&match.lifted, lifted_path, error) ||
+        !read_input(&match.proposals, proposals_path, error) ||
+        (options->base && !read_input(&match.base, options->base, error)))
+        return FALSE;
+    match.scenes = options->scenes ? ov_scenes_open(options->scenes, error) : NULL;
+    if ((options->scenes && !match.scenes) || !check_protocols(&match, error) ||
+        !map_classes(&match, error) || !choose_scenes(&match, error))
+        return FALSE;
+
+    /* Boxes from CSV have no protocol of their own. */
+    const OvProtocol *own = &match.named->boxes->protocol;
+
+    match.labels = ov_kinds_new_boxes(
+        match.vocab, match.scenes && !*own->dataset ? ov_scenes_protocol(match.scenes) : own);
+    if (!ov_shape_apply(&match.labels->protocol, &options->shape, error) ||
+        !ov_parallel(&job, 0, match.wanted->n, error))
+        return FALSE;
+    if (match.unnamed > 0)
+        ov_note("skipped %zu boxes with no class of the vocabulary", (size_t)match.unnamed);
+    if (match.annotated > 0)
+        ov_note("dropped %zu labels that the base annotation covers", (size_t)match.annotated);
+    ov_note("%zu labels in %zu scenes", match.labels->n, match.labels->scenes->n);
+    return ov_boxes_write(match.labels, output, error);
+}

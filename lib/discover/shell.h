@@ -1,0 +1,8 @@
+/* The shell of a room: its floor, walls and ceiling. */
+#pragma once
+
+#include <stddef.h>
+
+/* Moves the points of xyz (count, 3) that are not on the shell to the front, and returns how many there are.
+ * The walls run along x and y, and the floor is at z = 0. */
+size_t ov_remove_shell(float *xyz, size_t count);

@@ -1,0 +1,145 @@
+#include "discover/view.h"
+
+#include <math.h>
+
+/* A normal is taken across this much surface on either side, to outweigh the sensor's steps and noise. */
+static const float NORMAL_REACH_M = 0.03f;
+static const float NORMAL_REACH_RAD = 0.012f;
+/* Inverse depth is linear across a plane; a larger relative bend than this is an edge. */
+static const float MAX_BEND = 0.03f;
+
+static bool is_registered(const OvFrame *frame)
+{
+    const OvRigid identity = OV_RIGID_IDENTITY;
+
+    for (int i = 0; i < 3; i++)
+        for (int j = 0; j < 4; j++)
+            if (fabs(frame->color_from_depth.m[i][j] - identity.m[i][j]) > 1e-6)
+                return false;
+    return true;
+}
+
+/* The depth that a camera with the same lens would see from the colour camera's place. */
+static float *register_depth(const OvFrame *frame, const float *depth)
+{
+    const OvCamera *camera = &frame->depth;
+    float *moved = g_new0(float, (size_t)camera->width *(size_t)camera->height);
+
+    for (int v = 0; v < camera->height; v++) {
+        for (int u = 0; u < camera->width; u++) {
+            const float reading = depth[v * camera->width + u];
+            float point[3], uv[2];
+
+            ov_camera_unproject(point, camera, (float)u, (float)v, reading);
+            ov_rigid_apply(point, &frame->color_from_depth, point);
+            if (reading <= 0 || point[2] <= 0)
+                continue;
+            ov_camera_project(uv, camera, point);
+            const float x = uv[0] + 0.5f, y = uv[1] + 0.5f;
+
+            if (x >= 0 && y >= 0 && x < (float)camera->width && y < (float)camera->height) {
+                float *nearest = &moved[(int)y * camera->width + (int)x];
+
+                *nearest = *nearest > 0 ? MIN(*nearest, point[2]) : point[2];
+            }
+        }
+    }
+    return moved;
+}
+
+OvView *ov_view_new(const OvFrame *frame, float *depth)
+{
+    OvView *view = g_new(OvView, 1);
+    OvRigid world_from_cam = frame->world_from_cam;
+
+    *view = (OvView){.depth = depth, .camera = frame->depth, .color = frame->color};
+    if (!ov_camera_is_valid(&view->color))
+        view->color = view->camera;
+    if (!is_registered(frame)) {
+        const OvRigid depth_from_color = ov_rigid_inverse(&frame->color_from_depth);
+
+        world_from_cam = ov_rigid_compose(&frame->world_from_cam, &depth_from_color);
+        view->depth = register_depth(frame, depth);
+        g_free(depth);
+    }
+    for (int i = 0; i < 3; i++) {
+        for (int j = 0; j < 3; j++)
+            view->axes[i][j] = (float)world_from_cam.m[i][j];
+        view->origin[i] = (float)world_from_cam.m[i][3];
+    }
+    return view;
+}
+
+OvView *ov_view_read(const OvScene *scene, size_t frame, GError **error)
+{
+    float *depth = ov_scene_depth(scene, frame, error);
+
+    return depth ? ov_view_new(&scene->frames[frame], depth) : NULL;
+}
+
+void ov_view_free(OvView *view)
+{
+    if (view)
+        g_free(view->depth);
+    g_free(view);
+}
+
+OvWindow ov_view_from_color(const OvView *view, const float box2d[4])
+{
+    const OvCamera *from = &view->color, *to = &view->camera;
+    const float scale_x = to->fx / from->fx, shift_x = to->cx + 0.5f - (from->cx + 0.5f) * scale_x;
+    const float scale_y = to->fy / from->fy, shift_y = to->cy + 0.5f - (from->cy + 0.5f) * scale_y;
+
+    return (OvWindow){box2d[0] * scale_x + shift_x, box2d[1] * scale_y + shift_y,
+                      box2d[2] * scale_x + shift_x, box2d[3] * scale_y + shift_y};
+}
+
+OvWindow ov_view_window(const OvView *view, const float box2d[4])
+{
+    const OvWindow image = {0, 0, (float)view->camera.width, (float)view->camera.height};
+
+    return ov_window_meet(ov_view_from_color(view, box2d), image);
+}
+
+/* How inverse depth changes per pixel along one axis of the image, from readings `reach` pixels to either
+ * side. FALSE at a hole or an edge. */
+static inline bool inverse_slope(float *slope, const float *pixel, int place, int size, int stride, int reach)
+{
+    const int before = MIN(reach, place), after = MIN(reach, size - 1 - place);
+    const float first = pixel[-before * stride], last = pixel[after * stride];
+
+    if (first <= 0 || last <= 0 || before + after == 0)
+        return false;
+    *slope = (first - last) / (first * last * (float)(before + after));
+    return fabsf((1 / first + *slope * (float)before) * *pixel - 1) < MAX_BEND;
+}
+
+OvSample ov_view_sample(const OvView *view, float x, float y)
+{
+    const OvCamera *camera = &view->camera;
+    const int u = CLAMP((int)x, 0, camera->width - 1), v = CLAMP((int)y, 0, camera->height - 1);
+    const float *pixel = &view->depth[v * camera->width + u];
+    OvSample sample = {.depth = *pixel};
+    float slope_u, slope_v;
+
+    ov_view_ray(sample.ray, view, (float)u + 0.5f, (float)v + 0.5f);
+    if (sample.depth <= 0)
+        return sample;
+    const float angle = MAX(NORMAL_REACH_M / MAX(sample.depth, 1), NORMAL_REACH_RAD);
+    const int reach = (int)MIN(angle * camera->fx, OV_CAMERA_MAX_SIDE) + 1;
+
+    if (!inverse_slope(&slope_u, pixel, u, camera->width, 1, reach) ||
+        !inverse_slope(&slope_v, pixel, v, camera->height, camera->width, reach))
+        return sample;
+
+    /* On the plane n . p = 1, inverse depth is n . ray. */
+    const float plane[3] = {slope_u * camera->fx, slope_v * camera->fy,
+                            1 / sample.depth - slope_u * ((float)u - camera->cx) -
+                                slope_v * ((float)v - camera->cy)};
+    const float scale = -1 / sqrtf(plane[0] * plane[0] + plane[1] * plane[1] + plane[2] * plane[2]);
+
+    for (int k = 0; k < 3; k++)
+        sample.normal[k] =
+            scale * (view->axes[k][0] * plane[0] + view->axes[k][1] * plane[1] + view->axes[k][2] * plane[2]);
+    return sample;
+}

@@ -1,0 +1,35 @@
+#include "discover/lift.h"
+
+int main(int argc, char **argv)
+{
+    OvLiftOptions options = OV_LIFT_DEFAULTS;
+    char *output = NULL;
+    const GOptionEntry entries[] = {
+        {"vocab", 0, 0, G_OPTION_ARG_FILENAME, &options.vocab,
+         "Lift these classes, with their sizes (default: the detections' own, from the shipped table)",
+         "VOCAB"},
+        {"method", 0, 0, G_OPTION_ARG_STRING, &options.method,
+         "default (complete each object), paper (the cuboid around its pixels) or cluster (OV-3DET's)",
+         "NAME"},
+        OV_SHAPE_ENTRIES(options.shape),
+        {"no-sizes", 0, 0, G_OPTION_ARG_NONE, &options.no_sizes, "Ignore the classes' typical sizes", NULL},
+        {"min-score", 0, 0, G_OPTION_ARG_DOUBLE, &options.min_score,
+         "Skip detections that score less (default 0)", "SCORE"},
+        {"even-score", 0, 0, G_OPTION_ARG_DOUBLE, &options.even_score,
+         "The score at which the 2D detector is right half the time (default 0.3)", "SCORE"},
+        {"partial", 0, 0, G_OPTION_ARG_NONE, &options.partial,
+         "The scenes are part of a larger set, so an input may lack them all", NULL},
+        G_OPTION_ENTRY_NULL};
+    const OvTool tool = {.summary = "Lift 2D detections to 3D boxes, using each frame's depth.",
+                         .operands = "SCENES.h5 DETECTIONS.h5",
+                         .min_operands = 2,
+                         .max_operands = 2,
+                         .options = {entries},
+                         .output = &output,
+                         .output_name = "LIFTED.h5",
+                         .shard = &options.shard};
+    g_auto(GStrv) in = ov_tool_parse(&tool, argc, argv);
+    g_autoptr(GError) error = NULL;
+
+    return ov_tool_finish(ov_lift_files(output, in[0], in[1], &options, &error), &error);
+}
