@@ -71,11 +71,12 @@ static gboolean read_layers(OvShow *show, char *const *box_paths, const OvVocab 
     if (!show->stages)
         return FALSE;
     show->layers = g_new(OvLayer, show->stages->len + 1);
-    if (truth_path) {
-        show->truth = ov_truth_read(truth_path, &scoring, error);
-        if (!show->truth || !add_layer(show, truth_path, show->truth->boxes, NULL, vocab, error))
-            return FALSE;
-    }
+    if (truth_path && !(show->truth = ov_truth_read(truth_path, &scoring, error)))
+        return FALSE;
+    if (show->truth && show->truth->boxes->scenes->n == 0) /* as import writes for scans without boxes */
+        g_clear_pointer(&show->truth, ov_truth_free);
+    if (show->truth && !add_layer(show, truth_path, show->truth->boxes, NULL, vocab, error))
+        return FALSE;
     for (guint i = 0; i < show->stages->len; i++) {
         const OvStage *stage = show->stages->pdata[i];
 

@@ -2,7 +2,7 @@
 #include "base/tool.h"
 #include "view/show.h"
 
-enum { MOST_SCENES = 2000 };
+enum { MOST_SCENES = 500 };
 
 typedef struct {
     const char *ending;
