@@ -104,8 +104,9 @@ typedef struct {
     double warm_up;                  /* the share of the run over which the rate rises from 0 */
     double average;                  /* the share of the run that the weights' average spans; 0 for none */
     const char *loss;                /* plain, sgur, lgha or both */
-    double paste;                    /* objects from other scenes that are pasted into each */
-    int views;                       /* turned and mirrored copies of a scene that inference votes over */
+    double crop;  /* metres: the side of the square that is cut from each training scene; 0 for all of it */
+    double paste; /* objects from other scenes that are pasted into each */
+    int views;    /* turned and mirrored copies of a scene that inference votes over */
     double vote_iou; /* a kept box is the mean of those that overlap it this much; 0 for none */
     double nms_iou;  /* per-class suppression */
 } OvPresetDefaults;

@@ -13,6 +13,8 @@ static const float ABOVE_FLOOR = 0.1F;  /* metres: lower points are not in a pas
 static const float PASTE_REACH = 1;     /* metres from a point of the scene to a pasted object's centre */
 static const float IN_THE_WAY = 0.2F;   /* points that a pasted object may replace, for each of its own */
 
+static const float CROP_AT_OBJECT = 0.75F, CROP_KEEPS = 0.5F;
+
 enum { PASTE_TRIES = 8, PROBE_STRIDE = 16 };
 
 static gboolean chance(OvRandom *random, double probability)
@@ -104,6 +106,40 @@ static gboolean paste(OvExample *example, const OvCorpus *corpus, gboolean axis_
     return TRUE;
 }
 
+/* The share of a length `size` around `centre` that lies within `half` of `middle`. */
+static float share_within(float centre, float size, float middle, float half)
+{
+    return MAX(MIN(centre + size / 2, middle + half) - MAX(centre - size / 2, middle - half), 0) / size;
+}
+
+/* Keeps a square, mostly around an object: far walls cost as much as furniture and teach less. Objects that
+ * lose too much become uncertain. */
+static void crop(OvExample *example, float side, OvRandom *random)
+{
+    const float *point = example->xyz[ov_random_below(random, (size_t)example->n_points)], half = side / 2;
+    float x = point[0], y = point[1];
+    int kept = 0;
+
+    if (example->n_objects > 0 && chance(random, CROP_AT_OBJECT)) {
+        const OvBox *box = &example->objects[ov_random_below(random, (size_t)example->n_objects)].box;
+
+        x = box->x;
+        y = box->y;
+    }
+    x += either_side(random, half / 2);
+    y += either_side(random, half / 2);
+    for (int i = 0; i < example->n_points; i++)
+        if (fabsf(example->xyz[i][0] - x) < half && fabsf(example->xyz[i][1] - y) < half)
+            ov_example_set_point(example, kept++, example, i);
+    example->n_points = kept;
+    for (int i = 0; i < example->n_objects; i++) {
+        const OvBox box = ov_box_aligned(&example->objects[i].box);
+
+        if (share_within(box.x, box.l, x, half) * share_within(box.y, box.w, y, half) < CROP_KEEPS)
+            example->objects[i].weight = 0;
+    }
+}
+
 static void stretch_heights(OvExample *example, float factor)
 {
     for (int i = 0; i < example->n_points; i++)
@@ -135,6 +171,8 @@ gboolean ov_augment(OvExample *example, const OvCorpus *corpus, const OvTrainOpt
     for (int k = 0; k < 3; k++)
         move.shift[k] = either_side(&random, SHIFT);
     ov_move_example(&move, example, axis_aligned);
+    if (recipe->crop > 0 && example->n_points > 0)
+        crop(example, (float)recipe->crop, &random);
     stretch_heights(example, 1 + either_side(&random, STRETCH * recipe->scale));
     example->floor_z += FLOOR_NOISE * ov_random_normal(&random);
     return TRUE;

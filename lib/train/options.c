@@ -45,6 +45,8 @@ static const Number NUMBERS[] = {
     {"turn", AT(turn), 0, 180, "Turn scenes by up to this (default: frames 30, rooms 180, axis-aligned 3)",
      "DEGREES"},
     {"scale", AT(scale), 0, 0.5, "Scale scenes by up to this share (default 0.1)", "SHARE"},
+    {"crop", AT(crop), 0, 1e4, "Train on squares this wide; 0 for whole scenes (default: the preset's)",
+     "METRES"},
     {"paste", AT(paste), 0, 100,
      "Paste this many objects from other scenes into each (default: the preset's)", "N"},
 };
@@ -203,6 +205,7 @@ static gboolean complete_recipe(OvTrainOptions *options, const OvProtocol *proto
                          .sure_score = 1,
                          .turn = options->net.axis_aligned ? TURN_AXIS_ALIGNED : free_turn,
                          .scale = 0.1,
+                         .crop = preset->crop,
                          .paste = preset->paste};
 
     for (const Number *n = NUMBERS; n < NUMBERS + G_N_ELEMENTS(NUMBERS); n++) {

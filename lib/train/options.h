@@ -14,8 +14,8 @@ typedef struct {
     double epochs, batch, learning_rate, weight_decay, clip, warm_up, average;
     double class_weight, box_weight, parent_weight, sigma_momentum, balance;
     double min_score, ignore_score,
-        sure_score;            /* of a discovered label, relative to its class's typical score */
-    double turn, scale, paste; /* augmentation: degrees, a share, objects a scene */
+        sure_score;                  /* of a discovered label, relative to its class's typical score */
+    double turn, scale, paste, crop; /* augmentation: degrees, a share, objects a scene, metres */
 } OvRecipe;
 
 typedef struct {
