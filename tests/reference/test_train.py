@@ -1,0 +1,285 @@
+"""train3d and detect3d as users run them, on a few small generated rooms."""
+
+import csv
+import json
+import shutil
+import signal
+import subprocess
+import time
+from types import SimpleNamespace
+
+import h5py
+import numpy as np
+import pytest
+from conftest import BUILD
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+SMALL = ["--voxel", 0.16, "--width", 8, "--batch", 2, "--device", "cpu"]
+
+
+@pytest.fixture(scope="module")
+def rooms(run, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("rooms")
+    files = SimpleNamespace(vocab=folder / "synth" / "vocab.yaml")
+    for name in ("scenes", "truth", "base", "novel", "classes", "model"):
+        setattr(files, name, folder / f"{name}.h5")
+    run("scene-synth", "-o", folder / "synth", "--rooms", 5, "--frames", 8, "--width", 128)
+    run("scene-import", folder / "synth", "--split", "train", "-o", files.scenes, "--truth", files.truth)
+    for part in ("base", "novel"):
+        run(
+            "box-cat",
+            files.truth,
+            "--vocab",
+            files.vocab,
+            "--truth",
+            "--only",
+            part,
+            "-o",
+            getattr(files, part),
+        )
+    run("llm-hier", files.vocab, "--encoder", "none", "-o", files.classes)
+    files.inputs = [files.scenes, "--base", files.base, "--novel", files.novel, "--classes", files.classes]
+    files.short = [*files.inputs, *SMALL, "--epochs", 3, "--loss", "both", "--paste", 2]
+    run(
+        "train3d",
+        *files.short,
+        "-o",
+        files.model,
+        "--log",
+        folder / "log.csv",
+        "--tensorboard",
+        folder / "board",
+    )
+    files.folder = folder
+    return files
+
+
+def weights(path):
+    with h5py.File(path) as file:
+        return {name: values[()].tobytes() for name, values in file["weights"].items()}
+
+
+def edited(source, target, edit):
+    shutil.copy(source, target)
+    with h5py.File(target, "r+") as file:
+        edit(file)
+    return target
+
+
+def as_csv(run, boxes, target, keep):
+    header, *rows = run("box-cat", boxes).stdout.splitlines()
+    target.write_text("\n".join([header, *filter(keep, rows)]) + "\n")
+    return target
+
+
+def test_it_learns(run, rooms, tmp_path):
+    def ap(model):
+        run("detect3d", model, rooms.scenes, "-o", tmp_path / "found.h5")
+        return json.loads(
+            run("eval-ap", rooms.truth, tmp_path / "found.h5", "--vocab", rooms.vocab, "--json").stdout
+        )
+
+    options = ["--width", 16, "--epochs", 30, "--batch", 1, "--no-augment", "--learning-rate", 0.01]
+    run("train3d", *rooms.inputs, *options, "-o", tmp_path / "model.h5")
+    scores = ap(tmp_path / "model.h5")
+    assert ap(rooms.model)["mean"]["ap"] < 0.1
+    assert scores["base"]["ap"] > 0.4 and scores["novel"]["ap"] > 0.4
+
+
+def test_threads_change_nothing_and_the_seed_does(run, rooms, tmp_path):
+    for threads in (1, 3):
+        run("train3d", *rooms.short, "--threads", threads, "-o", tmp_path / "model.h5")
+        assert weights(tmp_path / "model.h5") == weights(rooms.model)
+        run("detect3d", rooms.model, rooms.scenes, "--threads", threads, "-o", tmp_path / f"{threads}.csv")
+    for shard in (0, 1):
+        run(
+            "detect3d",
+            rooms.model,
+            rooms.scenes,
+            "--shard",
+            f"{shard}/2",
+            "-o",
+            tmp_path / f"shard{shard}.h5",
+        )
+    joined = run("box-cat", tmp_path / "shard0.h5", tmp_path / "shard1.h5").stdout
+    assert (tmp_path / "1.csv").read_text() == (tmp_path / "3.csv").read_text() == joined
+    run("train3d", *rooms.short, "--seed", 1, "-o", tmp_path / "model.h5")
+    assert weights(tmp_path / "model.h5") != weights(rooms.model)
+
+
+def test_resuming_repeats_bit_for_bit(run, rooms, tmp_path):
+    command = ["train3d", *rooms.short, "-o", tmp_path / "model.h5", "--log", tmp_path / "log.csv"]
+    for stop in (2, 4):
+        done = run(*command, "--stop-after", 2, check=False)
+        assert done.returncode == 1 and f"stopped after step {stop} of 6" in done.stderr
+        assert not (tmp_path / "model.h5").exists()
+    assert "going on from step 4" in run(*command).stderr
+    assert weights(tmp_path / "model.h5") == weights(rooms.model)
+    assert (tmp_path / "log.csv").read_text() == (rooms.folder / "log.csv").read_text()
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["log.csv", "model.h5"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGUSR1])
+def test_a_signal_saves_and_stops(rooms, tmp_path, number):
+    log = tmp_path / "log.csv"
+    command = [
+        BUILD / "bin" / "train3d",
+        *rooms.short,
+        "--epochs",
+        300,
+        "-o",
+        tmp_path / "model.h5",
+        "--log",
+        log,
+    ]
+    with subprocess.Popen(list(map(str, command)), stderr=subprocess.PIPE, text=True) as process:
+        while process.poll() is None and (not log.exists() or log.read_text().count("\n") < 2):
+            time.sleep(0.01)
+        process.send_signal(number)
+        assert "stopped after step" in process.communicate()[1]
+    assert process.returncode == 1
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["log.csv", "model.h5.checkpoint"]
+
+
+def test_a_checkpoint_of_another_run_is_not_used(run, rooms, tmp_path):
+    fewer = as_csv(run, rooms.novel, tmp_path / "fewer.csv", lambda row: ",plant," not in row)
+    for change in (["--learning-rate", 0.001], ["--novel", fewer]):
+        run("train3d", *rooms.short, *change, "-o", tmp_path / "model.h5", "--stop-after", 1, check=False)
+        assert "other inputs or settings" in run("train3d", *rooms.short, "-o", tmp_path / "model.h5").stderr
+        assert weights(tmp_path / "model.h5") == weights(rooms.model)
+
+
+def test_a_nan_names_its_scene_and_keeps_the_last_checkpoint(run, rooms, tmp_path):
+    wild = ["--learning-rate", 1e30, "--checkpoint-seconds", 0]
+    done = run("train3d", *rooms.short, *wild, "-o", tmp_path / "model.h5", check=False)
+    assert done.returncode == 1 and "scene scene000" in done.stderr and "not finite" in done.stderr
+    assert not (tmp_path / "model.h5").exists()
+    with h5py.File(tmp_path / "model.h5.checkpoint") as file:
+        assert all(np.isfinite(values[()]).all() for values in file.values())
+
+
+def test_novel_truth_in_the_base_file_changes_nothing(run, rooms, tmp_path):
+    run("train3d", *rooms.short, "--base", rooms.truth, "-o", tmp_path / "model.h5")
+    assert weights(tmp_path / "model.h5") == weights(rooms.model)
+
+
+def test_what_each_scene_teaches_as_background(run, rooms, tmp_path):
+    def complete(*boxes):
+        options = ["--classes", rooms.classes, "--batch", 4, "--no-augment", "--width", 8]
+        run("train_step", rooms.scenes, *boxes, *options, "-o", tmp_path / "step.h5")
+        with h5py.File(tmp_path / "step.h5") as file:
+            return sorted(map(tuple, file["complete"][()]))
+
+    with h5py.File(rooms.classes) as file:
+        is_base = file["base"][()]
+    base = as_csv(run, rooms.base, tmp_path / "base.csv", lambda row: not row.startswith("scene0000"))
+    novel = as_csv(run, rooms.novel, tmp_path / "novel.csv", lambda row: not row.startswith("scene0001"))
+    every = (1,) * len(is_base)
+    assert complete("--base", base, "--novel", novel) == sorted(
+        [tuple(1 - is_base), tuple(is_base), every, every]
+    )
+    assert complete("--novel", rooms.novel) == [every] * 4
+
+
+def test_logs_agree_and_open_in_tensorboard(rooms):
+    rows = list(csv.DictReader((rooms.folder / "log.csv").read_text().splitlines()))
+    board = EventAccumulator(str(rooms.folder / "board")).Reload()
+    assert [row["step"] for row in rows] == list("123456")
+    assert set(board.Tags()["scalars"]) == set(rows[0]) - {"step"}
+    for row, event in zip(rows, board.Scalars("loss"), strict=True):
+        terms = sum(float(row[term]) for term in ("class", "parents", "box_base", "box_novel"))
+        assert (event.step, event.value) == (int(row["step"]), pytest.approx(terms, abs=1e-4))
+
+
+def test_init_agnostic_and_axis_aligned(run, rooms, tmp_path):
+    agnostic = [rooms.scenes, "--base", rooms.base, "--agnostic", "--init", rooms.model, "--axis-aligned"]
+    run("train3d", *agnostic, "--epochs", 0, "-o", tmp_path / "model.h5")
+    before, after = weights(rooms.model), weights(tmp_path / "model.h5")
+    assert all(after[name] == before[name] for name in after if not name.startswith("names."))
+    run(
+        "detect3d",
+        tmp_path / "model.h5",
+        rooms.scenes,
+        "--views",
+        4,
+        "--min-score",
+        1e-4,
+        "-o",
+        tmp_path / "found.h5",
+    )
+    with h5py.File(tmp_path / "found.h5") as file:
+        assert set(file["label"][()]) == {-1} and set(file["box"][:, 6]) == {0}
+
+
+def test_a_new_name_is_found_through_its_vector(run, rooms, tmp_path):
+    def found(model, classes):
+        run(
+            "detect3d",
+            model,
+            rooms.scenes,
+            "--classes",
+            classes,
+            "--min-score",
+            1e-4,
+            "-o",
+            tmp_path / "found.csv",
+        )
+        return (tmp_path / "found.csv").read_text()
+
+    def name_encoder(file):
+        file.attrs["encoder"] = "some encoder"
+
+    def rename(file):
+        names = [name.replace("chair", "seat") for name in file["classes"].asstr()]
+        del file["classes"]
+        file["classes"] = names
+
+    renamed = edited(rooms.classes, tmp_path / "renamed.h5", rename)
+    done = run(
+        "detect3d", rooms.model, rooms.scenes, "--classes", renamed, "-o", tmp_path / "x.h5", check=False
+    )
+    assert "without a text encoder" in done.stderr
+    model = edited(rooms.model, tmp_path / "model.h5", name_encoder)
+    chairs = found(rooms.model, rooms.classes)
+    assert ",chair," in chairs
+    assert found(model, edited(renamed, tmp_path / "seat.h5", name_encoder)) == chairs.replace(
+        ",chair,", ",seat,"
+    )
+
+
+def test_bad_input_gets_one_line_and_no_output(run, rooms, tmp_path):
+    def far_away(file):
+        file["box"][:, 0] += 100
+
+    def poison(file):
+        file["weights/box.weight"][0, 0] = np.nan
+
+    def other_encoder(file):
+        file.attrs["encoder"] = "other"
+
+    (tmp_path / "cut.h5").write_bytes(rooms.model.read_bytes()[:5000])
+    (tmp_path / "others.csv").write_text("scene,class,x,y,z,l,w,h,yaw\nelsewhere,chair,0,0,0,1,1,1,0\n")
+    (tmp_path / "empty.csv").write_text("scene,class,x,y,z,l,w,h,yaw\nscene0000_00\n")
+    agnostic = ["train3d", rooms.scenes, "--agnostic", "--base"]
+    detect = ["detect3d", rooms.model, rooms.scenes]
+    cases = [
+        ("another frame", [*agnostic, edited(rooms.base, tmp_path / "far.h5", far_away)]),
+        ("none of its scenes", [*agnostic, tmp_path / "others.csv"]),
+        ("no box to learn from", [*agnostic, tmp_path / "empty.csv"]),
+        ("either --classes or --agnostic", ["train3d", rooms.scenes, "--base", rooms.base]),
+        ("--loss", [*agnostic, rooms.base, "--loss", "other"]),
+        ("--width", [*agnostic, rooms.base, "--width", 12]),
+        ("same preset and width", [*agnostic, rooms.base, "--width", 16, "--init", rooms.model]),
+        ("checkpoint", [*agnostic, rooms.base, "--checkpoint", rooms.model]),
+        ("model", ["detect3d", rooms.scenes, rooms.scenes]),
+        ("cut.h5", ["detect3d", tmp_path / "cut.h5", rooms.scenes]),
+        ("box.weight", ["detect3d", edited(rooms.model, tmp_path / "nan.h5", poison), rooms.scenes]),
+        ("text encoder", [*detect, "--classes", edited(rooms.classes, tmp_path / "other.h5", other_encoder)]),
+    ]
+    before = sorted(tmp_path.iterdir())
+    for message, command in cases:
+        done = run(*command, "--quiet", "-o", tmp_path / "out.h5", check=False)
+        assert done.returncode in (1, 2) and message in done.stderr and done.stderr.count("\n") == 1, (
+            done.stderr
+        )
+        assert sorted(tmp_path.iterdir()) == before
