@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from rgbd import Importer
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("OV3D_BUILD", ROOT / "build"))
@@ -38,3 +39,8 @@ def samples():
     if not SAMPLES.is_dir():
         pytest.skip(f"no real samples at {SAMPLES}")
     return SAMPLES
+
+
+@pytest.fixture
+def importer(run, tmp_path):
+    return Importer(run, tmp_path / "imported")

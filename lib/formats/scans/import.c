@@ -306,22 +306,31 @@ static gboolean read_own_boxes(Import *import, GError **error)
                             import->boxes_path, import->source->root, scans->name[0]);
 }
 
+static char *describe_tally(const Import *import, guint index)
+{
+    const Tally *tally = &g_array_index(import->tallies, Tally, index);
+
+    return g_strdup_printf("skipped %s: %zu (%s%s)", tally->what, tally->count, tally->first,
+                           tally->count > 1 ? ", ..." : "");
+}
+
 static gboolean check_result(const Import *import, GError **error)
 {
-    const Tally *first = import->tallies->len ? &g_array_index(import->tallies, Tally, 0) : NULL;
+    g_autoptr(GString) causes = g_string_new(NULL);
 
     if (2 * import->n_held < import->n_own)
         return ov_fail(error,
                        "%s: only %zu of %zu boxes hold any points; they must be in metres, in the scan's own "
                        "coordinates",
                        import->emptiest, import->n_held, import->n_own);
-    if (import->n_scenes || import->options->shard.count > 1 || !first)
+    if (import->n_scenes || import->options->shard.count > 1)
         return TRUE;
-    while (first < &g_array_index(import->tallies, Tally, import->tallies->len - 1) &&
-           g_str_has_prefix(first->what, "listed"))
-        first++;
-    return ov_fail(error, "%s: none of its %u scans can be used; found %s (%s)", import->source->root,
-                   import->selected->len, first->what, first->first);
+    for (guint i = 0; i < import->tallies->len; i++) {
+        g_autofree char *cause = describe_tally(import, i);
+
+        g_string_append_printf(causes, "; %s", cause);
+    }
+    return ov_fail(error, "%s: found no usable scan%s", import->source->root, causes->str);
 }
 
 static void report(const Import *import)
@@ -329,10 +338,9 @@ static void report(const Import *import)
     g_autofree char *protocol = ov_protocol_describe(&import->source->protocol);
 
     for (guint i = 0; i < import->tallies->len; i++) {
-        const Tally *tally = &g_array_index(import->tallies, Tally, i);
+        g_autofree char *line = describe_tally(import, i);
 
-        ov_note("skipped %s: %zu (%s%s)", tally->what, tally->count, tally->first,
-                tally->count > 1 ? ", ..." : "");
+        ov_note("%s", line);
     }
     if (import->n_unindexed)
         ov_note("scans with no frame in %s, imported as without it: %zu", import->options->index,

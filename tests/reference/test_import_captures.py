@@ -1,0 +1,308 @@
+"""scene-import on own captures: every layout, and what it must find or ask for."""
+
+import numpy as np
+import pytest
+import rgbd
+from rgbd import CAMERA, COLORS, THINGS, Camera, apply, rigid, write
+from scipy.spatial.transform import Rotation
+
+POSES = rgbd.orbit()
+Y_UP = rigid([-np.pi / 2, 0, 0], [3, 1, -2])
+ASKEW = rigid([0.9, -1.7, 0.4], [3, 1, -2])
+OPENGL = np.diag([1, -1, -1, 1])
+INTRINSICS = f"intrinsics: [{CAMERA.fx}, {CAMERA.fy}, {CAMERA.cx}, {CAMERA.cy}]\n"
+HEADER = "scene,class,x,y,z,l,w,h,yaw"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "my room"
+
+
+def write_frames(folder, poses=POSES, scale=1000, camera=CAMERA):
+    for i, pose in enumerate(poses):
+        write(folder / f"images/{i}.jpg", rgbd.color(pose, camera))
+        write(folder / f"depth/{i}.png", rgbd.depth_units(pose, scale, camera))
+    write(folder / "K.txt", camera.matrix())
+
+
+def write_plain(folder, source_from_room=Y_UP, poses=POSES, scale=1000, given=np.asarray, camera=CAMERA):
+    write_frames(folder, poses, scale, camera)
+    write(folder / "poses.txt", [given(source_from_room @ pose).ravel() for pose in poses])
+
+
+def tum_line(time, pose):
+    return [time, *pose[:3, 3], *Rotation.from_matrix(pose[:3, :3]).as_quat()]
+
+
+def assert_room(found, source_from_room, degrees=0.3):
+    """The points are the room's, and the room stands upright."""
+    world_from_room = found.world_from_source[0] @ source_from_room
+    assert np.degrees(np.arccos(min(world_from_room[2, 2], 1))) < degrees
+    assert rgbd.distance_to_surfaces(apply(np.linalg.inv(world_from_room), found.points)).max() < 0.012
+    return world_from_room
+
+
+@pytest.mark.parametrize("scale", [1000, 4000, 5000])
+@pytest.mark.parametrize(
+    "given, source",
+    [
+        (np.asarray, Y_UP),
+        (np.linalg.inv, ASKEW),
+        (lambda pose: pose @ OPENGL, ASKEW),
+        (np.transpose, np.eye(4)),
+    ],
+)
+def test_scale_poses_and_gravity_are_found(importer, folder, scale, given, source):
+    write_plain(folder, source, scale=scale, given=given)
+    found = importer(folder, "--dataset", "custom", "--split", "train")
+    assert found.scenes == ["my room"] and found.data["frame_paths"][3] == "images/3.jpg"
+    assert_room(found, source, 0.3 if source is ASKEW else 1e-5)
+
+
+@pytest.mark.parametrize("form", ["blocks", "3x4", "quaternions", "numbered", "files", "redwood", "csv"])
+def test_pose_files(importer, folder, form):
+    write_frames(folder)
+    poses = Y_UP @ np.array(POSES)
+    lines = [[" ".join(map(str, row)) for row in pose] for pose in poses]
+    name, content = {
+        "blocks": ("poses.txt", "\r\n\r\n".join("\r\n".join(rows) for rows in lines)),
+        "3x4": ("poses.txt", poses[:, :3].reshape(-1, 4)),
+        "quaternions": ("traj.txt", [tum_line(0, pose)[1:] for pose in poses]),
+        "numbered": ("poses.txt", [tum_line(i, poses[i % 10]) for i in range(13, -1, -1)]),
+        "redwood": (
+            "scene.log",
+            "".join(f"{i} {i} {i + 1}\n" + "\n".join(r) + "\n" for i, r in enumerate(lines)),
+        ),
+        "csv": (
+            "poses.csv",
+            "\ufeffmy poses\n" + "\n".join(";".join(map(str, pose.ravel())) for pose in poses),
+        ),
+        "files": ("pose/0.txt", poses[0]),
+    }[form]
+    write(folder / name, content)
+    for i in range(1, 10) if form == "files" else ():
+        write(folder / f"pose/{i}.txt", poses[i])
+    if form == "redwood":
+        matrix = CAMERA.matrix().T.ravel().tolist()
+        write(folder / "camera_intrinsic.json", {"width": 96, "height": 72, "intrinsic_matrix": matrix})
+        (folder / "K.txt").unlink()
+    assert_room(importer(folder), Y_UP)
+    assert set(importer.lines(folder, "--list-inputs")) == {str(path) for path in folder.rglob("*.*")}
+
+
+def test_tum_matches_by_time_and_asks_for_intrinsics(importer, folder, tmp_path):
+    times = 1341841278.25 + np.arange(10) / 2
+    for time, pose in zip(times, POSES, strict=False):
+        write(folder / f"rgb/{time}.png", rgbd.color(pose))
+        write(folder / f"depth/{time + 0.012}.png", rgbd.depth_units(pose, 5000))
+    write(folder / "rgb.txt", "# color images\n" + "".join(f"{t} rgb/{t}.png\n" for t in times))
+    write(folder / "depth.txt", "".join(f"{t} depth/{t}.png\n" for t in times[1:] + 0.012))
+    true = [tum_line(time + 0.01, pose) for time, pose in zip(times[:-1], POSES, strict=False)]
+    write(folder / "groundtruth.txt", true + [tum_line(time + 0.1, np.eye(4)) for time in times])
+    assert "no intrinsics" in importer.refuses(folder)
+    found = importer(folder, "--capture", write(tmp_path / "given.yaml", INTRINSICS))
+    assert found.frames == [str(time) for time in times[1:-1]]
+    assert (
+        "no depth image at their time: 1" in found.messages and "no pose at their time: 1" in found.messages
+    )
+    assert_room(found, np.eye(4))
+
+
+def test_3dmatch_sequences_share_their_intrinsics(importer, folder):
+    write(folder / "camera-intrinsics.txt", CAMERA.matrix())
+    for sequence in ("seq-01", "seq-02"):
+        for i, pose in enumerate(POSES):
+            units = rgbd.depth_units(pose)
+            units[:5] = 65535
+            write(folder / sequence / f"frame-{i:06}.color.png", rgbd.color(pose))
+            write(folder / sequence / f"frame-{i:06}.depth.png", units)
+            write(folder / sequence / f"frame-{i:06}.pose.txt", ASKEW @ pose)
+    assert importer.lines(folder, "--list") == ["seq-01", "seq-02"]
+    found = importer(folder, "--split", write(folder / "list.txt", "seq-02"))
+    assert found.data["frame_paths"][0] == "seq-02/frame-000000.color.png"
+    assert_room(found, ASKEW)
+    assert_room(importer(folder / "seq-01"), ASKEW)
+
+
+def test_arkitscenes_with_boxes_and_a_sideways_camera(importer, folder):
+    video = folder / "Training/41"
+    poses = [pose @ rigid([0, 0, np.pi / 2]) for pose in POSES]
+    lines = []
+    for i, pose in enumerate(poses):
+        write(video / f"41_frames/lowres_wide/41_{8 + i / 2:.3f}.png", rgbd.color(pose))
+        write(video / f"41_frames/lowres_depth/41_{8 + i / 2:.3f}.png", rgbd.depth_units(pose))
+        write(
+            video / f"41_frames/lowres_wide_intrinsics/41_{8.001 + i / 2:.3f}.pincam", "96 72 80 82 48.5 35"
+        )
+        inverse = np.linalg.inv(pose)
+        lines.append([8.0004 + i / 2, *Rotation.from_matrix(inverse[:3, :3]).as_rotvec(), *inverse[:3, 3]])
+    write(video / "41_frames/lowres_wide.traj", lines)
+    table = THINGS["table"].tolist()
+    axes = rigid([0, 0, table[6]])[:3, :3].T.ravel().tolist()
+    box = {"centroid": table[:3], "axesLengths": table[3:6], "normalizedAxes": axes}
+    write(video / "41_3dod_annotation.json", {"data": [{"label": "table", "segments": {"obbAligned": box}}]})
+    found = importer(folder, "--split", "train")
+    assert_room(found, np.eye(4), 1e-5)
+    rgbd.assert_same_box(found.truth["Training/41"][0][1], table)
+    assert found.frames[0] == "41_8.000-upright"
+    np.testing.assert_allclose(found.poses, POSES, atol=1e-6)
+    assert np.abs(found.image(0) - np.rot90(rgbd.color(poses[0]), -1).astype(int)).mean() < 4
+    index = write(folder / "index.json", {"images": [{"id": 1, "file_name": "lowres_wide/41_8.500.png"}]})
+    assert importer(folder, "--index", index).image(0).shape == (72, 96, 3)
+
+
+@pytest.mark.parametrize("roll", [np.pi / 2, -np.pi / 2])
+def test_a_panning_camera_shows_that_it_was_sideways(importer, folder, roll):
+    write_plain(folder, ASKEW, [pose @ rigid([0, 0, roll]) for pose in POSES])
+    found = importer(folder)
+    assert_room(found, ASKEW)
+    assert (found.poses[:, 2, 1] < -0.8).all()
+
+
+def test_what_the_data_leaves_open_is_asked_for(importer, folder):
+    turning = [rgbd.look([0, -1, 1.5], [np.cos(a), np.sin(a) - 1, 1.1]) for a in np.linspace(0, 3, 10)]
+    write_plain(folder, poses=turning, scale=5000)
+    assert "give depth_scale" in importer.refuses(folder)
+    write(folder / "capture.yaml", "depth_scale: 0.0002")
+    assert_room(importer(folder), Y_UP)
+
+    write_plain(folder, poses=[pose @ rigid([0, 0, np.pi]) for pose in POSES], scale=5000)
+    assert "upside down; give up" in importer.refuses(folder)
+    write(folder / "capture.yaml", "up: +y")
+    assert_room(importer(folder), Y_UP)
+
+
+def test_poses_that_fit_nothing_are_refused(importer, folder):
+    write_plain(folder, given=lambda pose: pose * [1, 1, 1, 1000])
+    assert "agrees under no depth scale" in importer.refuses(folder)
+
+
+@pytest.mark.parametrize(
+    "settings, cause",
+    [
+        ("depth_scale: 5000", "agrees with depth_scale: 1000"),
+        ("poses: world_to_camera", "poses: camera-to-world"),
+        ("poses: backwards", "found 'backwards'"),
+        ("depth_scal: 1000", "depth_scal: expected one of"),
+        ("up: [0, 0, 0]", "up: expected an axis"),
+        ("intrinsics: [800, 820, 485, 350]", "far from the middle"),
+        ("fx: 80", "fy"),
+        ("depth_to_color: [[1, 0, 0, 25], [0, 1, 0, 0], [0, 0, 1, 0]]", "in metres"),
+    ],
+)
+def test_wrong_settings_are_refused(importer, folder, settings, cause):
+    write_plain(folder)
+    write(folder / "capture.yaml", settings)
+    assert cause in importer.refuses(folder)
+
+
+@pytest.mark.parametrize(
+    "missing, cause", [("depth/4.png", "frame 4 has no depth"), ("images/4.jpg", "9 frames")]
+)
+def test_a_missing_image_shifts_nothing(importer, folder, missing, cause):
+    write_plain(folder)
+    (folder / missing).unlink()
+    assert cause in importer.refuses(folder)
+
+
+def test_wrong_kinds_of_depth_and_too_few_poses(importer, folder):
+    write_plain(folder)
+    write(folder / "depth/4.png", rgbd.color(POSES[4]))
+    assert "depth/4.png: expected depth as one channel of 16 bits" in importer.refuses(folder)
+    write(folder / "poses.txt", np.loadtxt(folder / "poses.txt")[:-1])
+    assert "10 frames, found 9" in importer.refuses(folder)
+
+
+def test_a_colour_camera_of_its_own(importer, folder, run, tmp_path):
+    write_plain(folder)
+    color_from_depth, camera = rigid([0, 0.05, 0], [0.15, 0, 0]), Camera(160, 90, 140, 140, 79.5, 44.5)
+    color_poses = [pose @ np.linalg.inv(color_from_depth) for pose in POSES]
+    for i, pose in enumerate(color_poses):
+        write(folder / f"images/{i}.jpg", rgbd.color(pose, camera))
+    assert "do not fit images of 160x90" in importer.refuses(folder)
+    settings = f"intrinsics: {camera.matrix().tolist()}\ndepth_to_color: {color_from_depth.tolist()}\n"
+    write(folder / "capture.yaml", f"{settings}depth_{INTRINSICS}")
+    found = importer(folder)
+    points = apply(np.linalg.inv(assert_room(found, Y_UP)), found.points)
+    on_table = (np.abs(rgbd.in_box(THINGS["table"], points)) < [0.57, 0.32, 0.36]).all(1)
+    assert (np.abs(found.data["point_colors"][on_table] - COLORS[1].astype(int)).max(1) < 70).mean() > 0.9
+
+    run("scene-export", found.path, "-o", tmp_path / "frames")
+    exported = np.array(rgbd.Image.open(tmp_path / "frames/depth/my room/0.png")) / 1000
+    expected = rgbd.render(color_poses[0], Camera(96, 72, 84, 112, 47.5, 35.5))[0]
+    assert (np.abs(exported - expected) < 0.05).mean() > 0.85
+
+
+def test_frames_without_poses_are_scenes(importer, folder):
+    write_frames(folder)
+    write(folder / "depth/9.png", rgbd.depth_units(rgbd.look([0, -1.2, 1.5], [0, -2, 1.5])))
+    found = importer(folder)
+    assert importer.lines(folder, "--list") == [f"my room/{i}" for i in range(10)]
+    assert found.scenes == [f"my room/{i}" for i in range(9)] and "which way is up" in found.messages
+    np.testing.assert_allclose(found.poses[:, 2, :3], np.array(POSES)[:9, 2, :3], atol=0.015)
+    write_frames(folder, scale=5000)
+    assert "give depth_scale" in importer.refuses(folder)
+
+
+def test_own_boxes_come_in_and_go_back_out(importer, folder, run):
+    write_plain(folder)
+    rows = [["any name", label, *apply(Y_UP, box[:3]), *box[3:]] for label, box in THINGS.items()]
+    write(folder / "boxes.csv", "\n".join([HEADER, *(",".join(map(str, row)) for row in rows)]))
+    found = importer(folder)
+    shift = (found.world_from_source[0] @ Y_UP)[:3, 3]
+    for (label, box), name in zip(found.truth["my room"], THINGS, strict=True):
+        rgbd.assert_same_box(box, THINGS[name] + [*shift, 0, 0, 0, 0])
+        assert label == name
+
+    write_plain(folder, np.eye(4))
+    assert "boxes hold any points" in importer.refuses(folder)
+    write_plain(folder, ASKEW)
+    turns = {
+        n: Rotation.from_matrix((ASKEW @ rigid([0, 0, b[6]]))[:3, :3]).as_quat() for n, b in THINGS.items()
+    }
+    rows = [["my room", n, *apply(ASKEW, b[:3]), *b[3:6], 0, *turns[n]] for n, b in THINGS.items()]
+    write(
+        folder / "boxes.csv", "\n".join([HEADER + ",qx,qy,qz,qw", *(",".join(map(str, row)) for row in rows)])
+    )
+    found = importer(folder)
+    back = run("box-cat", found.truth_path, "--frame", "source", "--scenes", found.path).stdout
+    centres = np.array([line.split(",")[2:8] for line in back.splitlines()[1:]], float)
+    np.testing.assert_allclose(centres, [row[2:8] for row in rows], atol=1e-3)
+    again = importer(folder, "--boxes", write(folder / "back.csv", back))
+    for (_, box), (_, first) in zip(again.truth["my room"], found.truth["my room"], strict=True):
+        rgbd.assert_same_box(box, first)
+
+
+@pytest.mark.parametrize(
+    "source, form", [(np.eye(4), ("ascii",)), (Y_UP, ("binary_big_endian", "double")), (ASKEW, ())]
+)
+def test_a_bare_ply(importer, tmp_path, source, form):
+    points, owners = rgbd.surface_points()
+    with_hole = np.r_[apply(source, points), [[np.nan] * 3]]
+    found = importer(write(tmp_path / "cloud.ply", rgbd.ply(with_hole, COLORS[np.r_[owners, 0]], *form)))
+    assert found.scenes == ["cloud"] and np.array_equal(found.data["point_colors"], COLORS[owners])
+    assert_room(found, source)
+
+
+def test_a_ply_that_cannot_be_placed(importer, folder):
+    points, owners = rgbd.surface_points()
+    write(folder / "a.ply", rgbd.ply(points * 1000, COLORS[owners]))
+    assert "in metres" in importer.refuses(folder)
+    shell = points[owners == 0]
+    write(
+        folder / "a.ply",
+        rgbd.ply(np.r_[shell, shell * [1, 1, -1] + [0, 0, 2.6]], COLORS[[0] * 2 * len(shell)]),
+    )
+    assert "give up" in importer.refuses(folder)
+    assert importer(folder, "--capture", write(folder / "up.yaml", "up: z")).scenes == ["a"]
+    assert "cut short" in importer.refuses(write(folder / "a.ply", rgbd.ply(points, COLORS[owners])[:-3]))
+
+
+def test_real_captures(importer, samples, tmp_path):
+    captures = samples / "captures"
+    assert "depth_scale: 1000, poses: camera-to-world, up: +y" in importer(captures / "hololens").messages
+    given = write(tmp_path / "tum.yaml", "fx: 535.4\nfy: 539.2\ncx: 320.1\ncy: 247.6\n")
+    found = importer(captures / "tum-cabinet", "--capture", given)
+    assert "depth_scale: 5000, poses: camera-to-world, up: +z" in found.messages
+    assert len(importer(captures / "sunrgbd-frames", "--dataset", "custom", "--split", "train").scenes) == 2
