@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 
-import torch
 from torch import Tensor
 
 
@@ -50,11 +49,3 @@ class Matches:
     code: Tensor  # the target
     quality: Tensor  # the focal loss's target; it may carry a gradient
     terms: dict[str, Tensor] = field(default_factory=dict)  # the preset's own losses, for each match
-
-
-def best_boxes(layer: Layer, boxes: Tensor, scenes: int, count: int) -> tuple[Tensor, Tensor, Tensor]:
-    """On the host: boxes, scores and labels of the batch's best pairs of row and class, before suppression."""
-    scores = layer.logits[0].float().sigmoid()
-    best = torch.topk(scores.flatten(), min(count * scenes, scores.numel()))
-    rows, labels = best.indices // scores.shape[1], best.indices % scores.shape[1]
-    return boxes[rows].cpu(), best.values.cpu(), labels.cpu()

@@ -36,6 +36,9 @@ class Network:
     def boxes(self, inputs: Any, layer: Layer) -> Tensor:
         raise NotImplementedError
 
+    def compile(self) -> None:
+        """Puts torch.compile around the parts whose shapes do not change from batch to batch."""
+
     def affine(self, name: str) -> tuple[Tensor, Tensor | None]:
         bias = self.params.get(f"{name}.bias")
         return self.params[f"{name}.weight"], None if bias is None else bias.view(-1)

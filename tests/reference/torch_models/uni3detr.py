@@ -58,6 +58,10 @@ def equivalent_codes(box: Tensor, low: Tensor, forms: int) -> Tensor:
 
 
 class Uni3detr(Network):
+    def compile(self) -> None:
+        for name in ("dense", "decoder_layer"):
+            setattr(self, name, torch.compile(getattr(self, name), dynamic=False))
+
     def windows(self, batch: Batch) -> Tensor:
         middles = torch.stack([(xyz.double().amin(0) + xyz.double().amax(0)) / 2 for xyz in batch.xyz])
         corner = middles[:, :2] - middles.new_tensor(self.settings.range[:2]).float() / 2
