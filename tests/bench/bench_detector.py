@@ -170,9 +170,8 @@ def time_tools(preset: str, options: list[object], epochs: int, folder: Path, de
     )
     count, start = len(tool("scene-cat", scenes).stdout.splitlines()) - 1, time.perf_counter()
     tool("detect3d", model, scenes, "--device", device, "-o", folder / "found.h5")
-    print(
-        f"| {preset} detect3d, {count} frames | {time.perf_counter() - start:.3g} s | | | | with its start-up |"
-    )
+    seconds = time.perf_counter() - start
+    print(f"| {preset} detect3d, {count} frames | {seconds:.3g} s | | | | with its start-up |")
 
 
 def run_case(

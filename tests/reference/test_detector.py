@@ -115,6 +115,32 @@ def test_outputs_matches_loss_and_every_gradient(run, rooms, tmp_path, preset, w
             assert_close(ours["gradients"][name], expected, name, tolerance=5e-3)
 
 
+@pytest.mark.parametrize("preset", NARROW)
+def test_the_best_box_of_inference(run, rooms, tmp_path, preset):
+    """Through the model file and detect3d. With --nms 1 no box is suppressed, or averaged with another."""
+    model, path, found = (tmp_path / f"{name}.h5" for name in ("model", "step", "found"))
+    run("train3d", *rooms.training, "--preset", preset, *NARROW[preset], "--epochs", 2, "-o", model)
+    run("train_step", *rooms.training, "--init", model, "--no-augment", "-o", path)
+    everything = ["--nms", 1, "--views", 1, "--min-score", 1e-4, "--max-boxes", 1000]
+    run(
+        "detect3d", model, rooms.scenes, "-o", found, "--device", "cpu", "--precision", "float32", *everything
+    )
+    step = read_step(path, preset, dtype=torch.float64)
+    step.network.training = False
+    inputs = step.network.prepare(step.batch)
+    (layer,) = step.network.forward(inputs)
+    scores, boxes = layer.logits[0].detach().sigmoid(), step.network.boxes(inputs, layer).detach()
+    if preset == "uni3detr":
+        scores.view(3, 4, -1)[:, 3] = 0  # each side draws its own random group
+
+    with h5py.File(found) as file:
+        ours = np.column_stack([file["box"], file["score"], file["label"]])
+    for scene in range(3):
+        row, label = divmod(int((scores * (layer.scene == scene)[:, None]).argmax()), scores.shape[1])
+        expected = [*boxes[row], scores[row, label], label]
+        assert np.abs(ours - np.array(expected)).max(1).min() < 1e-3
+
+
 @pytest.mark.parametrize("way", WAYS)
 def test_the_peers_sparse_convolution_is_conv3d(way):
     torch.manual_seed(0)
