@@ -47,6 +47,9 @@ SCENES := $(main_folder)/%.h5
 
 # Classes
 
+VOCABULARY := $(if $(vocab),vocab.yaml)
+WITH_VOCAB := $(VOCABULARY:%=--vocab %)
+
 vocab.yaml: $(call stamp,vocab)
 	llm-hier "$$VOCAB" $${LLM_URL:+--url "$$LLM_URL" --model "$$LLM_MODEL"} $(ALONE) \
 		--encoder none -o /dev/null --save $@
@@ -123,9 +126,6 @@ model.h5: scenes.h5 base.h5 $(NOVEL) classes.h5 $(call stamp,model) $(call stamp
 	$(run) train3d $< --base base.h5 $(NOVEL:%=--novel %) --classes classes.h5 --log losses.csv \
 		--tensorboard tensorboard $(ON_DEVICE) $(ALONE) -o $@
 
-VOCABULARY := $(if $(vocab),vocab.yaml)
-WITH_VOCAB := $(VOCABULARY:%=--vocab %)
-
 ifdef weights
 predictions.h5: scenes.h5 $(if $(vocab),classes.h5) $(call stamp,predictions)
 	$(run) detect3d "$$WEIGHTS" $< $(if $(vocab),--classes classes.h5) $(ON_DEVICE) $(ALONE) -o $@
@@ -157,9 +157,9 @@ detect: predictions.h5 truth.h5 $(VOCABULARY)
 frames: frames/index.json
 	echo "Frames: $$OUT/frames" >&2
 
-frames/index.json: scenes.h5 $(call stamp,frames)
+frames/index.json: scenes.h5 $(VOCABULARY) $(call stamp,frames)
 	rm -rf frames
-	$(run) scene-export $< $(ALONE) -o frames
+	$(run) scene-export $< $(WITH_VOCAB) $(ALONE) -o frames
 
 SHOWN := $(if $(weights),predictions.h5,$(filter-out detections.h5,$(STAGES)) labels.h5)
 SEEN := $(if $(weights),,$(filter detections.h5,$(STAGES)))

@@ -7,10 +7,32 @@ import tempfile
 from pathlib import Path
 
 import h5py
+import numpy as np
 from harness import report, run_tool, time_peer, time_tool
+from pycocotools import mask as coco_mask
 from pycocotools.coco import COCO
 
 COUNT = int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000
+
+
+def peer(index_path: Path, results: Path, out: Path) -> None:
+    """The same job: read, group by image, check that each mask decodes, and write flat columns."""
+    with contextlib.redirect_stdout(None):
+        index = COCO(index_path)
+        index.dataset.setdefault("info", {})
+        found = index.loadRes(str(results))
+    rows = [row for image in index.imgs for row in found.imgToAnns[image]]
+    for image in index.imgs:
+        masks = [row["segmentation"] for row in found.imgToAnns[image]]
+        for first in range(0, len(masks), 255):  # the most that one call takes
+            coco_mask.area(masks[first : first + 255])
+    with h5py.File(out, "w") as file:
+        file["box"] = np.array([row["bbox"] for row in rows], np.float32)
+        file["label"] = np.array([row["category_id"] for row in rows], np.int32)
+        file["score"] = np.array([row["score"] for row in rows], np.float32)
+        strings = [row["segmentation"]["counts"] for row in rows]
+        file["mask_offsets"] = np.cumsum([0, *map(len, strings)])
+        file["mask_rle"] = np.frombuffer("".join(strings).encode(), np.uint8)
 
 
 def main(folder: Path) -> None:
@@ -19,22 +41,18 @@ def main(folder: Path) -> None:
     run_tool("scene-import", "-q", data, "-o", scenes)
     some = json.loads((data / "results.json").read_text())
     results.write_text(json.dumps([some[i * len(some) // COUNT] for i in range(COUNT)]))
-    counts = []
-
-    def peer() -> None:
-        with contextlib.redirect_stdout(None):
-            index = COCO(data / "index.json")
-            index.dataset.setdefault("info", {})
-            counts.append(len(index.loadRes(str(results)).anns))
+    theirs_out = folder / "peer.h5"
 
     ours = time_tool(
         "ov2d-import", "-q", scenes, results, "--index", data / "index.json", "-o", out, repeats=2
     )
-    theirs = time_peer(peer)
-    with h5py.File(out) as file:
-        assert len(file["box"]) == counts[0]
+    theirs = time_peer(lambda: peer(data / "index.json", results, theirs_out))
+    with h5py.File(out) as file, h5py.File(theirs_out) as other:
+        assert np.array_equal(file["score"], other["score"]) and np.array_equal(
+            file["mask_rle"], other["mask_rle"]
+        )
     speed = results.stat().st_size / 1e6 / ours.seconds
-    note = f"same count; {speed:.0f} MB/s; ours also decodes every mask and writes the file"
+    note = f"same scores and masks; {speed:.0f} MB/s"
     report(f"ov2d-import, {COUNT:,} detections with masks", ours, "json, pycocotools", theirs, note)
 
 

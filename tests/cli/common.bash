@@ -3,8 +3,8 @@
 bats_require_minimum_version 1.5.0
 
 ROOT=$(realpath "$BATS_TEST_DIRNAME/../..")
-export ROOT SAMPLES=${OV3D_SAMPLES:-$ROOT/../shared/data}
-PATH=${OV3D_BUILD:-$ROOT/build}/bin:$PATH
+export ROOT SAMPLES=${OV3D_SAMPLES:-$ROOT/../shared/data} OV3D_BUILD=${OV3D_BUILD:-$ROOT/build}
+PATH=$OV3D_BUILD/bin:$PATH
 
 setup() {
     cd "$BATS_TEST_TMPDIR" || return

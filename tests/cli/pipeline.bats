@@ -1,0 +1,101 @@
+#!/usr/bin/env bats
+# The DAG, on a few small generated rooms.
+load common
+
+setup_file() {
+    export ROOMS="$BATS_FILE_TMPDIR/my \$rooms 'x'"
+    scene-synth -q -o "$ROOMS" --rooms 5 --frames 4 --width 96
+    printf 'train3d: {epochs: 1, width: 8}\n' >"$BATS_FILE_TMPDIR/quick.yaml"
+}
+
+# Runs the DAG, and leaves in $steps the tools of the steps that it ran.
+dag() {
+    ov3d DATASET=synthetic DATA="$ROOMS" CONFIG="$BATS_FILE_TMPDIR/quick.yaml" OUT='out dir' "$@" 2>messages >scores ||
+        { cat messages && false; }
+    steps=$(sed -n 's/^+ \([a-z0-9-]*\) .*/\1/p' messages | sort -u | xargs)
+    echo "ran: $steps"
+}
+
+@test "every stage runs, and then only what a change touches" {
+    dag discover eval
+    [ "$steps" = "backproject cagnostic3d detect3d hungarian-match llm-hier ov2d-import scene-import train3d" ]
+    [ "$(grep -c 'generated rooms' scores)" = 2 ]
+    for file in scenes truth base classes detections lifted proposals labels model predictions; do
+        [ -s "out dir/$file.h5" ]
+    done
+    dag eval
+    [ -z "$steps" ]
+    dag eval SEED=1
+    [ "$steps" = "detect3d train3d" ]
+    ov3d view report OUT='out dir' 2>messages
+    run -1 grep '^+' messages
+    ls 'out dir'/{,eval/}{view,report}.html
+    dag discover METHOD=2d
+    [ "$steps" = "backproject hungarian-match" ]
+    cp "$ROOMS/results.json" .
+    dag discover METHOD=2d DETECTIONS=results.json INDEX="$ROOMS/index.json"
+    [ "$steps" = "backproject hungarian-match ov2d-import" ]
+    dag detect WEIGHTS='out dir/model.h5' OUT=new
+    [ "$steps" = "detect3d llm-hier scene-import" ]
+}
+
+@test "novel truth reaches neither labels nor the model" {
+    cp -r "$ROOMS" moved
+    box-cat moved/boxes.csv --vocab moved/vocab.yaml --truth --only base >base.csv
+    box-cat moved/boxes.csv --vocab moved/vocab.yaml --truth --only novel |
+        awk -F, -v OFS=, 'NR == 1 { print } NR % 2 == 0 && $2 { $6 *= 2; print }' >novel.csv
+    box-cat base.csv novel.csv -o moved/boxes.csv
+    dag train OUT=one
+    dag train OUT=two DATA=moved
+    run -1 cmp -s <(box-cat one/truth.h5) <(box-cat two/truth.h5)
+    cmp <(box-cat one/labels.h5) <(box-cat two/labels.h5)
+    cmp one/model.h5 two/model.h5
+}
+
+@test "shards, jobs and a shared cache change nothing" {
+    scene-synth -q -o many --rooms 18 --frames 2 --width 64
+    dag discover DATA=many SPLIT=all OUT=one CACHE=cache
+    dag -j3 discover DATA=many SPLIT=all OUT=two CACHE=cache
+    [[ $steps != *scene-import* ]]
+    cmp one/labels.h5 two/labels.h5
+    rm -r cache
+    [ "$(scene-cat two/scenes.h5 | wc -l)" = 19 ]
+    backproject -q two/scenes.h5 two/detections.h5 --vocab two/vocab.yaml -o - |
+        hungarian-match -q - two/proposals.h5 --scenes two/scenes.h5 --base two/base.h5 --vocab two/vocab.yaml -o - |
+        box-cat - | cmp - <(box-cat one/labels.h5)
+}
+
+@test "through make, paths and names stay text" {
+    # shellcheck disable=SC2016
+    local names='chair, $(shell touch gotcha) `touch gotcha`, it'"'"'s <b>'
+    make -s -C "$ROOT" discover DATASET=synthetic DATA="$ROOMS" OUT="$PWD/a \$b" CLASSES="$names" BUILD="${OV3D_BUILD#"$ROOT"/}"
+    h5dump -d classes "a \$b/labels.h5" | grep -F "\$(shell touch gotcha) \`touch gotcha\`"
+    [ -z "$(find . "$ROOT" -maxdepth 2 -name gotcha)" ]
+}
+
+@test "two runs on one OUT take turns" {
+    ov3d discover DATASET=synthetic DATA="$ROOMS" OUT=out >first 2>first.log &
+    ov3d discover DATASET=synthetic DATA="$ROOMS" OUT=out >second 2>second.log
+    wait $!
+    cmp first second
+    [ "$(cat first.log second.log | grep -c '^+ backproject')" = 1 ]
+}
+
+@test "proposals from scratch or a file, and labels from a file" {
+    dag discover PROPOSALS=scratch METHOD=paper
+    [[ $steps == *train3d* ]]
+    dag discover PROPOSALS="$ROOMS/boxes.csv" METHOD=paper
+    [ "$steps" = "cagnostic3d hungarian-match" ]
+    dag train LABELS="$ROOMS/boxes.csv" OUT=given
+    [ "$steps" = "llm-hier scene-import train3d" ]
+}
+
+@test "mistakes get one line before any work" {
+    refuses 'DATASET: expected one of' ov3d discover DATASET=kitti
+    refuses 'DATA=nowhere: no such' ov3d discover DATASET=scannet DATA=nowhere
+    refuses 'no variable METHDO' ov3d discover DATASET=synthetic METHDO=paper
+    refuses 'name the classes' ov3d discover DATASET=custom DATA=.
+    refuses 'needs WEIGHTS' ov3d detect DATASET=custom DATA=.
+    mkdir out
+    refuses 'overlap: both hold' ov3d eval DATASET=synthetic DATA="$ROOMS" SPLIT=all OUT=out
+}
