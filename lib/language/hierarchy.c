@@ -90,8 +90,7 @@ static void adopt(OvClass *orphan, const char *mid, const char *top)
         orphan->top = g_strdup(top);
 }
 
-/* Each takes the parents of the table's class whose vector is nearest. Comparing with the parents' own
- * vectors does worse: the vaguest of them is near to everything. */
+/* Each takes the parents of the table's class whose vector is nearest. */
 static gboolean adopt_nearest(const GPtrArray *orphans, const Encoder *encoder, GError **error)
 {
     g_autoptr(OvVocab) table = ov_vocab_read_table(error);

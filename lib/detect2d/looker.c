@@ -1,0 +1,293 @@
+#include "detect2d/looker.h"
+
+#include "base/log.h"
+#include "base/parallel.h"
+#include "models/pretrained/text.h"
+#include "models/pretrained/vision.h"
+#include "store/classes.h"
+
+#include <math.h>
+#include <omp.h>
+#include <unistd.h>
+
+/* Rises whenever the same model, settings and image would give other regions. */
+#define CACHE_VERSION 1
+
+/* The one model on which fewer patches and int8 are known to keep label AP, and how many patches. */
+#define MEASURED_MODEL "owlvit:3d693b342726661b"
+#define MEASURED_PATCHES 0
+
+/* A device and its tape, which one thread at a time may use. */
+typedef struct {
+    OvDevice *device;
+    OvTape *tape;
+} Seat;
+
+/* A GPU has one seat, at which the threads take turns while the others prepare their images. On a CPU each
+ * thread has one, and a lone image gets the main seat, which uses all threads. */
+typedef struct OvLookerState {
+    Seat main;
+    Seat *seats; /* (n_seats), made as they are needed */
+    int n_seats;
+    OvDeviceOptions cpu;
+    GMutex lock;
+    OvVision *vision; /* loaded for the first image that the cache lacks */
+    int patches;
+    bool int8;
+    char *cache; /* the folder for this model and these settings */
+    int computed, cached, damaged;
+} State;
+
+static void seat_clear(Seat *seat)
+{
+    g_clear_pointer(&seat->tape, ov_tape_free);
+    g_clear_pointer(&seat->device, ov_device_close);
+}
+
+static gboolean seat_open(Seat *seat, const OvDeviceOptions *options, int threads, GError **error)
+{
+    if (!seat->device && (seat->device = ov_device_open(options, threads, error)))
+        seat->tape = ov_tape_new(seat->device, OV_INFERENCE);
+    return seat->device != NULL;
+}
+
+void ov_looker_free(OvLooker *looker)
+{
+    if (!looker)
+        return;
+
+    State *state = looker->state;
+
+    ov_vision_free(state->vision);
+    for (int i = 0; i < state->n_seats; i++)
+        seat_clear(&state->seats[i]);
+    seat_clear(&state->main);
+    g_mutex_clear(&state->lock);
+    g_free(state->seats);
+    g_free(state->cache);
+    g_free(state);
+    ov_checkpoint_free(looker->checkpoint);
+    ov_names_free(looker->classes);
+    g_free(looker->texts);
+    g_free(looker);
+}
+
+/* A classes file's own vectors, if they are what the model would give; else NULL. */
+static float *stored_texts(const OvCheckpoint *checkpoint, const OvDetect2dOptions *options)
+{
+    g_autoptr(OvClasses) classes =
+        ov_h5_is_hdf5(options->vocab) ? ov_classes_read(options->vocab, NULL) : NULL;
+
+    if (!classes || !g_str_equal(classes->encoder, checkpoint->identity) ||
+        classes->width != checkpoint->joint_width ||
+        !g_str_equal(classes->prompt_template, options->template ? options->template : OV_DEFAULT_TEMPLATE))
+        return NULL;
+    return g_steal_pointer(&classes->levels[OV_LEVEL_CLASS].vectors);
+}
+
+static gboolean embed_classes(OvLooker *looker, const OvVocab *vocab, const OvDetect2dOptions *options,
+                              GError **error)
+{
+    g_auto(GStrv) words = g_new0(char *, (size_t)vocab->n + 1);
+
+    for (int i = 0; i < vocab->n; i++) {
+        ov_names_add(looker->classes, vocab->classes[i].name);
+        words[i] = ov_class_words(&vocab->classes[i]);
+    }
+    if ((looker->texts = stored_texts(looker->checkpoint, options)))
+        return TRUE;
+
+    g_autoptr(OvTextEncoder) encoder =
+        ov_text_encoder_new(looker->checkpoint, "cpu", options->template, error);
+
+    looker->texts = g_new(float, (size_t)vocab->n *(size_t)looker->checkpoint->joint_width);
+    return encoder && ov_text_encode(looker->texts, encoder, words, error);
+}
+
+static const char *arithmetic(const State *state)
+{
+    const char *precision = ov_device_precision(state->main.device);
+
+    if (!state->int8)
+        return precision;
+    return g_str_equal(precision, "float32") ? "int8" : "int8-bfloat16";
+}
+
+static gboolean open_device(State *state, const OvCheckpoint *checkpoint, const OvDetect2dOptions *options,
+                            GError **error)
+{
+    const bool shortcuts = !options->exact && g_str_equal(checkpoint->identity, MEASURED_MODEL);
+    const bool automatic = !options->device.precision || g_str_equal(options->device.precision, "auto");
+    OvDeviceOptions device = options->device;
+
+    if (automatic && options->exact)
+        device.precision = "float32";
+    if (!seat_open(&state->main, &device, ov_threads(), error))
+        return FALSE;
+    state->cpu = (OvDeviceOptions){.device = "cpu", .precision = device.precision};
+    state->n_seats = ov_threads();
+    state->seats = g_new0(Seat, (size_t)state->n_seats);
+    state->int8 = shortcuts && automatic && !ov_device_is_gpu(state->main.device);
+    state->patches = options->patches;
+    if (state->patches == OV_PATCHES_AUTO)
+        state->patches = shortcuts ? MEASURED_PATCHES : OV_PATCHES_STANDARD;
+    if (checkpoint->family == OV_CLIP && state->patches != OV_PATCHES_STANDARD)
+        return ov_misuse(error, "--patches: CLIP always sees its whole grid");
+    return TRUE;
+}
+
+static gboolean open_cache(State *state, const OvCheckpoint *checkpoint, const char *root, GError **error)
+{
+    const OvTowerShape *shape = &checkpoint->vision;
+    g_autofree char *settings = g_strdup_printf(
+        "%s-heads%d-act%d-eps%g-patches%d-%s-%s-v%d", checkpoint->identity, shape->heads, shape->act,
+        (double)shape->eps, state->patches, ov_device_is_gpu(state->main.device) ? "gpu" : "cpu",
+        arithmetic(state), CACHE_VERSION);
+
+    state->cache = g_build_filename(root, g_strdelimit(settings, ":", '-'), NULL);
+    return g_mkdir_with_parents(state->cache, 0777) == 0 || ov_fail_errno(error, root);
+}
+
+OvLooker *ov_looker_new(const OvDetect2dOptions *options, GError **error)
+{
+    g_autoptr(OvLooker) looker = g_new0(OvLooker, 1);
+    State *state = looker->state = g_new0(State, 1);
+
+    g_mutex_init(&state->lock);
+    looker->classes = ov_names_new();
+
+    g_autoptr(OvVocab) vocab = ov_vocab_read(options->vocab, error);
+
+    if (!vocab || !(looker->checkpoint = ov_checkpoint_open(options->model, error)) ||
+        !open_device(state, looker->checkpoint, options, error) ||
+        (options->cache && !open_cache(state, looker->checkpoint, options->cache, error)) ||
+        !embed_classes(looker, vocab, options, error))
+        return NULL;
+    if (!options->cache) /* here, the loading has all threads */
+        state->vision = ov_vision_new(looker->checkpoint, state->main.device, state->int8);
+    return g_steal_pointer(&looker);
+}
+
+static OvVisionOutput *run_at_a_seat(OvLooker *looker, const OvPatches *patches, GError **error)
+{
+    State *state = looker->state;
+    g_autoptr(GMutexLocker) turn = g_mutex_locker_new(&state->lock);
+
+    if (!state->vision)
+        state->vision = ov_vision_new(looker->checkpoint, state->main.device, state->int8);
+    state->computed++;
+    if (ov_device_is_gpu(state->main.device) || !omp_in_parallel() || state->main.device->failure)
+        return ov_vision_run(state->vision, state->main.tape, patches, error);
+    g_clear_pointer(&turn, g_mutex_locker_free);
+
+    Seat *seat = &state->seats[omp_get_thread_num()];
+
+    return seat_open(seat, &state->cpu, 1, error) ? ov_vision_run(state->vision, seat->tape, patches, error)
+                                                  : NULL;
+}
+
+OvRegions *ov_look_at_image(OvLooker *looker, const OvImage *image, GError **error)
+{
+    const int most = looker->state->patches;
+    g_autoptr(OvPatches) patches = most == OV_PATCHES_STANDARD
+                                       ? ov_patches_standard(looker->checkpoint, image)
+                                       : ov_patches_within(looker->checkpoint, image, most);
+    g_autoptr(OvVisionOutput) output = run_at_a_seat(looker, patches, error);
+
+    return output ? ov_vision_regions(looker->state->vision, output, patches, error) : NULL;
+}
+
+/* Named by the image's bytes, and spread over 256 folders. */
+static char *cache_entry(const State *state, GBytes *image)
+{
+    g_autofree char *digest = g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, image);
+
+    return g_strdup_printf("%s/%.2s/%s.h5", state->cache, digest, digest + 2);
+}
+
+static OvRegions *recall(OvLooker *looker, const char *entry)
+{
+    if (access(entry, F_OK) != 0)
+        return NULL;
+
+    OvRegions *regions = ov_regions_read(entry, looker->checkpoint->joint_width, NULL);
+
+    g_atomic_int_inc(regions ? &looker->state->cached : &looker->state->damaged);
+    return regions;
+}
+
+/* An entry appears whole by a rename, so runs may share the folder. */
+static gboolean remember(const OvRegions *regions, const char *entry, GError **error)
+{
+    g_autofree char *folder = g_path_get_dirname(entry);
+
+    return (g_mkdir_with_parents(folder, 0777) == 0 || ov_fail_errno(error, folder)) &&
+           ov_regions_write(regions, entry, error);
+}
+
+OvRegions *ov_look_at_frame(OvLooker *looker, const OvScene *scene, size_t frame, GError **error)
+{
+    g_autoptr(GBytes) bytes = ov_scene_color_bytes(scene, frame, error);
+
+    if (!bytes)
+        return NULL;
+
+    g_autofree char *entry = looker->state->cache ? cache_entry(looker->state, bytes) : NULL;
+    g_autoptr(OvRegions) regions = entry ? recall(looker, entry) : NULL;
+
+    if (regions)
+        return g_steal_pointer(&regions);
+
+    g_autoptr(OvImage) image = ov_image_decode(bytes, error);
+
+    if (!image) {
+        ov_scene_fail_in(error, scene, frame);
+        return NULL;
+    }
+    regions = ov_look_at_image(looker, image, error);
+    return regions && (!entry || remember(regions, entry, error)) ? g_steal_pointer(&regions) : NULL;
+}
+
+int32_t ov_best_class(const float *scores, size_t classes)
+{
+    size_t best = 0;
+
+    for (size_t k = 1; k < classes; k++)
+        if (scores[k] > scores[best])
+            best = k;
+    return (int32_t)best;
+}
+
+static void softmax(float *logits, size_t classes)
+{
+    const float highest = logits[ov_best_class(logits, classes)];
+    float sum = 0;
+
+    for (size_t k = 0; k < classes; k++)
+        sum += logits[k] = expf(logits[k] - highest);
+    for (size_t k = 0; k < classes; k++)
+        logits[k] /= sum;
+}
+
+float *ov_looker_scores(const OvLooker *looker, const OvRegions *regions)
+{
+    const size_t classes = looker->classes->n;
+    float *scores = ov_regions_logits(regions, looker->texts, (int)classes);
+
+    if (looker->checkpoint->family == OV_CLIP)
+        softmax(scores, classes);
+    else
+        for (size_t i = 0; i < (size_t)regions->n * classes; i++)
+            scores[i] = 1 / (1 + expf(-scores[i]));
+    return scores;
+}
+
+void ov_looker_report(const OvLooker *looker)
+{
+    const State *state = looker->state;
+
+    ov_note("%s ran on %d images (%s, %s); %d came from the cache", looker->checkpoint->name, state->computed,
+            state->main.device->name, arithmetic(state), state->cached);
+    if (state->damaged)
+        ov_note("%d entries of the cache were damaged, and have been replaced", state->damaged);
+}

@@ -1,0 +1,34 @@
+/* A pretrained model that is ready for any thread's images: its device, its cache, and the classes' text
+ * vectors. */
+#pragma once
+
+#include "detect2d/options.h"
+#include "models/pretrained/checkpoint.h"
+#include "models/pretrained/regions.h"
+#include "store/scenes.h"
+
+typedef struct {
+    OvCheckpoint *checkpoint;
+    OvNames *classes;
+    float *texts; /* (classes, checkpoint->joint_width) */
+    struct OvLookerState *state;
+} OvLooker;
+
+OV_CHECKED OvLooker *ov_looker_new(const OvDetect2dOptions *options, GError **error);
+void ov_looker_free(OvLooker *looker);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvLooker, ov_looker_free)
+
+/* A frame's regions: from the cache if it has them, and the same to the bit if not. */
+OV_CHECKED OvRegions *ov_look_at_frame(OvLooker *looker, const OvScene *scene, size_t frame, GError **error);
+
+/* Any image's, without the cache. */
+OV_CHECKED OvRegions *ov_look_at_image(OvLooker *looker, const OvImage *image, GError **error);
+
+/* (regions->n, classes) probabilities: OWL's stand alone, and CLIP's sum to 1 over the classes. */
+float *ov_looker_scores(const OvLooker *looker, const OvRegions *regions);
+
+/* The position of the highest score. */
+int32_t ov_best_class(const float *scores, size_t classes);
+
+/* Says how many images the model ran on, and where. */
+void ov_looker_report(const OvLooker *looker);

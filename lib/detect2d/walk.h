@@ -1,0 +1,19 @@
+/* Work on the frames with colour of a shard's scenes, on all threads, with results in order. */
+#pragma once
+
+#include "base/tool.h"
+#include "store/scenes.h"
+
+typedef struct {
+    /* As in OvJob. */
+    void *(*work)(const OvScene *scene, size_t frame, void *context, GError **error);
+    gboolean (*emit)(const OvScene *scene, size_t frame, void *result, void *context, GError **error);
+    GDestroyNotify free_result;
+    void *context;
+} OvFrameJob;
+
+/* How many frames the walk will visit. Fails if the whole file has none with colour. */
+OV_CHECKED gboolean ov_count_frames(size_t *count, OvScenes *scenes, OvShard shard, GError **error);
+
+OV_CHECKED gboolean ov_walk_frames(const OvFrameJob *job, OvScenes *scenes, OvShard shard, size_t count,
+                                   GError **error);

@@ -1,0 +1,68 @@
+#include "detect2d/detect.h"
+#include "detect2d/name.h"
+#include "models/pretrained/text.h"
+
+#define MAX_COUNT 1000000
+
+static gboolean check(const OvDetect2dOptions *options, GError **error)
+{
+    return (options->vocab || ov_misuse(error, "expected --vocab VOCAB, the classes to look for")) &&
+           ov_template_check(options->template, error) && ov_device_options_check(&options->device, error) &&
+           ov_option_range("--patches", options->patches, OV_PATCHES_AUTO, MAX_COUNT, error) &&
+           ov_option_range("--min-score", options->min_score, 0, 1, error) &&
+           ov_option_range("--nms-iou", options->nms_iou, 0, 1, error) &&
+           ov_option_range("--max-detections", options->max_detections, 1, MAX_COUNT, error);
+}
+
+int main(int argc, char **argv)
+{
+    OvDetect2dOptions options = {
+        .patches = OV_PATCHES_AUTO, .min_score = 0.05, .nms_iou = 0.5, .max_detections = 300};
+    g_autoptr(GError) error = NULL;
+    g_autofree char *out = NULL, *proposals = NULL;
+    const GOptionEntry entries[] = {
+        {"vocab", 0, 0, G_OPTION_ARG_FILENAME, &options.vocab, "The classes to look for", "VOCAB"},
+        {"name", 0, 0, G_OPTION_ARG_FILENAME, &proposals,
+         "Instead of detecting, give these 3D proposals their classes, and write boxes", "PROPOSALS"},
+        {"model", 0, 0, G_OPTION_ARG_FILENAME, &options.model,
+         "OWL-ViT or OWLv2, or with --name also CLIP: a hub name or a folder (default " OV_DEFAULT_PRETRAINED
+         ")",
+         "MODEL"},
+        {"template", 0, 0, G_OPTION_ARG_STRING, &options.template,
+         "The prompt around each name (default '" OV_DEFAULT_TEMPLATE "')", "TEXT"},
+        {"cache", 0, 0, G_OPTION_ARG_FILENAME, &options.cache,
+         "Keep each image's regions here, so that new names need no second look", "DIR"},
+        {"min-score", 0, 0, G_OPTION_ARG_DOUBLE, &options.min_score, "Keep scores above this (default 0.05)",
+         "SCORE"},
+        {"nms-iou", 0, 0, G_OPTION_ARG_DOUBLE, &options.nms_iou,
+         "Drop a box that overlaps a better one of its class by more; 1 keeps all (default 0.5)", "IOU"},
+        {"max-detections", 0, 0, G_OPTION_ARG_INT, &options.max_detections,
+         "Keep no more in a frame (default 300)", "N"},
+        {"vectors", 0, 0, G_OPTION_ARG_NONE, &options.vectors, "Also store each detection's region vector",
+         NULL},
+        {"patches", 0, 0, G_OPTION_ARG_INT, &options.patches,
+         "Cut an image, in its own shape, into no more patches; 0 is the model's whole square (default 300 "
+         "for the default model, else 0)",
+         "N"},
+        {"exact", 0, 0, G_OPTION_ARG_NONE, &options.exact,
+         "Compute what transformers does: the whole square, in float32 and without int8", NULL},
+        OV_DEVICE_OPTION_ENTRIES(&options.device),
+        G_OPTION_ENTRY_NULL,
+    };
+    const OvTool tool = {
+        .summary = "Find the vocabulary's classes in the frames of scenes, with OWL-ViT or OWLv2.",
+        .operands = "SCENES.h5",
+        .min_operands = 1,
+        .max_operands = 1,
+        .options = {entries},
+        .output = &out,
+        .output_name = "DETECTIONS.h5",
+        .shard = &options.shard,
+    };
+    g_auto(GStrv) in = ov_tool_parse(&tool, argc, argv);
+    const gboolean done =
+        check(&options, &error) && (proposals ? ov_name_proposals(out, in[0], proposals, &options, &error)
+                                              : ov_detect2d(out, in[0], &options, &error));
+
+    return ov_tool_finish(done, &error);
+}
