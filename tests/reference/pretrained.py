@@ -1,0 +1,93 @@
+"""CLIP, OWL-ViT and OWLv2 with random weights, saved as the hub stores them, and transformers' answers."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from PIL import Image
+
+transformers.logging.set_verbosity_error()
+transformers.logging.disable_progress_bar()
+
+MODELS = {"clip": "CLIPModel", "owlvit": "OwlViTForObjectDetection", "owlv2": "Owlv2ForObjectDetection"}
+PREFIXES = {"clip": "CLIP", "owlvit": "OwlViT", "owlv2": "Owlv2"}
+MERGES = ["p h", "ph o", "t o</w>", "pho to</w>", "o f</w>", "a i", "c h", "ch ai", "chai r</w>", "l e</w>"]
+SMALL_TEXT = {"hidden_size": 32, "intermediate_size": 72, "num_hidden_layers": 2, "num_attention_heads": 2}
+SMALL_VISION = {"hidden_size": 48, "intermediate_size": 80, "num_hidden_layers": 3, "num_attention_heads": 3}
+SMALL_VISION |= {"image_size": 48, "patch_size": 8}
+
+
+def save_tokenizer(folder: Path) -> int:
+    printable = [*range(33, 127), *range(161, 173), *range(174, 256)]
+    symbols = [chr(code) for code in [*printable, *range(256, 512 - len(printable))]]
+    symbols += [symbol + "</w>" for symbol in symbols] + [merge.replace(" ", "") for merge in MERGES]
+    symbols += ["<|startoftext|>", "<|endoftext|>"]
+    (folder / "vocab.json").write_text(json.dumps({symbol: i for i, symbol in enumerate(symbols)}))
+    (folder / "merges.txt").write_text("\n".join(["#version: 0.2", *MERGES, ""]))
+    return len(symbols)
+
+
+def save_random(folder: Path, family: str, full_size: bool = False, seed: int = 0, **vision: Any) -> Path:
+    """Every weight is drawn afresh: the library's own start leaves biases at zero and scores saturated."""
+    folder.mkdir(parents=True, exist_ok=True)
+    size = save_tokenizer(folder)
+    text = {"vocab_size": size, "bos_token_id": size - 2, "eos_token_id": size - 1, "pad_token_id": 0}
+    text |= {"max_position_embeddings": 24} | ({} if full_size else SMALL_TEXT)
+    config = getattr(transformers, PREFIXES[family] + "Config")(
+        text_config=text,
+        vision_config=({} if full_size else SMALL_VISION) | vision,
+        projection_dim=512 if full_size else SMALL_TEXT["hidden_size"],
+    )
+    torch.manual_seed(seed)
+    model = getattr(transformers, MODELS[family])(config)
+    for name, values in model.named_parameters():
+        if values.ndim > 1:
+            values.data.normal_(0, 0.3 if "_embedding" in name else values[0].numel() ** -0.5)
+        elif values.ndim == 1:
+            values.data.normal_(1 if name.endswith("weight") else 0, 0.2)
+    if family != "clip":
+        model.box_head.dense2.bias.data[2:] += 1  # boxes larger than a patch
+    model.save_pretrained(folder)
+    return folder
+
+
+class Reference:
+    def __init__(self, folder: Path) -> None:
+        self.family = json.loads((folder / "config.json").read_text())["model_type"]
+        model = getattr(transformers, MODELS[self.family])
+        self.model = model.from_pretrained(folder, dtype=torch.float32).eval().requires_grad_(False)
+        self.tokenizer = transformers.CLIPTokenizer.from_pretrained(folder)
+        side = self.model.config.vision_config.image_size
+        square = {"height": side, "width": side}
+        sizes = (
+            {"size": {"shortest_edge": side}, "crop_size": square}
+            if self.family == "clip"
+            else {"size": square}
+        )
+        self.processor = getattr(transformers, PREFIXES[self.family] + "ImageProcessorPil")(**sizes)
+
+    def tokens(self, names: list[str]) -> Any:
+        return self.tokenizer([f"a photo of a {name}" for name in names], padding=True, return_tensors="pt")
+
+    def pixels(self, images: list[Image.Image]) -> Any:
+        return self.processor(images, return_tensors="pt").pixel_values
+
+    def text_vectors(self, names: list[str]) -> Any:
+        towers = getattr(self.model, self.family, self.model)
+        return torch.nn.functional.normalize(
+            towers.get_text_features(**self.tokens(names)).pooler_output
+        ).numpy()
+
+    def detect(self, image: Image.Image, names: list[str]) -> tuple[Any, Any]:
+        """Each patch's box in pixels, unclipped, and its scores."""
+        out = self.model(**self.tokens(names), pixel_values=self.pixels([image]))
+        centre, size = out.pred_boxes[0].split(2, dim=1)
+        scale = torch.tensor([max(image.size)] * 4 if self.family == "owlv2" else image.size * 2)
+        boxes = torch.cat([centre - size / 2, centre + size / 2], 1) * scale
+        return boxes.numpy(), out.logits[0].sigmoid().numpy()
+
+    def classify(self, image: Image.Image, names: list[str]) -> Any:
+        out = self.model(**self.tokens(names), pixel_values=self.pixels([image]))
+        return out.logits_per_image[0].softmax(0).numpy()
