@@ -214,6 +214,20 @@ static gboolean is_packed(const Ply *ply, const Element *vertices, gboolean with
     return ply->encoding == LITTLE && !vertices->has_lists;
 }
 
+/* The usual faces: binary triangles, with nothing but their corners. Returns how many it passed. */
+static size_t skip_triangles(Ply *ply, const Element *faces)
+{
+    const size_t size = 1 + 3 * TYPE_SIZE[faces->properties[0].type];
+    size_t n = 0, room = MIN(faces->count, (size_t)(ply->end - ply->at) / size);
+
+    if (ply->encoding == ASCII || faces->n_properties != 1 || faces->properties[0].count_type != UINT8)
+        return 0;
+    while (n < room && ply->at[n * size] == 3)
+        n++;
+    ply->at += n * size;
+    return n;
+}
+
 /* Returns how many rows were whole. `points` is NULL for an element that is only checked. */
 static size_t take_element(OvPoints *points, Ply *ply, const Element *element)
 {
@@ -229,7 +243,7 @@ static size_t take_element(OvPoints *points, Ply *ply, const Element *element)
         }
         return element->count;
     }
-    for (size_t i = 0; i < element->count && element->n_properties; i++) {
+    for (size_t i = skip_triangles(ply, element); i < element->count && element->n_properties; i++) {
         if (!take_row(values, ply, element))
             return i;
         for (int k = 0; points && k < 3; k++) {

@@ -116,15 +116,24 @@ gboolean ov_import_list(const char *source_path, gboolean inputs, const OvImport
 
 /* ---- One scan, on any thread ---- */
 
-/* By any of the names that ov2d-import knows the frame by. */
-static gboolean is_indexed(const OvImageNames *index, const OvScan *scan, size_t shot, const char *mark)
+/* By the name that scene-export gives the frame's image, with or without folders. */
+static gboolean lists_export(const OvImageNames *index, const OvScan *scan, size_t shot, const char *mark)
 {
-    g_autofree char *scene = ov_shot_scene_name(scan, shot),
-                    *nested = g_strconcat(scene, scan->is_frame ? "" : mark, ".jpg", NULL);
+    g_autofree char *scene = ov_shot_scene_name(scan, shot);
+    g_autofree char *name = g_strconcat(scene, scan->is_frame ? "" : mark, ".jpg", NULL);
 
-    return (!*mark && ov_image_names_find(index, ov_scan_shot(scan, shot)->frame.path) != OV_IMAGE_UNKNOWN) ||
-           ov_image_names_find(index, nested) != OV_IMAGE_UNKNOWN ||
-           ov_image_names_find(index, g_strdelimit(nested, "/", '_')) != OV_IMAGE_UNKNOWN;
+    return ov_image_names_find(index, name) != OV_IMAGE_UNKNOWN ||
+           ov_image_names_find(index, g_strdelimit(name, "/", '_')) != OV_IMAGE_UNKNOWN;
+}
+
+static gboolean is_indexed(const OvImageNames *index, const OvScan *scan, size_t position)
+{
+    OvShot *shot = ov_scan_shot(scan, position);
+
+    if (ov_image_names_find(index, shot->frame.path) == OV_IMAGE_UNKNOWN)
+        return lists_export(index, scan, position, shot->quarter_turns ? OV_UPRIGHT : "");
+    shot->quarter_turns = 0; /* the detector saw the image as it is stored */
+    return TRUE;
 }
 
 static gboolean choose_frames(Result *result, const Import *import, GError **error)
@@ -134,12 +143,7 @@ static gboolean choose_frames(Result *result, const Import *import, GError **err
     g_autofree gboolean *keep = g_new0(gboolean, n);
 
     for (size_t i = 0; import->index && i < n; i++) {
-        OvShot *shot = ov_scan_shot(scan, i);
-
-        /* A detector that saw a sideways image gave its boxes in that image. */
-        if (is_indexed(import->index, scan, i, ""))
-            shot->quarter_turns = 0;
-        keep[i] = is_indexed(import->index, scan, i, shot->quarter_turns ? OV_UPRIGHT : "");
+        keep[i] = is_indexed(import->index, scan, i);
         listed += keep[i] != FALSE;
     }
     result->unindexed = import->index && n && !listed;
