@@ -78,7 +78,7 @@ detections.h5: scenes.h5 $(call shards,detections)
 endif
 
 $(call shards,lifted): .work/lifted/%.h5: $(SCENES) $(DETECTED) vocab.yaml $(call stamp,lifted)
-	$(run) backproject $(wordlist 1,2,$^) --vocab vocab.yaml $(SHARE) -o $@
+	$(run) backproject $(wordlist 1,2,$^) --vocab vocab.yaml --partial $(SHARE) -o $@
 
 agnostic.h5: scenes.h5 base.h5 $(call stamp,agnostic) | lifted.h5
 	$(run) train3d $< --base base.h5 --agnostic $(ON_DEVICE) $(ALONE) -o $@
@@ -103,7 +103,8 @@ $(call shards,named): .work/named/%.h5: $(SCENES) $(PROPOSED) vocab.yaml $(call 
 
 MATCHED := .work/lifted/%.h5 $(if $(filter 3d,$(method)),.work/named/%.h5,$(PROPOSED))
 $(call shards,matched): .work/matched/%.h5: $(MATCHED) $(SCENES) base.h5 vocab.yaml $(call stamp,matched)
-	$(run) hungarian-match $(wordlist 1,2,$^) --scenes $(word 3,$^) --base base.h5 --vocab vocab.yaml $(SHARE) -o $@
+	$(run) hungarian-match $(wordlist 1,2,$^) --scenes $(word 3,$^) --base base.h5 --vocab vocab.yaml \
+		--partial $(SHARE) -o $@
 
 lifted.h5: $(call shards,lifted)
 	box-cat $^ -o $@

@@ -31,13 +31,15 @@ fingerprint() {
 
 # Each tool's options from the presets, CONFIG and the variables, in rising priority.
 gather_settings() {
-    local tool own=$OUT/.work/variables.yaml
-    local layers=(--config "$PIPELINES/datasets/$DATASET.yaml" --config "$PIPELINES/methods/$METHOD.yaml"
-        --config "$PIPELINES/models/$MODEL.yaml" ${CONFIG:+--config "$CONFIG"} --config "$own")
+    local tool text own=$OUT/.work/variables.yaml
+    local files=("$PIPELINES/datasets/$DATASET.yaml" "$PIPELINES/methods/$METHOD.yaml"
+        "$PIPELINES/models/$MODEL.yaml" ${CONFIG:+"$CONFIG"} "$own")
     echo "train3d: {${LOSS:+loss: $LOSS, }${SEED:+seed: $SEED}}" >"$own"
+    text=$(cat "${files[@]}" | tr -d '\0')
     declare -gA settings
     for tool in "${CONFIGURED_TOOLS[@]}"; do
-        settings[$tool]=$("$tool" "${layers[@]}" --show-config)
+        settings[$tool]=''
+        [[ $text != *$tool* ]] || settings[$tool]=$("$tool" "${files[@]/#/--config=}" --show-config)
     done
 }
 

@@ -2,7 +2,7 @@
 
 #include "geom/nms.h"
 #include "geom/outline.h"
-#include "store/scenes.h"
+#include "store/frame_check.h"
 
 #include <math.h>
 #include <string.h>
@@ -216,6 +216,8 @@ OvBoxes *ov_box_cat(char *const *inputs, const OvBoxCat *options, GError **error
     if (!boxes || (options->scenes && (!(scenes = ov_scenes_open(options->scenes, error)) ||
                                        !ov_protocol_check(ov_scenes_protocol(scenes), options->scenes,
                                                           &boxes->protocol, *inputs, error))))
+        return NULL;
+    if (scenes && !*boxes->protocol.dataset && !ov_boxes_check_frame(boxes, *inputs, scenes, error))
         return NULL;
     if (scenes)
         boxes->protocol = *ov_scenes_protocol(scenes);

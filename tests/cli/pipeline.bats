@@ -36,7 +36,7 @@ dag() {
     dag discover METHOD=2d DETECTIONS=results.json INDEX="$ROOMS/index.json"
     [ "$steps" = "backproject hungarian-match ov2d-import" ]
     dag detect WEIGHTS='out dir/model.h5' OUT=new
-    [ "$steps" = "detect3d llm-hier scene-import" ]
+    [ "$steps" = "detect3d scene-import" ]
 }
 
 @test "novel truth reaches neither labels nor the model" {
