@@ -3,7 +3,7 @@
 
 int main(int argc, char **argv)
 {
-    OvEvalOptions options = OV_EVAL_DEFAULTS;
+    static OvEvalOptions options = OV_EVAL_DEFAULTS;
     gboolean json = FALSE;
     g_autofree GOptionEntry *scoring = ov_eval_option_entries(&options);
     const GOptionEntry entries[] = {

@@ -3,7 +3,7 @@
 
 int main(int argc, char **argv)
 {
-    OvReportOptions options = {.eval = OV_EVAL_DEFAULTS};
+    static OvReportOptions options = {.eval = OV_EVAL_DEFAULTS};
     g_autofree char *output = NULL;
     g_autofree GOptionEntry *scoring = ov_eval_option_entries(&options.eval);
     const GOptionEntry entries[] = {{"scenes", 0, 0, G_OPTION_ARG_FILENAME, &options.scenes_path,

@@ -3,7 +3,7 @@
 
 int main(int argc, char **argv)
 {
-    OvViewOptions options = OV_VIEW_DEFAULTS;
+    static OvViewOptions options = OV_VIEW_DEFAULTS;
     g_autofree char *output = NULL;
     const GOptionEntry entries[] = {{"truth", 0, 0, G_OPTION_ARG_FILENAME, &options.truth_path,
                                      "Compare with these boxes (default: a file among BOXES called truth.*)",

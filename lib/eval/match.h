@@ -15,7 +15,10 @@ typedef struct {
     char *vocab_path;       /* NULL scores every label of the truth */
 } OvEvalOptions;
 
-#define OV_EVAL_DEFAULTS ((OvEvalOptions){.iou = 0.25})
+#define OV_EVAL_DEFAULTS                                                                                     \
+    {                                                                                                        \
+        .iou = 0.25                                                                                          \
+    }
 
 /* The command-line options that fill `options`. Free with g_free(). */
 GOptionEntry *ov_eval_option_entries(OvEvalOptions *options);

@@ -19,7 +19,8 @@ EMBED(scenes_library, FILE_TEXT("three-licence.js") FILE_TEXT("three.min.js")
                       FILE_TEXT("examples/js/lines/LineSegmentsGeometry.js")
                       FILE_TEXT("examples/js/lines/LineMaterial.js")
                       FILE_TEXT("examples/js/lines/LineSegments2.js"));
-EMBED(scenes_script, FILE_TEXT("common.js") FILE_TEXT("space.js") FILE_TEXT("frames.js") FILE_TEXT("scenes.js"));
+EMBED(scenes_script, FILE_TEXT("common.js") FILE_TEXT("space.js") FILE_TEXT("frames.js")
+                     FILE_TEXT("state.js") FILE_TEXT("panels.js") FILE_TEXT("scenes.js"));
 EMBED(report_style, FILE_TEXT("report.css"));
 EMBED(report_script, FILE_TEXT("common.js") FILE_TEXT("report.js"));
 /* clang-format on */

@@ -13,7 +13,10 @@ typedef struct {
     double iou;
 } OvViewOptions;
 
-#define OV_VIEW_DEFAULTS ((OvViewOptions){.max_scenes = 40, .min_score = NAN, .iou = 0.25})
+#define OV_VIEW_DEFAULTS                                                                                     \
+    {                                                                                                        \
+        .max_scenes = 40, .min_score = NAN, .iou = 0.25                                                      \
+    }
 
 /* A page, a picture or a mesh, by the ending of `output`; "-" gets a page. `box_paths` is NULL-terminated. */
 OV_CHECKED gboolean ov_view(const char *output, const char *scenes_path, char *const *box_paths,

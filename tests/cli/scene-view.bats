@@ -19,6 +19,15 @@ truth=$BATS_FILE_TMPDIR/truth.h5
     grep -q 'three.js authors' one.html
 }
 
+@test "a scene without frames still gives all three outputs" {
+    scene-view "$scenes" -o points.ply --quiet
+    scene-import points.ply -o points.h5 --quiet
+    for ending in html png ply; do
+        scene-view points.h5 -o "bare.$ending"
+        [ "$(stat -c %s "bare.$ending")" -gt 20000 ]
+    done
+}
+
 @test "what cannot be shown is refused" {
     printf 'scene,class,x,y,z,l,w,h,yaw\nhall,chair,0,0,0,1,1,1,0\n' >elsewhere.csv
     box-cat "$truth" --frame source --scenes "$scenes" -o source.h5
