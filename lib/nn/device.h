@@ -215,10 +215,11 @@ typedef struct OvDevice OvDevice;
 struct OvDevice {
     char name[96]; /* "cpu", or the card's */
     bool is_gpu;
-    OvDtype dtype;         /* of activations. For the layer above to set: the ops go by their arguments */
-    bool rounds_products;  /* a CPU's: its matrices are float32, but products round them to bfloat16 */
-    const char *failure;   /* the layer above's: once it is set, no more ops are queued */
-    char description[128]; /* the layer above's: the name and the precision */
+    OvDtype dtype;            /* of activations. For the layer above to set: the ops go by their arguments */
+    bool rounds_products;     /* a CPU's: its matrices are float32, but products round them to bfloat16 */
+    bool rounds_convolutions; /* a CPU's: convolutions round them to scaled int16 */
+    const char *failure;      /* the layer above's: once it is set, no more ops are queued */
+    char description[128];    /* the layer above's: the name and the precision */
 
     void (*close)(OvDevice *device);
     /* Waits for all that is queued. Returns NULL, or the first failure since the device was opened. */

@@ -33,15 +33,17 @@ OV_INLINE float ov_float_from_bf16(uint16_t x)
     return ov_float_from_bits((uint32_t)x << 16);
 }
 
+/* 1.5 * 2^23: adding it to a smaller number leaves the nearest integer in the low bits. */
+#define OV_ROUNDER 12582912.0f
+
 /* Within 3e-7 of expf() from -87 to 88, and 0 below. Unlike the C library's, a loop over it vectorises. */
 OV_INLINE float ov_exp(float x)
 {
 #ifdef __CUDA_ARCH__
     return __expf(x);
 #else
-    const float rounder = 12582912.0f; /* 1.5 * 2^23: adding it leaves the nearest integer in the low bits */
     float t = x > 88.0f ? 88.0f : x;
-    float shifted = t * 1.44269504f + rounder, n = shifted - rounder;
+    float shifted = t * 1.44269504f + OV_ROUNDER, n = shifted - OV_ROUNDER;
     float r = t - n * 0.693359375f + n * 2.12194440e-4f; /* t - n ln 2, in two parts */
     float p = 0.0082903f * r + 0.0418978f;
 

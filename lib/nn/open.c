@@ -10,16 +10,16 @@
 #include <dlfcn.h>
 
 enum { AUTO, ON_CPU, ON_CUDA };
-enum { FLOAT32 = AUTO + 1, BFLOAT16 };
+static const char *const PRECISIONS[] = {"float32", "bfloat16", "int16", "auto", NULL};
+enum { AUTO_PRECISION = OV_INT16 + 1 };
 
 static bool parse(int *device, int *precision, const OvDeviceOptions *options, GError **error)
 {
     static const char *const devices[] = {"auto", "cpu", "cuda", NULL};
-    static const char *const precisions[] = {"auto", "float32", "bfloat16", NULL};
 
     return ov_option_choice(device, "--device", options->device ? options->device : "auto", devices, error) &&
            ov_option_choice(precision, "--precision", options->precision ? options->precision : "auto",
-                            precisions, error);
+                            PRECISIONS, error);
 }
 
 bool ov_device_options_check(const OvDeviceOptions *options, GError **error)
@@ -57,7 +57,7 @@ static OvDevice *open_gpu(GError **error)
 
 static bool passes_quick_cases(OvDevice *gpu, GError **error)
 {
-    g_autoptr(OvDevice) cpu = ov_cpu_open(ov_cpu_best_isa(), 1, false);
+    g_autoptr(OvDevice) cpu = ov_cpu_open(ov_cpu_best_isa(), 1, OV_FLOAT32);
     double difference;
 
     for (size_t i = 0; i < ov_case_count; i++)
@@ -81,9 +81,14 @@ OvDevice *ov_device_open(const OvDeviceOptions *options, int threads, GError **e
     if (!parse(&wanted, &precision, options, error))
         return NULL;
 
-    g_autoptr(OvDevice) gpu = wanted == ON_CPU ? NULL : open_gpu(&why);
+    if (wanted == ON_CUDA && precision == OV_INT16) {
+        ov_misuse(error, "--precision int16 is for the CPU; a GPU has float32 and bfloat16");
+        return NULL;
+    }
+
+    g_autoptr(OvDevice) gpu = wanted == ON_CPU || precision == OV_INT16 ? NULL : open_gpu(&why);
     if (gpu) {
-        gpu->dtype = precision == FLOAT32 ? OV_F32 : OV_BF16;
+        gpu->dtype = precision == OV_FLOAT32 ? OV_F32 : OV_BF16;
         if (wanted == ON_CUDA || passes_quick_cases(gpu, &why))
             return named(g_steal_pointer(&gpu));
         ov_warn("using the CPU, as the GPU failed its check: %s", why->message);
@@ -93,8 +98,8 @@ OvDevice *ov_device_open(const OvDeviceOptions *options, int threads, GError **e
     }
 
     OvIsa isa = ov_cpu_best_isa();
-    return named(
-        ov_cpu_open(isa, threads, precision == BFLOAT16 || (precision == AUTO && ov_cpu_prefers_bf16(isa))));
+    return named(ov_cpu_open(
+        isa, threads, precision == AUTO_PRECISION ? ov_cpu_best_precision(isa) : (OvPrecision)precision));
 }
 
 void ov_device_close(OvDevice *device)
@@ -110,7 +115,9 @@ const char *ov_device_describe(const OvDevice *device)
 
 const char *ov_device_precision(const OvDevice *device)
 {
-    return device->dtype == OV_BF16 || device->rounds_products ? "bfloat16" : "float32";
+    bool bfloat16 = device->dtype == OV_BF16 || device->rounds_products;
+
+    return PRECISIONS[bfloat16 ? OV_BFLOAT16 : device->rounds_convolutions ? OV_INT16 : OV_FLOAT32];
 }
 
 bool ov_device_is_gpu(const OvDevice *device)

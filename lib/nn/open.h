@@ -9,24 +9,19 @@
 /* NULL stands for "auto". */
 typedef struct {
     char *device;    /* auto, cpu or cuda */
-    char *precision; /* auto, float32 or bfloat16 */
+    char *precision; /* auto, float32, bfloat16 or int16 */
 } OvDeviceOptions;
 
 /* The two entries, for a tool's table of options. */
+/* clang-format off */
 #define OV_DEVICE_OPTION_ENTRIES(options)                                                                    \
-    {"device",                                                                                               \
-     0,                                                                                                      \
-     0,                                                                                                      \
-     G_OPTION_ARG_STRING,                                                                                    \
-     &(options)->device,                                                                                     \
+    {"device", 0, 0, G_OPTION_ARG_STRING, &(options)->device,                                                \
      "Run on this: auto (a GPU if one passes its check, or else the CPU), cpu or cuda (default auto)",       \
      "NAME"},                                                                                                \
-    {                                                                                                        \
-        "precision", 0, 0, G_OPTION_ARG_STRING, &(options)->precision,                                       \
-            "Multiply in this: auto (bfloat16 where that is faster), float32 or bfloat16 (default "          \
-            "auto)",                                                                                         \
-            "TYPE"                                                                                           \
-    }
+    {"precision", 0, 0, G_OPTION_ARG_STRING, &(options)->precision,                                          \
+     "Multiply in this: auto (the fastest here), float32, bfloat16, or int16 for a CPU's convolutions "      \
+     "(default auto)", "TYPE"}
+/* clang-format on */
 
 /* Fails, as misuse, on an unknown name. */
 G_GNUC_WARN_UNUSED_RESULT bool ov_device_options_check(const OvDeviceOptions *options, GError **error);
@@ -43,6 +38,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvDevice, ov_device_close)
 
 /* For the log, such as "CPU (AVX2, 2 threads), float32". */
 const char *ov_device_describe(const OvDevice *device);
-/* What products round their operands to: "float32" or "bfloat16". */
+/* What products round their operands to: "float32", "bfloat16" or "int16". */
 const char *ov_device_precision(const OvDevice *device);
 bool ov_device_is_gpu(const OvDevice *device);

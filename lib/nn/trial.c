@@ -7,6 +7,7 @@
 
 #define FLOAT32_TOLERANCE 2e-4
 #define BFLOAT16_TOLERANCE 6e-2
+#define INT16_TOLERANCE 5e-3
 #define SMALLEST_TYPICAL 0.05 /* for results that should be zero */
 
 enum { SCENES = 2 }; /* of grids, and for dropout */
@@ -336,8 +337,9 @@ bool ov_case_check(const OvCase *c, OvDevice *device, OvDevice *cpu, double *dif
 {
     g_autoptr(OvTrial) trial = ov_trial_new(c, device);
     g_autoptr(OvTrial) reference = ov_trial_new(c, cpu);
-    double tolerance =
-        device->dtype == OV_BF16 || device->rounds_products ? BFLOAT16_TOLERANCE : FLOAT32_TOLERANCE;
+    double tolerance = device->dtype == OV_BF16 || device->rounds_products ? BFLOAT16_TOLERANCE
+                       : device->rounds_convolutions                       ? INT16_TOLERANCE
+                                                                           : FLOAT32_TOLERANCE;
 
     *difference = INFINITY;
     if (!ov_trial_run(trial, error) || !ov_trial_run(reference, error))

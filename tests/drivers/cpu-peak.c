@@ -10,13 +10,13 @@ enum { CHAINS = 12, STEPS = 2000000, TRIES = 12 }; /* enough chains to hide an i
 
 /* Defines a function that returns its number of FLOPs. */
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
-#define LOOP(name, attributes, lanes, flops_per_lane, step, constraint)                                      \
+#define LOOP(name, attributes, lanes, flops_per_lane, step, constraint, clobber)                             \
     attributes static double name(void)                                                                      \
     {                                                                                                        \
         float __attribute__((vector_size(4 * (lanes)))) x = {0}, sums[CHAINS] = {0};                         \
         for (int i = 0; i < STEPS; i++) {                                                                    \
             _Pragma("GCC unroll 12") for (int c = 0; c < CHAINS; c++) __asm__ volatile(                      \
-                step : "+" constraint(sums[c]) : constraint(x));                                             \
+                step : "+" constraint(sums[c]) : constraint(x) : clobber);                                   \
         }                                                                                                    \
         return (double)STEPS * CHAINS * (lanes) * (flops_per_lane);                                          \
     }
@@ -25,16 +25,20 @@ enum { CHAINS = 12, STEPS = 2000000, TRIES = 12 }; /* enough chains to hide an i
 typedef double Loop(void);
 
 #if defined(__x86_64__)
-LOOP(sse, , 4, 2, "mulps %1, %0; addps %1, %0", "x")
-LOOP(avx2, __attribute__((target("avx2,fma"))), 8, 2, "vfmadd231ps %1, %1, %0", "x")
-LOOP(avx512, __attribute__((target("avx512f"))), 16, 2, "vfmadd231ps %1, %1, %0", "v")
-LOOP(avx512_bf16, __attribute__((target("avx512f"))), 16, 4, "vdpbf16ps %1, %1, %0", "v")
-static Loop *const float32[OV_ISAS] = {sse, avx2, avx512}, *const bfloat16 = avx512_bf16;
+LOOP(sse, , 4, 2, "mulps %1, %0; addps %1, %0", "x", "cc")
+LOOP(avx2, __attribute__((target("avx2,fma"))), 8, 2, "vfmadd231ps %1, %1, %0", "x", "cc")
+LOOP(avx512, __attribute__((target("avx512f"))), 16, 2, "vfmadd231ps %1, %1, %0", "v", "cc")
+LOOP(avx512_bf16, __attribute__((target("avx512f"))), 16, 4, "vdpbf16ps %1, %1, %0", "v", "cc")
+LOOP(avx2_int16, __attribute__((target("avx2"))), 8, 4, "vpmaddwd %1, %1, %%ymm15; vpaddd %%ymm15, %0, %0",
+     "x", "xmm15")
+LOOP(avx512_int16, __attribute__((target("avx512f"))), 16, 4, "vpdpwssd %1, %1, %0", "v", "cc")
+static Loop *const loops[OV_ISAS][OV_INT16 + 1] = {
+    {sse}, {avx2, NULL, avx2_int16}, {avx512, avx512_bf16, avx512_int16}};
 #elif defined(__aarch64__)
-LOOP(neon, , 4, 2, "fmla %0.4s, %1.4s, %1.4s", "w")
-static Loop *const float32[OV_ISAS] = {neon}, *const bfloat16 = NULL;
+LOOP(neon, , 4, 2, "fmla %0.4s, %1.4s, %1.4s", "w", "cc")
+static Loop *const loops[OV_ISAS][OV_INT16 + 1] = {{neon}};
 #else
-static Loop *const float32[OV_ISAS], *const bfloat16 = NULL;
+static Loop *const loops[OV_ISAS][OV_INT16 + 1];
 #endif
 
 static double best_rate(Loop *loop)
@@ -58,9 +62,9 @@ int main(int argc, char **argv)
     g_auto(GStrv) none =
         ov_tool_parse(&(OvTool){.summary = "Measure the CPU's FLOP/s.", .operands = ""}, argc, argv);
     OvIsa isa = ov_cpu_best_isa();
-    double plain = best_rate(float32[isa]);
+    double plain = best_rate(loops[isa][OV_FLOAT32]);
 
     printf("{\"threads\": %d, \"float32\": %.4g, \"default\": %.4g}\n", ov_threads(), plain,
-           ov_cpu_prefers_bf16(isa) ? best_rate(bfloat16) : plain);
+           best_rate(loops[isa][ov_cpu_best_precision(isa)]));
     return 0;
 }

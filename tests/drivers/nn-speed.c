@@ -9,6 +9,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 typedef enum { SPARSE, DENSE, LINEAR, FROZEN, INT8, ATTENTION, SCENE_NORM, LAYER_NORM, ADAMW, TABLE } Kind;
 
@@ -37,7 +38,7 @@ static const struct Shape {
     {"neighbour table", TABLE, 16000, 1, 1},
 };
 
-enum { TRIES = 7, HEAD_WIDTH = 64 };
+enum { TRIES = 9, HEAD_WIDTH = 64 };
 
 /* A rolling surface, like a scan's. */
 static OvSites *surface(int count)
@@ -94,11 +95,20 @@ static OvTensor *forward(const Work *w, OvTape *tape, OvTensor *x)
     }
 }
 
+/* In seconds. One thread is timed by its own clock, which other programs disturb less. */
+static double now(void)
+{
+    struct timespec time;
+
+    clock_gettime(ov_threads() == 1 ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
 /* Keeps in `best` the shortest time, in seconds, since some `start`. */
-static void lap(OvTape *tape, gint64 start, double *best)
+static void lap(OvTape *tape, double start, double *best)
 {
     g_assert_true(ov_tape_sync(tape, NULL));
-    *best = fmin(*best, (double)(g_get_monotonic_time() - start) / G_USEC_PER_SEC);
+    *best = fmin(*best, now() - start);
 }
 
 static void time_work(const Work *w, OvDevice *device, const OvParam *x, const float *numbers)
@@ -114,14 +124,14 @@ static void time_work(const Work *w, OvDevice *device, const OvParam *x, const f
     for (int try = 0; try < TRIES; try++) {
         ov_tape_reset(tape);
         OvTensor *in = ov_to_activation(tape, ov_param(tape, x));
-        gint64 start = g_get_monotonic_time();
+        double start = now();
         OvTensor *y = forward(w, tape, in);
 
         lap(tape, start, &there);
         if (!y || w->frozen)
             continue;
         ov_seed_gradient(tape, y, numbers);
-        start = g_get_monotonic_time();
+        start = now();
         ov_backward(tape);
         lap(tape, start, &back);
     }

@@ -173,7 +173,7 @@ static void bf16_adamw(OvDevice *device, const OvAdamW *given)
 
 static OvDevice *bf16_device_open(void)
 {
-    OvDevice *device = ov_cpu_open(ov_cpu_best_isa(), 1, false);
+    OvDevice *device = ov_cpu_open(ov_cpu_best_isa(), 1, OV_FLOAT32);
 
     plain = *device;
     device->is_gpu = true;

@@ -15,7 +15,7 @@
 
 static OvDevice *open_cpu(void)
 {
-    return ov_cpu_open(ov_cpu_best_isa(), 1, false);
+    return ov_cpu_open(ov_cpu_best_isa(), 1, OV_FLOAT32);
 }
 
 static float *numbers(size_t count, const char *name)
@@ -204,7 +204,7 @@ static void each_failed_allocation_shows_at_the_sync(void **state)
 /* The relative error of the worst row of a product in bytes. */
 static double int8_error(OvIsa isa, const float *x, const float *w, int rows, int in, int out)
 {
-    g_autoptr(OvDevice) cpu = ov_cpu_open(isa, 2, false);
+    g_autoptr(OvDevice) cpu = ov_cpu_open(isa, 2, OV_FLOAT32);
     g_autoptr(OvFrozen) frozen = ov_frozen_new(cpu, w, NULL, out, in, true);
     g_autoptr(OvTape) tape = ov_tape_new(cpu, OV_INFERENCE);
     g_autofree float *y =
@@ -250,6 +250,55 @@ static void products_in_bytes_are_close_and_never_overflow(void **state)
     }
 }
 
+/* Means of terms in a convolution over a line of cells, and in its gradients. The weights are ones, and the
+ * input and the output's gradient are `size` but for their first element. */
+static void convolve_ones(float *y, float *dx, float *dweight, float size, float spoil)
+{
+    enum { CELLS = 600, CHANNELS = 300 };
+    g_autoptr(OvDevice) cpu = ov_cpu_open(ov_cpu_best_isa(), 1, OV_INT16);
+    g_autoptr(OvParams) params = ov_params_new();
+    const OvParam *x = ov_params_add(params, CELLS, CHANNELS, (OvInit){OV_INIT_CONSTANT, 1}, "x");
+    const OvParam *weight =
+        ov_params_add(params, CHANNELS, 3 * CHANNELS, (OvInit){OV_INIT_CONSTANT, 1}, "weight");
+    g_autoptr(OvNeighbours) line =
+        ov_neighbours_dense(1, (int32_t[]){CELLS, 1, 1}, (OvWindow){{3, 1, 1}, {1, 1, 1}, {1, 0, 0}}, NULL);
+    g_autoptr(OvTape) tape = ov_tape_new(cpu, OV_TRAINING);
+    g_autofree float *flat = g_new(float, ov_params_size(params));
+
+    ov_params_place(params, cpu, true);
+    ov_params_init(params, 0);
+    for (int i = 0; i < CELLS * CHANNELS; i++)
+        flat[i] = i == 0 ? spoil : size;
+    ov_param_write(x, flat);
+
+    OvTensor *out = ov_conv(tape, ov_param(tape, x), weight, line);
+    g_autofree float *values = fetch(tape, out);
+    ov_seed_gradient(tape, out, flat);
+    ov_backward(tape);
+    assert_true(ov_params_read(params, OV_GRADIENTS, flat, NULL));
+    *y = values[CHANNELS] / (3 * CHANNELS);
+    *dx = flat[x->offset + CHANNELS] / (3 * CHANNELS);
+    *dweight = flat[weight->offset + CHANNELS] / CELLS;
+}
+
+static void int16_never_overflows_at_any_size_and_keeps_faults(void **state)
+{
+    const float sizes[] = {1, -1e-12F, 1e12F, 0}, faults[] = {NAN, INFINITY};
+    float y, dx, dweight;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++) {
+        float size = sizes[i];
+
+        convolve_ones(&y, &dx, &dweight, size, size);
+        assert_true(fabsf(y - size) <= 1e-5F * fabsf(size) && fabsf(dx - size) <= 1e-5F * fabsf(size));
+        assert_true(fabsf(dweight - size * size) <= 1e-5F * size * size);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(faults); i++) {
+        convolve_ones(&y, &dx, &dweight, 1, faults[i]);
+        assert_false(isfinite(y) || isfinite(dx) || isfinite(dweight));
+    }
+}
+
 static void maths_is_accurate_and_keeps_nans(void **state)
 {
     for (double x = -87; x < 88; x += 0.0137) {
@@ -289,6 +338,7 @@ int main(void)
         cmocka_unit_test(dropout_follows_the_scene_not_the_batch),
         cmocka_unit_test(each_failed_allocation_shows_at_the_sync),
         cmocka_unit_test(products_in_bytes_are_close_and_never_overflow),
+        cmocka_unit_test(int16_never_overflows_at_any_size_and_keeps_faults),
         cmocka_unit_test(maths_is_accurate_and_keeps_nans),
         cmocka_unit_test(without_a_gpu_auto_is_the_cpu_and_cuda_says_why),
     };

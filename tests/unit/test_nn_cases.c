@@ -60,7 +60,7 @@ static void check_slope(OvTrial *trial, const OvParam *p, const float *gradient)
 
 static void gradients_match_finite_differences(void **state)
 {
-    g_autoptr(OvDevice) cpu = ov_cpu_open(ov_cpu_best_isa(), 1, false);
+    g_autoptr(OvDevice) cpu = ov_cpu_open(ov_cpu_best_isa(), 1, OV_FLOAT32);
 
     for (const OvCase *c = ov_cases; c < ov_cases + ov_case_count; c++) {
         if (!ov_case_has_gradients(c))
@@ -80,7 +80,7 @@ static void gradients_match_finite_differences(void **state)
 
 static void check_all(OvDevice *device)
 {
-    g_autoptr(OvDevice) cpu = ov_cpu_open(ov_cpu_best_isa(), 1, false);
+    g_autoptr(OvDevice) cpu = ov_cpu_open(ov_cpu_best_isa(), 1, OV_FLOAT32);
     g_autoptr(GError) error = NULL;
     double difference;
 
@@ -93,12 +93,18 @@ static void check_all(OvDevice *device)
 static void instruction_sets_agree(void **state)
 {
     for (OvIsa isa = OV_ISA_PORTABLE; isa < ov_cpu_best_isa(); isa++)
-        check_all(ov_cpu_open(isa, 1, false));
+        check_all(ov_cpu_open(isa, 1, OV_FLOAT32));
 }
 
 static void bfloat16_products_agree(void **state)
 {
-    check_all(ov_cpu_open(ov_cpu_best_isa(), 1, true));
+    check_all(ov_cpu_open(ov_cpu_best_isa(), 1, OV_BFLOAT16));
+}
+
+static void int16_convolutions_agree(void **state)
+{
+    for (OvIsa isa = OV_ISA_PORTABLE; isa <= ov_cpu_best_isa(); isa++)
+        check_all(ov_cpu_open(isa, 1, OV_INT16));
 }
 
 static void bfloat16_storage_agrees(void **state)
@@ -106,10 +112,10 @@ static void bfloat16_storage_agrees(void **state)
     check_all(bf16_device_open());
 }
 
-static void threads_change_no_bit(void **state)
+static void check_threads(OvPrecision precision)
 {
-    g_autoptr(OvDevice) one = ov_cpu_open(ov_cpu_best_isa(), 1, false);
-    g_autoptr(OvDevice) many = ov_cpu_open(ov_cpu_best_isa(), 5, false);
+    g_autoptr(OvDevice) one = ov_cpu_open(ov_cpu_best_isa(), 1, precision);
+    g_autoptr(OvDevice) many = ov_cpu_open(ov_cpu_best_isa(), 5, precision);
 
     for (const OvCase *c = ov_cases; c < ov_cases + ov_case_count; c++) {
         g_autoptr(OvTrial) a = trial_run(c, one);
@@ -118,6 +124,12 @@ static void threads_change_no_bit(void **state)
         if (ov_trial_difference(a, b) != 0)
             fail_msg("%s", c->name);
     }
+}
+
+static void threads_change_no_bit(void **state)
+{
+    check_threads(OV_FLOAT32);
+    check_threads(OV_INT16);
 }
 
 static void overrunning_gather(OvDevice *device, const OvGather *op)
@@ -137,8 +149,8 @@ static void short_gather(OvDevice *device, const OvGather *op)
 static void a_faulty_op_is_caught(void **state)
 {
     const OvCase c = {.name = "a gather", .op = OV_CASE_GATHER, .rows = 9, .in = 5, .out = 7};
-    g_autoptr(OvDevice) cpu = ov_cpu_open(ov_cpu_best_isa(), 1, false);
-    g_autoptr(OvDevice) faulty = ov_cpu_open(ov_cpu_best_isa(), 1, false);
+    g_autoptr(OvDevice) cpu = ov_cpu_open(ov_cpu_best_isa(), 1, OV_FLOAT32);
+    g_autoptr(OvDevice) faulty = ov_cpu_open(ov_cpu_best_isa(), 1, OV_FLOAT32);
     g_autoptr(GError) overrun = NULL;
     g_autoptr(GError) unwritten = NULL;
     double difference;
@@ -159,6 +171,7 @@ int main(void)
         cmocka_unit_test(instruction_sets_agree),
         cmocka_unit_test(bfloat16_products_agree),
         cmocka_unit_test(bfloat16_storage_agrees),
+        cmocka_unit_test(int16_convolutions_agree),
         cmocka_unit_test(threads_change_no_bit),
         cmocka_unit_test(a_faulty_op_is_caught),
     };

@@ -14,12 +14,13 @@ typedef struct {
 typedef struct {
     const OvAttention *op;
     int sequence, head, length, width;
-    int long_stride,
-        wide_stride; /* of scratch rows that are as long as the sequence, and as wide as the head */
+    int long_stride; /* of scratch rows that are as long as the sequence */
+    int wide_stride; /* of those as wide as the head */
     float scale;
-    Panels keys_across, values, keys, values_across, queries,
-        dys; /* all but the first two for the backward pass */
-    float *weights, *out, *dweights, *dk, *dv;
+    Panels keys_across, values;
+    float *weights, *out;
+    Panels keys, values_across, queries, dys; /* these and the next are the backward pass's */
+    float *dweights, *dk, *dv;
     Word *rounded; /* a product's left side, in bfloat16 */
 } Head;
 
@@ -27,7 +28,7 @@ static Panels carve_panels(const Job *job, Carver *carver, int count, int cols)
 {
     int depth = words_for(count, job->arithmetic);
 
-    return (Panels){carve(carver, panels_bytes(depth, cols)), depth, cols, job->arithmetic};
+    return (Panels){carve(carver, panels_bytes(depth, cols)), depth, cols, job->arithmetic, NULL};
 }
 
 static float *carve_rows(Carver *carver, int rows, int stride)
@@ -82,7 +83,7 @@ static void multiply(const Head *h, float *c, const float *a, int a_stride, int 
     bool rounded = b.arithmetic != FLOAT32;
 
     for (int i = 0; rounded && i < rows; i++)
-        cpu_to_words(h->rounded + i * b.depth, a + (int64_t)i * a_stride, cols);
+        cpu_to_words(h->rounded + i * b.depth, a + (int64_t)i * a_stride, cols, b.arithmetic, 1);
     cpu_multiply(&(Block){.rows = rows,
                           .c = c,
                           .c_stride = (size_t)round_up(b.cols, LANES),
@@ -249,7 +250,7 @@ static void backward_task(const void *data, int task, void *local)
 static void run(OvCpu *cpu, OvCpuTask *task, const OvAttention *op, const OvAttentionGradients *gradients)
 {
     int heads = op->y.rows / op->length * op->heads;
-    Job job = {op, gradients, op->y.cols / op->heads, 1, op->log_sums ? FLOAT32 : arithmetic_of(cpu)};
+    Job job = {op, gradients, op->y.cols / op->heads, 1, op->log_sums ? FLOAT32 : arithmetic_of(cpu, false)};
     Carver size = {0};
 
     if (heads > 0 && !gradients)

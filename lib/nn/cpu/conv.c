@@ -2,11 +2,11 @@
 #include "nn/cpu/kernel.h"
 
 /* A tile's sums, its inputs and one tap's weights fit in a second-level cache of 512 KiB. */
-enum { TILE_ROWS = 240, FEWEST_TILE_ROWS = 48, TILE_COLS = 128, TILE_DEPTH = 256, MAX_TAPS = 27 };
+enum { TILE_ROWS = 240, FEWEST_TILE_ROWS = 48, TILE_COLS = 128, TILE_DEPTH = 256 };
 
+/* op.b is the weights: c.cols x (taps x a.cols) if transposed, else a.cols x (taps x c.cols). */
 typedef struct {
-    OvProduct
-        op; /* b is the weights, c.cols x (taps x a.cols) if transposed, else a.cols x (taps x c.cols) */
+    OvProduct op;
     const int32_t *table; /* c.rows x taps, or NULL */
     int taps;
     bool mirrored; /* tap t is in the table's column taps - 1 - t */
@@ -14,45 +14,107 @@ typedef struct {
     Panels b;
     const Word *a;
     size_t a_stride;
+    float *a_steps; /* in int16, of each row */
+    Scales b_scales;
     int depth; /* of one tap, in words */
     int tile_rows, col_tiles;
 } Conv;
 
-static void pack_task(const void *job, int task, void *local)
+static void pack_transposed(const Conv *conv, int col)
 {
-    const Conv *conv = job;
     const OvMatrix *w = &conv->op.b;
+    Panels panel = panels_part(conv->b, col, PANEL);
     int in = conv->op.a.cols;
 
-    (void)local;
-    if (conv->op.transpose_b) {
-        Panels panel = panels_part(conv->b, task * PANEL, PANEL);
-
-        for (int tap = 0; tap < conv->taps; tap++)
-            cpu_pack_columns(panel, tap * conv->depth, row_of(w, task * PANEL) + tap * in, (size_t)w->stride,
-                             in);
-    } else {
-        int tap = task % conv->taps, col = task / conv->taps * TILE_COLS;
-
-        cpu_pack_rows(panels_part(conv->b, col, TILE_COLS), tap * conv->depth,
-                      row_of(w, 0) + tap * conv->b.cols + col, (size_t)w->stride, NULL, in);
+    for (int c = col; panel.gains && c < col + panel.cols; c++) {
+        conv->b_scales.gains[c] = cpu_gain_of(row_of(w, c), w->cols);
+        conv->b_scales.steps[c] = 1 / conv->b_scales.gains[c];
     }
+    if (conv->depth * (panel.arithmetic == FLOAT32 ? 1 : 2) == in)
+        cpu_pack_columns(panel, 0, row_of(w, col), (size_t)w->stride, w->cols);
+    else /* each tap ends in half a word */
+        for (int tap = 0; tap < conv->taps; tap++)
+            cpu_pack_columns(panel, tap * conv->depth, row_of(w, col) + tap * in, (size_t)w->stride, in);
+}
+
+static void pack_straight(const Conv *conv, int tap, int col)
+{
+    const OvMatrix *w = &conv->op.b;
+
+    cpu_pack_rows(panels_part(conv->b, col, TILE_COLS), tap * conv->depth,
+                  row_of(w, 0) + tap * conv->b.cols + col, (size_t)w->stride, NULL, w->rows);
+}
+
+static void round_rows(const Conv *conv, int first, int count)
+{
+    const OvMatrix *a = &conv->op.a;
+    int end = MIN(first + count, a->rows);
+
+    /* The gains come first, in the steps' place, so that no row waits for its own division. */
+    for (int r = first; conv->a_steps && r < end; r++)
+        conv->a_steps[r] = cpu_gain_of(row_of(a, r), a->cols);
+    for (int r = first; r < end; r++)
+        cpu_to_words((Word *)conv->a + (size_t)r * conv->a_stride, row_of(a, r), a->cols, conv->b.arithmetic,
+                     conv->a_steps ? conv->a_steps[r] : 1);
+    for (int r = first; conv->a_steps && r < end; r++)
+        conv->a_steps[r] = 1 / conv->a_steps[r];
 }
 
 static int pack_tasks(const Conv *conv)
 {
-    return conv->op.transpose_b ? pieces(conv->b.cols, PANEL) : conv->taps * pieces(conv->b.cols, TILE_COLS);
+    return conv->op.packed        ? 0
+           : conv->op.transpose_b ? pieces(conv->b.cols, PANEL)
+                                  : conv->taps * conv->col_tiles;
 }
 
-static void round_task(const void *job, int task, void *local)
+/* Packs the weights, and then rounds the input. */
+static void prepare_task(const void *job, int task, void *local)
 {
     const Conv *conv = job;
-    const OvMatrix *a = &conv->op.a;
-    int rows = task_rows(a->cols);
+    int rows = task_rows(conv->op.a.cols);
 
     (void)local;
-    for (int r = task * rows; r < MIN((task + 1) * rows, a->rows); r++)
-        cpu_to_words((Word *)conv->a + (size_t)r * conv->a_stride, row_of(a, r), a->cols);
+    if (task >= pack_tasks(conv))
+        round_rows(conv, (task - pack_tasks(conv)) * rows, rows);
+    else if (conv->op.transpose_b)
+        pack_transposed(conv, task * PANEL);
+    else
+        pack_straight(conv, task % conv->taps, task / conv->taps * TILE_COLS);
+}
+
+static void choose_scales(OvCpu *cpu, Conv *conv)
+{
+    size_t cols = (size_t)conv->b.cols;
+
+    conv->a_steps = ov_cpu_reserve(&cpu->left_scales, (size_t)conv->op.a.rows * sizeof(float));
+    if (conv->op.transpose_b) {
+        conv->b_scales.gains = ov_cpu_reserve(&cpu->right_scales, 2 * cols * sizeof(float));
+        conv->b_scales.steps = conv->b_scales.gains + cols;
+    } else {
+        OvMatrix w = {
+            conv->op.b.data, conv->op.b.rows * conv->taps, conv->b.cols, conv->b.cols, OV_F32, false};
+
+        conv->b_scales = cpu_column_scales(cpu, &cpu->right_scales, &w, false);
+    }
+    conv->b.gains = conv->b_scales.gains;
+}
+
+static void prepare(OvCpu *cpu, Conv *conv)
+{
+    const OvMatrix *a = &conv->op.a;
+    int round_tasks = 0;
+
+    conv->b.words = conv->op.packed
+                        ? (Word *)((const Packed *)conv->op.packed + 1)
+                        : ov_cpu_reserve(&cpu->weights, panels_bytes(conv->b.depth, conv->b.cols));
+    if (conv->b.arithmetic != FLOAT32) {
+        conv->a_stride = (size_t)conv->depth;
+        conv->a = ov_cpu_reserve(&cpu->inputs, (size_t)a->rows * conv->a_stride * sizeof(Word));
+        round_tasks = pieces(a->rows, task_rows(a->cols));
+    }
+    if (is_int16(conv->b.arithmetic))
+        choose_scales(cpu, conv);
+    ov_cpu_run(cpu, prepare_task, conv, pack_tasks(conv) + round_tasks, 0);
 }
 
 /* A row's sum runs over taps and then depth whatever its tile, so tiles may follow the number of threads. */
@@ -62,7 +124,9 @@ static void tile_task(const void *job, int task, void *local)
     int row = task / conv->col_tiles * conv->tile_rows, rows = MIN(conv->tile_rows, conv->op.c.rows - row);
     int col = task % conv->col_tiles * TILE_COLS;
     int32_t outputs[TILE_ROWS], inputs[TILE_ROWS];
-    Block block = {.rows = rows, .c = local, .a_stride = conv->a_stride, .a_step = 1};
+    Block block = {
+        .rows = rows, .c = local, .a_stride = conv->a_stride, .a_step = 1, .a_steps = conv->a_steps};
+    int most = conv->a_steps ? INT16_DEPTH : TILE_DEPTH;
     const Word *a = conv->a + (conv->table ? 0 : (size_t)row * conv->a_stride);
 
     block.b = panels_part(conv->b, col, TILE_COLS);
@@ -76,14 +140,16 @@ static void tile_task(const void *job, int task, void *local)
         if (conv->table)
             block.rows = list_pairs(outputs, inputs, conv->table + (size_t)row * (size_t)conv->taps,
                                     conv->taps, conv->mirrored ? conv->taps - 1 - tap : tap, rows);
-        for (int k = 0; k < conv->depth; k += TILE_DEPTH) {
+        for (int k = 0; k < conv->depth; k += most) {
             block.a = a + k;
             block.first = tap * conv->depth + k;
-            block.depth = MIN(TILE_DEPTH, conv->depth - k);
+            block.depth = MIN(most, conv->depth - k);
             block.add = conv->table || k > 0;
             cpu_multiply(&block);
         }
     }
+    if (conv->a_steps)
+        scale_columns(local, block.c_stride, rows, block.b.cols, conv->b_scales.steps + col);
     cpu_finish(&conv->op, row, col, local, block.c_stride, rows, block.b.cols);
 }
 
@@ -100,7 +166,7 @@ static int choose_tile_rows(int rows, int col_tiles, int threads)
 
 static Conv conv_new(const OvCpu *cpu, const OvProduct *op, const int32_t *table, int taps)
 {
-    Arithmetic arithmetic = arithmetic_of(cpu);
+    Arithmetic arithmetic = arithmetic_of(cpu, taps > 1);
     int depth = words_for(op->a.cols, arithmetic);
 
     return (Conv){.op = *op,
@@ -115,21 +181,11 @@ static Conv conv_new(const OvCpu *cpu, const OvProduct *op, const int32_t *table
 
 static void conv_run(OvCpu *cpu, Conv conv)
 {
-    const OvMatrix *a = &conv.op.a, *c = &conv.op.c;
+    const OvMatrix *c = &conv.op.c;
 
     if (c->rows == 0)
         return;
-    if (conv.op.packed) {
-        conv.b.words = (Word *)((const Packed *)conv.op.packed + 1);
-    } else {
-        conv.b.words = ov_cpu_reserve(&cpu->weights, panels_bytes(conv.b.depth, conv.b.cols));
-        ov_cpu_run(cpu, pack_task, &conv, pack_tasks(&conv), 0);
-    }
-    if (cpu->table.rounds_products) {
-        conv.a_stride = (size_t)conv.depth;
-        conv.a = ov_cpu_reserve(&cpu->inputs, (size_t)a->rows * conv.a_stride * sizeof(Word));
-        ov_cpu_run(cpu, round_task, &conv, pieces(a->rows, task_rows(a->cols)), 0);
-    }
+    prepare(cpu, &conv);
     conv.tile_rows = choose_tile_rows(c->rows, conv.col_tiles, cpu->threads);
     ov_cpu_run(cpu, tile_task, &conv, pieces(c->rows, conv.tile_rows) * conv.col_tiles,
                sizeof(float) * TILE_ROWS * TILE_COLS);
@@ -161,8 +217,8 @@ void *cpu_pack(OvDevice *device, const OvMatrix *weights, bool int8 G_GNUC_UNUSE
     if (int8)
         return cpu_pack_int8(cpu, weights);
 #endif
-    Arithmetic arithmetic = arithmetic_of(cpu);
-    Panels b = {NULL, words_for(weights->cols, arithmetic), weights->rows, arithmetic};
+    Arithmetic arithmetic = arithmetic_of(cpu, false);
+    Panels b = {NULL, words_for(weights->cols, arithmetic), weights->rows, arithmetic, NULL};
     Packed *packed = device->alloc(device, sizeof *packed + panels_bytes(b.depth, b.cols));
 
     if (packed) {
@@ -173,79 +229,18 @@ void *cpu_pack(OvDevice *device, const OvMatrix *weights, bool int8 G_GNUC_UNUSE
     return packed;
 }
 
-/* ---- Tables for grids, which cost far less to write than the convolution ---- */
-
-typedef struct {
-    const OvGrid *grid;
-    bool reverse;
-    int32_t *table;
-    const int32_t *from, *to; /* sizes of the table's rows' grid, and of its entries' */
-} GridTable;
-
-/* The cell that `cell` meets at `tap` along one axis, or -1. */
-static int32_t grid_step(const GridTable *t, int axis, int32_t cell, int32_t tap)
-{
-    int32_t stride = t->grid->stride[axis], pad = t->grid->pad[axis];
-    int32_t at = t->reverse ? cell + pad - tap : cell * stride - pad + tap;
-
-    if (t->reverse && stride > 1)
-        at = at % stride == 0 ? at / stride : -1;
-    return at >= 0 && at < t->to[axis] ? at : -1;
-}
-
-/* Fills one scene's plane. */
-static void grid_task(const void *job, int task, void *local)
-{
-    const GridTable *t = job;
-    const int32_t *kernel = t->grid->kernel;
-    int scene = task / t->from[0], z = task % t->from[0], lines = kernel[0] * kernel[1];
-    int32_t *entry = t->table + (size_t)task * (size_t)(t->from[1] * t->from[2] * lines * kernel[2]);
-    int32_t *along = local, line_start[MAX_TAPS];
-
-    for (int i = 0; i < t->from[2] * kernel[2]; i++)
-        along[i] = grid_step(t, 2, i / kernel[2], i % kernel[2]);
-    for (int y = 0; y < t->from[1]; y++) {
-        for (int line = 0; line < lines; line++) {
-            int32_t to_z = grid_step(t, 0, z, line / kernel[1]), to_y = grid_step(t, 1, y, line % kernel[1]);
-
-            line_start[line] =
-                to_z < 0 || to_y < 0 ? -1 : ((scene * t->to[0] + to_z) * t->to[1] + to_y) * t->to[2];
-        }
-        for (int x = 0; x < t->from[2]; x++)
-            for (int line = 0; line < lines; line++)
-                for (int i = x * kernel[2]; i < (x + 1) * kernel[2]; i++)
-                    *entry++ = (line_start[line] | along[i]) < 0 ? -1 : line_start[line] + along[i];
-    }
-}
-
-static const int32_t *table_of(OvCpu *cpu, const OvConv *op, bool reverse)
-{
-    const OvGrid *grid = &op->links.grid;
-
-    if (grid->scenes == 0)
-        return reverse && op->links.reverse ? op->links.reverse : op->links.table;
-
-    size_t entries = (size_t)(reverse ? op->x.rows : op->y.rows) * (size_t)op->links.taps;
-    GridTable t = {grid, reverse, ov_cpu_reserve(&cpu->links, entries * sizeof(int32_t)),
-                   reverse ? grid->in : grid->out, reverse ? grid->out : grid->in};
-
-    ov_cpu_run(cpu, grid_task, &t, grid->scenes * t.from[0],
-               (size_t)(t.from[2] * grid->kernel[2]) * sizeof(int32_t));
-    return t.table;
-}
-
 void cpu_conv(OvDevice *device, const OvConv *op)
 {
     OvCpu *cpu = (OvCpu *)device;
     OvProduct product = {.c = op->y, .a = op->x, .b = op->w, .transpose_b = true};
 
-    conv_run(cpu, conv_new(cpu, &product, table_of(cpu, op, false), op->links.taps));
+    conv_run(cpu, conv_new(cpu, &product, cpu_table_of(cpu, op, false), op->links.taps));
 }
 
 void cpu_conv_input_gradient(OvDevice *device, const OvConv *op)
 {
     OvCpu *cpu = (OvCpu *)device;
-    Conv conv = conv_new(cpu, &(OvProduct){.c = op->x, .a = op->y, .b = op->w}, table_of(cpu, op, true),
+    Conv conv = conv_new(cpu, &(OvProduct){.c = op->x, .a = op->y, .b = op->w}, cpu_table_of(cpu, op, true),
                          op->links.taps);
 
     conv.mirrored = conv.table == op->links.table;
@@ -256,5 +251,5 @@ void cpu_conv_weight_gradient(OvDevice *device, const OvConv *op)
 {
     OvCpu *cpu = (OvCpu *)device;
 
-    cpu_sum_outer_products(cpu, &op->w, &op->y, &op->x, table_of(cpu, op, false), op->links.taps);
+    cpu_sum_outer_products(cpu, &op->w, &op->y, &op->x, cpu_table_of(cpu, op, false), op->links.taps);
 }

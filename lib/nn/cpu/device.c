@@ -81,6 +81,8 @@ static void cpu_close(OvDevice *device)
     free(cpu->inputs.data);
     free(cpu->links.data);
     free(cpu->partials.data);
+    free(cpu->left_scales.data);
+    free(cpu->right_scales.data);
     g_free(cpu->local);
     g_free(cpu);
 }
@@ -129,10 +131,15 @@ OvIsa ov_cpu_best_isa(void)
     return OV_ISA_AVX512;
 }
 
-/* Intel's instruction does no more in a cycle than its float32 ones; AMD's does twice as much. */
-bool ov_cpu_prefers_bf16(OvIsa isa)
+/* Intel's bfloat16 instruction does no more in a cycle than its float32 ones; AMD's does twice as much. int16
+ * gains a half with AVX2 and doubles with VNNI, but gains nothing with AVX-512 alone. */
+OvPrecision ov_cpu_best_precision(OvIsa isa)
 {
-    return isa == OV_ISA_AVX512 && __builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd");
+    if (isa != OV_ISA_AVX512)
+        return isa == OV_ISA_AVX2 ? OV_INT16 : OV_FLOAT32;
+    if (__builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd"))
+        return OV_BFLOAT16;
+    return __builtin_cpu_supports("avx512vnni") ? OV_INT16 : OV_FLOAT32;
 }
 
 static bool has_avx_vnni(void)
@@ -146,11 +153,11 @@ static void fill(OvCpu *cpu, OvIsa isa)
 {
     if (isa == OV_ISA_AVX512) {
         cpu->has_bf16_dot = __builtin_cpu_supports("avx512bf16");
-        cpu->has_int8_dot = __builtin_cpu_supports("avx512vnni");
+        cpu->has_vnni = __builtin_cpu_supports("avx512vnni");
         ov_cpu_fill_avx512(&cpu->table);
     } else if (isa == OV_ISA_AVX2) {
         /* On a CPU with AVX-512, AVX2 was chosen to stand for an older one. */
-        cpu->has_int8_dot = has_avx_vnni() && !__builtin_cpu_supports("avx512f");
+        cpu->has_vnni = has_avx_vnni() && !__builtin_cpu_supports("avx512f");
         ov_cpu_fill_avx2(&cpu->table);
     } else {
         ov_cpu_fill_portable(&cpu->table);
@@ -164,10 +171,10 @@ OvIsa ov_cpu_best_isa(void)
     return OV_ISA_PORTABLE;
 }
 
-bool ov_cpu_prefers_bf16(OvIsa isa)
+OvPrecision ov_cpu_best_precision(OvIsa isa)
 {
     (void)isa;
-    return false;
+    return OV_FLOAT32;
 }
 
 static void fill(OvCpu *cpu, OvIsa isa)
@@ -178,14 +185,15 @@ static void fill(OvCpu *cpu, OvIsa isa)
 
 #endif
 
-OvDevice *ov_cpu_open(OvIsa isa, int threads, bool bf16)
+OvDevice *ov_cpu_open(OvIsa isa, int threads, OvPrecision precision)
 {
     static const char *const names[OV_ISAS] = {"portable code", "AVX2", "AVX-512"};
     OvCpu *cpu = g_new(OvCpu, 1);
 
     g_assert(threads >= 1);
     *cpu = (OvCpu){.table = {.dtype = OV_F32,
-                             .rounds_products = bf16,
+                             .rounds_products = precision == OV_BFLOAT16,
+                             .rounds_convolutions = precision == OV_INT16,
                              .close = cpu_close,
                              .sync = cpu_sync,
                              .alloc = cpu_alloc,

@@ -7,6 +7,9 @@
 
 typedef enum { OV_ISA_PORTABLE, OV_ISA_AVX2, OV_ISA_AVX512, OV_ISAS } OvIsa;
 
+/* What products round their operands to. int16 concerns convolutions alone. */
+typedef enum { OV_FLOAT32, OV_BFLOAT16, OV_INT16 } OvPrecision;
+
 /* Memory that grows to the largest size asked of it. */
 typedef struct {
     void *data;
@@ -17,19 +20,19 @@ typedef struct {
     OvDevice table;
     int threads;
     bool has_bf16_dot;  /* without it, bfloat16 products are emulated */
-    bool has_int8_dot;  /* VNNI, at the width of the vectors in use */
+    bool has_vnni;      /* at the width of the vectors in use */
     OvCpuBuffer *local; /* one for each thread */
-    OvCpuBuffer weights, inputs, links, partials;
+    OvCpuBuffer weights, inputs, links, partials, left_scales, right_scales;
 } OvCpu;
 
 /* The widest instructions that this CPU has and the environment's OV3D_CPU (portable, avx2) allows. */
 OvIsa ov_cpu_best_isa(void);
 
-/* Whether bfloat16 products are faster than float32 ones here. */
-bool ov_cpu_prefers_bf16(OvIsa isa);
+/* The fastest precision with those instructions on this CPU. */
+OvPrecision ov_cpu_best_precision(OvIsa isa);
 
 /* `isa` is the best, or one below it. */
-OvDevice *ov_cpu_open(OvIsa isa, int threads, bool bf16);
+OvDevice *ov_cpu_open(OvIsa isa, int threads, OvPrecision precision);
 
 /* ---- For the ops ---- */
 

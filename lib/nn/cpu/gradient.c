@@ -4,8 +4,8 @@
 #include "nn/cpu/kernel.h"
 
 enum {
-    BLOCK = 128,       /* of a's columns, and of b's */
-    CHUNK_ROWS = 256,  /* whose pairs are packed at once */
+    BLOCK = 128,             /* of a's columns, and of b's */
+    CHUNK_ROWS = SCALE_ROWS, /* whose pairs are packed at once */
     TASK_SUMS = 40000, /* a task takes several taps, and so reuses its rows, while their sums are this few */
     WANTED_TASKS = 24,
     FEWEST_SHARE_ROWS = 1024,
@@ -19,6 +19,8 @@ typedef struct {
     int a_blocks, b_blocks, share_tasks, shares, share_rows;
     float *partials; /* shares of c's shape, if there are several */
     Arithmetic arithmetic;
+    Scales a_scales,
+        b_scales; /* in int16. Gradients vary from place to place, so a has a row for each chunk */
 } Outer;
 
 typedef struct {
@@ -38,9 +40,16 @@ static void add_chunk(const Outer *job, Local *local, Block block, int a_col, in
                            job->taps, tap, rows);
     if (pairs == 0)
         return;
+    size_t scale = (size_t)(row / CHUNK_ROWS) * (size_t)job->a.cols + (size_t)a_col;
+    const float *gains = NULL;
+    if (is_int16(job->arithmetic)) {
+        gains = job->a_scales.gains + scale;
+        block.a_steps = job->a_scales.steps + scale;
+        block.b.gains = job->b_scales.gains + b_col;
+    }
     block.depth = block.b.depth = words_for(pairs, job->arithmetic);
     cpu_gather_words(local->left, block.a_step, row_of(&job->a, row) + a_col, (size_t)job->a.stride,
-                     local->outputs, pairs, block.rows, job->arithmetic);
+                     local->outputs, pairs, block.rows, job->arithmetic, gains);
     cpu_pack_rows(block.b, 0, row_of(&job->b, job->table ? 0 : row) + b_col, (size_t)job->b.stride,
                   job->table ? local->inputs : NULL, pairs);
     cpu_multiply(&block);
@@ -74,6 +83,10 @@ static void outer_task(const void *data, int task, void *memory)
             block.c = local->sums + (size_t)t * tap_sums;
             add_chunk(job, local, block, a_col, b_col, row, MIN(CHUNK_ROWS, end - row), first_tap + t);
         }
+
+    if (is_int16(job->arithmetic))
+        scale_columns(local->sums, block.c_stride, taps * block.rows, block.b.cols,
+                      job->b_scales.steps + b_col);
 
     OvProduct out = {.c = job->c};
     if (job->shares > 1)
@@ -110,13 +123,19 @@ void cpu_sum_outer_products(OvCpu *cpu, const OvMatrix *c, const OvMatrix *a, co
                  .task_taps = task_taps,
                  .a_blocks = pieces(a->cols, BLOCK),
                  .b_blocks = pieces(b->cols, BLOCK),
-                 .arithmetic = arithmetic_of(cpu)};
+                 .arithmetic = arithmetic_of(cpu, taps > 1)};
 
     if (c->rows == 0)
         return;
     job.share_tasks = job.a_blocks * job.b_blocks * pieces(taps, task_taps);
     job.shares = CLAMP(a->rows / FEWEST_SHARE_ROWS, 1, pieces(WANTED_TASKS, job.share_tasks));
-    job.share_rows = pieces(a->rows, job.shares);
+    job.share_rows = round_up(pieces(a->rows, job.shares), CHUNK_ROWS);
+    if (job.shares > 1)
+        job.shares = pieces(a->rows, job.share_rows);
+    if (is_int16(job.arithmetic)) {
+        job.a_scales = cpu_column_scales(cpu, &cpu->left_scales, a, true);
+        job.b_scales = cpu_column_scales(cpu, &cpu->right_scales, b, false);
+    }
     if (job.shares > 1)
         job.partials = ov_cpu_reserve(&cpu->partials,
                                       (size_t)job.shares * (size_t)c->rows * (size_t)c->cols * sizeof(float));

@@ -75,7 +75,7 @@ INLINE float block_scale(const float *x)
 
 INLINE void round_block(Word *restrict words, const float *restrict x, float scale, int offset)
 {
-    float rounder = 12582912.0f + (float)offset, inverse = 1 / scale; /* leaves the integer in the low bits */
+    float rounder = OV_ROUNDER + (float)offset, inverse = 1 / scale;
 
 #pragma omp simd
     for (int w = 0; w < BLOCK_WORDS; w++) {
@@ -133,7 +133,7 @@ Packed *cpu_pack_int8(OvCpu *cpu, const OvMatrix *weights)
     for (int col = 0; col < panels * PANEL; col++)
         for (int b = 0; b < blocks; b++)
             pack_column((RightBlock *)(packed + 1) + col / PANEL * blocks + b, col % PANEL,
-                        block_of(weights, col, b, spare), cpu->has_int8_dot);
+                        block_of(weights, col, b, spare), cpu->has_vnni);
     return packed;
 }
 
@@ -143,11 +143,7 @@ INLINE Words multiply_add(Words sum, Words left, Words right, bool vnni)
     Words products;
 
     if (vnni)
-#ifdef __AVX512F__
-        __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(left), "v"(right));
-#else
-        __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(left), "v"(right));
-#endif
+        __asm__(VNNI "vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(left), "v"(right));
     else
         __asm__("vpmaddubsw %3, %2, %1; vpaddw %1, %0, %0"
                 : "+v"(sum), "=&v"(products)
@@ -244,7 +240,7 @@ void cpu_product_int8(OvCpu *cpu, const OvProduct *op)
     Product job = {.op = op,
                    .blocks = pieces(op->a.cols, BLOCK),
                    .groups = pieces(op->a.rows, KERNEL_ROWS),
-                   .vnni = cpu->has_int8_dot};
+                   .vnni = cpu->has_vnni};
 
     job.left = ov_cpu_reserve(&cpu->inputs, (size_t)job.groups * (size_t)job.blocks * sizeof(LeftBlock));
     job.row_tiles = pieces(job.groups, TILE_GROUPS);

@@ -1,23 +1,48 @@
 #include "nn/cpu/kernel.h"
 
+typedef int32_t Ints __attribute__((vector_size(4 * LANES)));
+
+/* In int16 the sums are integers. Assembly keeps the rest of a build running on a CPU that lacks an
+ * instruction. */
 INLINE Floats multiply_add(Floats sum, Floats a, Floats b, Arithmetic arithmetic)
 {
     if (arithmetic == FLOAT32)
         return sum + a * b;
 #ifdef __AVX512F__
-    /* In assembly, so that the rest of this build still runs on a CPU without it. */
     if (arithmetic == BF16) {
         __asm__("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
         return sum;
     }
 #endif
+#ifdef __AVX2__
+    if (arithmetic == INT16_VNNI) {
+        __asm__(VNNI "vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+        return sum;
+    }
+    if (arithmetic == INT16) {
+        Floats products;
+
+        __asm__("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+v"(sum), "=&v"(products) : "v"(a), "v"(b));
+        return sum;
+    }
+#endif
+    if (arithmetic == INT16)
+        return (Floats)((Ints)sum + ((Ints)a >> 16) * ((Ints)b >> 16) +
+                        ((Ints)((Words)a << 16) >> 16) * ((Ints)((Words)b << 16) >> 16));
     sum += (Floats)((Words)a & 0xffff0000u) * (Floats)((Words)b & 0xffff0000u);
     return sum + (Floats)((Words)a << 16) * (Floats)((Words)b << 16);
 }
 
+/* The rows that one call of the microkernel works on. */
+typedef struct {
+    const Word *a[KERNEL_ROWS];
+    float *c[KERNEL_ROWS];
+    volatile float step[KERNEL_ROWS]; /* read when needed, so that it takes no register from the sums */
+} Rows;
+
 /* The last three arguments are constants wherever this is inlined. */
-INLINE void microkernel(const Block *block, float *const *c, const Word *const *a, int col, int rows,
-                        int vectors, Arithmetic arithmetic)
+INLINE void microkernel(const Block *block, const Rows *at, int col, int rows, int vectors,
+                        Arithmetic arithmetic)
 {
     const Floats *b =
         (const Floats *)(block->b.words + (size_t)col * (size_t)block->b.depth) + block->first * vectors;
@@ -28,11 +53,11 @@ INLINE void microkernel(const Block *block, float *const *c, const Word *const *
     for (int i = 0; i < rows; i++)
 #pragma GCC unroll 4
         for (int v = 0; v < vectors; v++)
-            sums[i][v] = block->add ? ((Floats *)(c[i] + col))[v] : (Floats){0};
+            sums[i][v] = !is_int16(arithmetic) && block->add ? ((Floats *)(at->c[i] + col))[v] : (Floats){0};
     for (size_t k = 0; k < end; k += step, b += vectors) {
 #pragma GCC unroll 6
         for (int i = 0; i < rows; i++) {
-            Floats x = (Floats)(a[i][k] + (Words){0});
+            Floats x = (Floats)(at->a[i][k] + (Words){0});
 
 #pragma GCC unroll 4
             for (int v = 0; v < vectors; v++)
@@ -42,28 +67,38 @@ INLINE void microkernel(const Block *block, float *const *c, const Word *const *
 #pragma GCC unroll 6
     for (int i = 0; i < rows; i++)
 #pragma GCC unroll 4
-        for (int v = 0; v < vectors; v++)
-            ((Floats *)(c[i] + col))[v] = sums[i][v];
+        for (int v = 0; v < vectors; v++) {
+            Floats *c = (Floats *)(at->c[i] + col) + v;
+
+            if (is_int16(arithmetic))
+                *c += __builtin_convertvector((Ints)sums[i][v], Floats) * at->step[i];
+            else
+                *c = sums[i][v];
+        }
 }
 
 /* A few rows of a stay in the first cache while the panels stream past. */
 INLINE void multiply_rows(const Block *block, int first, int rows, Arithmetic arithmetic)
 {
     int cols = round_up(block->b.cols, LANES), col = 0;
-    const Word *a[KERNEL_ROWS];
-    float *c[KERNEL_ROWS];
+    Rows at;
 
 #pragma GCC unroll 6
     for (int i = 0; i < rows; i++) {
-        a[i] = block->a + (size_t)(block->a_index ? block->a_index[first + i] : first + i) * block->a_stride;
-        c[i] = block->c + (size_t)(block->c_index ? block->c_index[first + i] : first + i) * block->c_stride;
+        size_t a_row = (size_t)(block->a_index ? block->a_index[first + i] : first + i);
+
+        at.a[i] = block->a + a_row * block->a_stride;
+        at.c[i] =
+            block->c + (size_t)(block->c_index ? block->c_index[first + i] : first + i) * block->c_stride;
+        if (is_int16(arithmetic))
+            at.step[i] = block->a_steps[a_row];
     }
     for (; col + PANEL <= cols; col += PANEL)
-        microkernel(block, c, a, col, rows, KERNEL_VECTORS, arithmetic);
+        microkernel(block, &at, col, rows, KERNEL_VECTORS, arithmetic);
 #pragma GCC unroll 4
     for (int vectors = 1; vectors < KERNEL_VECTORS; vectors++)
         if (cols - col == vectors * LANES)
-            microkernel(block, c, a, col, rows, vectors, arithmetic);
+            microkernel(block, &at, col, rows, vectors, arithmetic);
 }
 
 INLINE void multiply_in(const Block *shared, Arithmetic arithmetic)
@@ -85,15 +120,27 @@ INLINE void multiply_in(const Block *shared, Arithmetic arithmetic)
 
 void cpu_multiply(const Block *block)
 {
-    if (block->b.arithmetic == FLOAT32)
+    switch (block->b.arithmetic) {
+    case FLOAT32:
         multiply_in(block, FLOAT32);
+        break;
 #ifdef __AVX512F__
-    else if (block->b.arithmetic == BF16)
+    case BF16:
         multiply_in(block, BF16);
+        break;
 #endif
-    else
+#ifdef __AVX2__
+    case INT16_VNNI:
+        multiply_in(block, INT16_VNNI);
+        break;
+#endif
+    case INT16:
+        multiply_in(block, INT16);
+        break;
+    default:
         for (int row = 0; row < block->rows; row++)
             multiply_rows(block, row, 1, BF16_EMULATED);
+    }
 }
 
 void cpu_finish(const OvProduct *op, int row, int col, float *sums, size_t stride, int rows, int cols)

@@ -8,21 +8,54 @@
 #define cpu_pack_columns OV_BUILD_NAME(pack_columns)
 #define cpu_to_words OV_BUILD_NAME(to_words)
 #define cpu_gather_words OV_BUILD_NAME(gather_words)
+#define cpu_gain_of OV_BUILD_NAME(gain_of)
+#define cpu_column_scales OV_BUILD_NAME(column_scales)
 #define cpu_multiply OV_BUILD_NAME(multiply)
+#define cpu_table_of OV_BUILD_NAME(table_of)
 #define cpu_finish OV_BUILD_NAME(finish)
 #define cpu_pack_int8 OV_BUILD_NAME(pack_int8)
 #define cpu_product_int8 OV_BUILD_NAME(product_int8)
 #define cpu_sum_outer_products OV_BUILD_NAME(sum_outer_products)
 
-/* One step along a product's depth: a float32, or two bfloat16s. */
+/* What comes before the name of a VNNI instruction, which has two encodings. */
+#ifdef __AVX512F__
+#define VNNI ""
+#else
+#define VNNI "%{vex%} "
+#endif
+
+/* One step along a product's depth: a float32, or two bfloat16s or int16s. */
 typedef uint32_t Word __attribute__((may_alias));
 
-typedef enum { FLOAT32, BF16, BF16_EMULATED } Arithmetic;
+typedef enum { FLOAT32, BF16, BF16_EMULATED, INT16, INT16_VNNI } Arithmetic;
 
-INLINE Arithmetic arithmetic_of(const OvCpu *cpu)
+INLINE Arithmetic arithmetic_of(const OvCpu *cpu, bool convolution)
 {
-    return !cpu->table.rounds_products ? FLOAT32 : cpu->has_bf16_dot ? BF16 : BF16_EMULATED;
+    if (cpu->table.rounds_products)
+        return cpu->has_bf16_dot ? BF16 : BF16_EMULATED;
+    if (cpu->table.rounds_convolutions && convolution)
+        return cpu->has_vnni ? INT16_VNNI : INT16;
+    return FLOAT32;
 }
+
+INLINE bool is_int16(Arithmetic arithmetic)
+{
+    return arithmetic == INT16 || arithmetic == INT16_VNNI;
+}
+
+/* In int16 a value is multiplied by a gain and rounded, to INT16_LIMIT at most. So a sum of INT16_DEPTH words
+ * fits an int32; it is then multiplied by the operands' steps, which are the gains' inverses. */
+#define INT16_LIMIT 2896.0F
+enum { INT16_DEPTH = 128, SCALE_ROWS = 2 * INT16_DEPTH };
+
+typedef struct {
+    float *gains, *steps;
+} Scales;
+
+float cpu_gain_of(const float *values, int count);
+
+/* A scale for each column, or `by_chunk` a row of them for every SCALE_ROWS rows, in `buffer`. */
+Scales cpu_column_scales(OvCpu *cpu, OvCpuBuffer *buffer, const OvMatrix *m, bool by_chunk);
 
 INLINE int words_for(int count, Arithmetic arithmetic)
 {
@@ -35,6 +68,7 @@ typedef struct {
     Word *words;
     int depth, cols;
     Arithmetic arithmetic;
+    const float *gains; /* in int16, of each column */
 } Panels;
 
 INLINE size_t panels_bytes(int depth, int cols)
@@ -46,7 +80,7 @@ INLINE size_t panels_bytes(int depth, int cols)
 INLINE Panels panels_part(Panels b, int first, int cols)
 {
     return (Panels){b.words + (size_t)first * (size_t)b.depth, b.depth, MIN(cols, b.cols - first),
-                    b.arithmetic};
+                    b.arithmetic, b.gains ? b.gains + first : NULL};
 }
 
 /* Fills b from word `first` of its depth on, with `count` rows of `source`: 0 to count - 1, or those in
@@ -57,11 +91,11 @@ void cpu_pack_rows(Panels b, int first, const float *source, size_t stride, cons
 void cpu_pack_columns(Panels b, int first, const float *source, size_t stride, int count);
 
 /* Rounds neighbouring values into words. */
-void cpu_to_words(Word *words, const float *values, int count);
+void cpu_to_words(Word *words, const float *values, int count, Arithmetic arithmetic, float gain);
 
 /* As pack_rows(), but into plain rows of words: a product's left side, transposed. */
 void cpu_gather_words(Word *words, size_t words_stride, const float *source, size_t stride,
-                      const int32_t *index, int count, int cols, Arithmetic arithmetic);
+                      const int32_t *index, int count, int cols, Arithmetic arithmetic, const float *gains);
 
 /* For each of `rows`, c[i][j] = sum over k < depth of a[i][k] b[first + k][j]. The rows of c are written up
  * to a whole vector, and all differ. */
@@ -72,12 +106,17 @@ typedef struct {
     size_t c_stride, a_stride;
     const int32_t *c_index, *a_index; /* optional: which row is the i-th */
     size_t a_step;                    /* from one word of a's row to the next */
+    const float *a_steps;             /* in int16, of each of a's rows; b's are the caller's to apply */
     Panels b;
     int first, depth;
-    bool add;
+    bool add; /* always, in int16 */
 } Block;
 
 void cpu_multiply(const Block *block);
+
+/* The table from outputs to inputs, or the reverse one. Where the sites stay the same it is the first again.
+ */
+const int32_t *cpu_table_of(OvCpu *cpu, const OvConv *op, bool reverse);
 
 /* Lists which of a table's first `rows` have an entry at `tap`, and those entries; returns how many. */
 INLINE int list_pairs(int32_t *restrict outputs, int32_t *restrict inputs, const int32_t *table, int taps,
@@ -92,6 +131,14 @@ INLINE int list_pairs(int32_t *restrict outputs, int32_t *restrict inputs, const
         count += ~(uint32_t)*table >> 31;
     }
     return (int)count;
+}
+
+INLINE void scale_columns(float *restrict sums, size_t stride, int rows, int cols,
+                          const float *restrict steps)
+{
+    for (int r = 0; r < rows; r++, sums += stride)
+        for (int c = 0; c < cols; c++)
+            sums[c] *= steps[c];
 }
 
 /* Writes sums to c, from [row][col] on, with the op's bias, activation and residual. It spoils them. */

@@ -1,63 +1,89 @@
 /* Laying operands out for the microkernel. */
 #include "nn/cpu/kernel.h"
 
-/* Ties round away from zero, which takes a third of the instructions. The NaNs that arithmetic makes survive.
- */
-INLINE Word word_of(float low, float high)
+typedef uint16_t Half __attribute__((may_alias));
+
+/* The low 16 bits are the value. A bfloat16's ties round away from zero, which takes a third of the
+ * instructions; the NaNs that arithmetic makes survive. */
+INLINE uint32_t narrow(float x, Arithmetic arithmetic, float gain)
 {
-    return (ov_bits_from_float(low) + 0x8000) >> 16 | ((ov_bits_from_float(high) + 0x8000) & 0xffff0000u);
+    return is_int16(arithmetic) ? ov_bits_from_float(x * gain + OV_ROUNDER)
+                                : (ov_bits_from_float(x) + 0x8000) >> 16;
 }
 
-void cpu_to_words(Word *restrict words, const float *restrict values, int count)
+void cpu_to_words(Word *restrict words, const float *restrict values, int count, Arithmetic arithmetic,
+                  float gain)
 {
-    for (int i = 0; i < count / 2; i++)
-        words[i] = word_of(values[2 * i], values[2 * i + 1]);
+    Half *halves = (Half *)words;
+
+    if (is_int16(arithmetic))
+        for (int i = 0; i < count; i++)
+            halves[i] = (Half)narrow(values[i], INT16, gain);
+    else
+        for (int i = 0; i < count; i++)
+            halves[i] = (Half)narrow(values[i], BF16, 1);
     if (count % 2)
-        words[count / 2] = word_of(values[count - 1], 0);
+        halves[count] = 0;
 }
 
-INLINE void fill_words(Word *restrict words, const float *first, const float *second, int count,
-                       Arithmetic arithmetic)
-{
-    if (arithmetic == FLOAT32) {
-        int i = 0;
+/* One word's worth of rows: one, or two, of which the second may be missing. */
+typedef struct {
+    const float *low, *high;
+    uint32_t high_mask;
+} Pair;
 
-        /* The empty statement keeps the compiler from calling memcpy(), which is slower on rows this short.
-         */
-        for (; i + LANES <= count; i += LANES) {
-            *(Words *)(words + i) = *(const Words *)(first + i);
-            __asm__("");
-        }
-        if (i < count)
-            memcpy(words + i, first + i, (size_t)(count - i) * sizeof *words);
-    } else if (second) {
-        for (int i = 0; i < count; i++)
-            words[i] = word_of(first[i], second[i]);
-    } else {
-        for (int i = 0; i < count; i++)
-            words[i] = word_of(first[i], 0);
+INLINE Pair pair_at(const float *source, size_t stride, const int32_t *index, int r, int count)
+{
+    int next = MIN(r + 1, count - 1);
+
+    return (Pair){source + (size_t)(index ? index[r] : r) * stride,
+                  source + (size_t)(index ? index[next] : next) * stride, next > r ? UINT32_MAX : 0};
+}
+
+INLINE Word word_at(Pair rows, int col, Arithmetic arithmetic, const float *gains)
+{
+    float gain = is_int16(arithmetic) ? gains[col] : 1;
+
+    if (arithmetic == FLOAT32)
+        return ov_bits_from_float(rows.low[col]);
+    return (narrow(rows.low[col], arithmetic, gain) & 0xffff) |
+           (narrow(rows.high[col], arithmetic, gain) << 16 & rows.high_mask);
+}
+
+INLINE void fill_words(Word *restrict words, Pair rows, int col, int count, Arithmetic arithmetic,
+                       const float *gains)
+{
+    int i = 0;
+
+    /* The empty statement keeps the compiler from calling memcpy(), which is slower on rows this short. */
+    for (; i + LANES <= count; i += LANES) {
+#pragma omp simd
+        for (int lane = i; lane < i + LANES; lane++)
+            words[lane] = word_at(rows, col + lane, arithmetic, gains);
+        __asm__("");
+    }
+    for (; i < count; i++) {
+        words[i] = word_at(rows, col + i, arithmetic, gains);
+        __asm__("");
     }
 }
 
 INLINE void pack_rows_in(Panels b, int first, const float *source, size_t stride, const int32_t *index,
                          int count, Arithmetic arithmetic)
 {
-    int per_word = arithmetic == FLOAT32 ? 1 : 2, whole = b.cols / PANEL * PANEL;
-    int rest = b.cols - whole, rest_width = round_up(rest, LANES);
+    int whole = b.cols / PANEL * PANEL, rest = b.cols - whole, rest_width = round_up(rest, LANES);
 
-    for (int r = 0, k = first; r < count; r += per_word, k++) {
-        const float *row = source + (size_t)(index ? index[r] : r) * stride, *next = NULL;
+    for (int r = 0, k = first; r < count; r += arithmetic == FLOAT32 ? 1 : 2, k++) {
+        Pair rows = pair_at(source, stride, index, r, count);
 
-        if (per_word == 2 && r + 1 < count)
-            next = source + (size_t)(index ? index[r + 1] : r + 1) * stride;
         for (int col = 0; col < whole; col += PANEL)
-            fill_words(b.words + (size_t)col * (size_t)b.depth + k * PANEL, row + col,
-                       next ? next + col : NULL, PANEL, arithmetic);
+            fill_words(b.words + (size_t)col * (size_t)b.depth + k * PANEL, rows, col, PANEL, arithmetic,
+                       b.gains);
         if (rest > 0) {
             Word *words = b.words + (size_t)whole * (size_t)b.depth + k * rest_width;
 
             *(Words *)(words + rest_width - LANES) = (Words){0};
-            fill_words(words, row + whole, next ? next + whole : NULL, rest, arithmetic);
+            fill_words(words, rows, whole, rest, arithmetic, b.gains);
         }
     }
 }
@@ -66,21 +92,25 @@ void cpu_pack_rows(Panels b, int first, const float *source, size_t stride, cons
 {
     if (b.arithmetic == FLOAT32)
         pack_rows_in(b, first, source, stride, index, count, FLOAT32);
+    else if (is_int16(b.arithmetic))
+        pack_rows_in(b, first, source, stride, index, count, INT16);
     else
         pack_rows_in(b, first, source, stride, index, count, BF16);
 }
 
 void cpu_gather_words(Word *words, size_t words_stride, const float *source, size_t stride,
-                      const int32_t *index, int count, int cols, Arithmetic arithmetic)
+                      const int32_t *index, int count, int cols, Arithmetic arithmetic, const float *gains)
 {
-    if (arithmetic == FLOAT32) {
-        for (int r = 0; r < count; r++, words += words_stride)
-            fill_words(words, source + (size_t)index[r] * stride, NULL, cols, FLOAT32);
-        return;
+    for (int r = 0; r < count; r += arithmetic == FLOAT32 ? 1 : 2, words += words_stride) {
+        Pair rows = pair_at(source, stride, index, r, count);
+
+        if (arithmetic == FLOAT32)
+            fill_words(words, rows, 0, cols, FLOAT32, NULL);
+        else if (is_int16(arithmetic))
+            fill_words(words, rows, 0, cols, INT16, gains);
+        else
+            fill_words(words, rows, 0, cols, BF16, NULL);
     }
-    for (int r = 0; r < count; r += 2, words += words_stride)
-        fill_words(words, source + (size_t)index[r] * stride,
-                   r + 1 < count ? source + (size_t)index[r + 1] * stride : NULL, cols, BF16);
 }
 
 typedef uint32_t Quad __attribute__((vector_size(16), aligned(4), may_alias));
@@ -124,7 +154,8 @@ static void pack_panel_chunk(Word *to, Panels panel, const float *source, size_t
 
             rows[i] = row ? (const Word *)row : zeros;
             if (row && panel.arithmetic != FLOAT32) {
-                cpu_to_words(rounded[i], row, count);
+                cpu_to_words(rounded[i], row, count, panel.arithmetic,
+                             panel.gains ? panel.gains[col + i] : 1);
                 rows[i] = rounded[i];
             }
         }
