@@ -106,11 +106,11 @@ static gboolean embed_classes(OvLooker *looker, const OvVocab *vocab, const OvDe
 
 static const char *arithmetic(const State *state)
 {
-    const char *precision = ov_device_precision(state->main.device);
+    const bool bfloat16 = g_str_equal(ov_device_precision(state->main.device), "bfloat16");
 
     if (!state->int8)
-        return precision;
-    return g_str_equal(precision, "float32") ? "int8" : "int8-bfloat16";
+        return bfloat16 ? "bfloat16" : "float32";
+    return bfloat16 ? "int8-bfloat16" : "int8";
 }
 
 static gboolean open_device(State *state, const OvCheckpoint *checkpoint, const OvDetect2dOptions *options,
