@@ -9,7 +9,7 @@ VENV ?= .venv
 .DEFAULT_GOAL := all
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 
-PACKAGES := glib-2.0 hdf5 yaml-0.1 jansson yajl matio libcurl libturbojpeg libjpeg libpng libdeflate
+PACKAGES := glib-2.0 hdf5 yaml-0.1 jansson yajl libcurl libturbojpeg libjpeg libpng libdeflate
 TOOL_NAMES := $(sort $(basename $(notdir $(wildcard tools/*.c))))
 
 # Asked for once, and only by a rule that compiles: `make setup` comes before the libraries exist.

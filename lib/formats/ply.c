@@ -2,12 +2,13 @@
 
 #include "base/input.h"
 #include "base/output.h"
+#include "formats/number.h"
 
 #include <math.h>
 #include <string.h>
 
 enum { MAX_HEADER_BYTES = 1 << 16, MAX_ELEMENTS = 16, MAX_PROPERTIES = 256 };
-enum { INT8, UINT8, INT16, UINT16, INT32, UINT32, FLOAT32, FLOAT64, N_TYPES, NO_TYPE = -1 };
+enum { N_TYPES = OV_FLOAT64 + 1, NO_TYPE = -1 };
 enum { X, Y, Z, RED, GREEN, BLUE, N_ROLES };
 typedef enum { ASCII, LITTLE, BIG } Encoding;
 
@@ -15,7 +16,6 @@ static const char *const ENCODINGS[] = {"ascii", "binary_little_endian", "binary
 static const char *const TYPES[2 * N_TYPES] = {"char",  "uchar",  "short",   "ushort", "int",   "uint",
                                                "float", "double", "int8",    "uint8",  "int16", "uint16",
                                                "int32", "uint32", "float32", "float64"};
-static const size_t TYPE_SIZE[N_TYPES] = {1, 1, 2, 2, 4, 4, 4, 8};
 static const char *const ROLES[2 * N_ROLES] = {"x", "y", "z", "red",         "green",         "blue",
                                                "x", "y", "z", "diffuse_red", "diffuse_green", "diffuse_blue"};
 
@@ -38,6 +38,11 @@ typedef struct {
     Element elements[MAX_ELEMENTS];
     int n_elements;
 } Ply;
+
+static size_t size_of(int type)
+{
+    return ov_number_size((OvNumberType)type);
+}
 
 /* ---- Header ---- */
 
@@ -64,7 +69,7 @@ static gboolean add_property(Element *element, const char *count_type, const cha
     if (role >= 0 && !count_type)
         element->role[role % N_ROLES] = element->n_properties;
     element->has_lists |= count_type != NULL;
-    element->row_size += TYPE_SIZE[count_type ? property.count_type : property.type];
+    element->row_size += size_of(count_type ? property.count_type : property.type);
     element->properties[element->n_properties++] = property;
     return TRUE;
 }
@@ -124,29 +129,6 @@ static gboolean parse_header(Ply *ply, GError **error)
 
 /* ---- Data ---- */
 
-static inline double decode(const char *at, int type, Encoding encoding)
-{
-    union {
-        uint64_t bits;
-        float single;
-        double wide;
-    } value = {0};
-
-    if (type == UINT8)
-        return (uint8_t)*at;
-    if (type == FLOAT32)
-        memcpy(&value, at, sizeof(float));
-    else
-        memcpy(&value, at, TYPE_SIZE[type]);
-    if (encoding == BIG)
-        value.bits = GUINT64_SWAP_LE_BE(value.bits) >> (64 - 8 * TYPE_SIZE[type]);
-    if (type >= FLOAT32)
-        return type == FLOAT32 ? value.single : value.wide;
-    if (type == UINT16 || type == UINT32)
-        return (double)value.bits;
-    return type == INT8 ? (int8_t)value.bits : type == INT16 ? (int16_t)value.bits : (int32_t)value.bits;
-}
-
 static inline gboolean take(double *value, Ply *ply, int type)
 {
     if (ply->encoding == ASCII) {
@@ -155,10 +137,10 @@ static inline gboolean take(double *value, Ply *ply, int type)
         *value = g_ascii_strtod(start, (char **)&ply->at);
         return ply->at != start;
     }
-    if ((size_t)(ply->end - ply->at) < TYPE_SIZE[type])
+    if ((size_t)(ply->end - ply->at) < size_of(type))
         return FALSE;
-    *value = decode(ply->at, type, ply->encoding);
-    ply->at += TYPE_SIZE[type];
+    *value = ov_number_decode(ply->at, (OvNumberType)type, ply->encoding == BIG);
+    ply->at += size_of(type);
     return TRUE;
 }
 
@@ -169,7 +151,7 @@ static inline gboolean skip_list(Ply *ply, const Property *list)
     if (!take(&length, ply, list->count_type) || !(length >= 0 && length <= (double)(ply->end - ply->at)))
         return FALSE;
     if (ply->encoding != ASCII) {
-        size_t size = (size_t)length * TYPE_SIZE[list->type];
+        size_t size = (size_t)length * size_of(list->type);
         gboolean fits = size <= (size_t)(ply->end - ply->at);
 
         ply->at += fits ? size : 0;
@@ -195,9 +177,8 @@ static inline gboolean take_row(double *values, Ply *ply, const Element *element
 
 static inline uint8_t color_byte(double value, int type)
 {
-    if (type == UINT8)
-        return (uint8_t)(int)CLAMP(value, 0, UINT8_MAX);
-    value *= type >= FLOAT32 ? UINT8_MAX : type == UINT16 ? 1.0 / (UINT8_MAX + 2) : 1;
+
+    value *= type >= OV_FLOAT32 ? UINT8_MAX : type == OV_UINT16 ? 1.0 / (UINT8_MAX + 2) : 1;
     return (uint8_t)fmin(fmax(value + 0.5, 0), UINT8_MAX);
 }
 
@@ -208,7 +189,7 @@ static gboolean is_packed(const Ply *ply, const Element *vertices, gboolean with
         int first = role < RED ? X : RED;
 
         if (vertices->role[role] != vertices->role[first] + role - first ||
-            vertices->properties[vertices->role[role]].type != (role < RED ? FLOAT32 : UINT8))
+            vertices->properties[vertices->role[role]].type != (role < RED ? OV_FLOAT32 : OV_UINT8))
             return FALSE;
     }
     return ply->encoding == LITTLE && !vertices->has_lists;
@@ -217,10 +198,10 @@ static gboolean is_packed(const Ply *ply, const Element *vertices, gboolean with
 /* The usual faces: binary triangles, with nothing but their corners. Returns how many it passed. */
 static size_t skip_triangles(Ply *ply, const Element *faces)
 {
-    const size_t size = 1 + 3 * TYPE_SIZE[faces->properties[0].type];
+    const size_t size = 1 + 3 * size_of(faces->properties[0].type);
     size_t n = 0, room = MIN(faces->count, (size_t)(ply->end - ply->at) / size);
 
-    if (ply->encoding == ASCII || faces->n_properties != 1 || faces->properties[0].count_type != UINT8)
+    if (ply->encoding == ASCII || faces->n_properties != 1 || faces->properties[0].count_type != OV_UINT8)
         return 0;
     while (n < room && ply->at[n * size] == 3)
         n++;

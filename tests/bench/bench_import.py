@@ -116,7 +116,9 @@ def time_import(source: Path, work: Path, *options: object) -> tuple[harness.Tim
 
 def bench_sun(samples: Path, work: Path) -> None:
     root, centres = samples / "sunrgbd", []
-    names = sorted(name for file in ("train-labelled", "val") for name in (root / f"{file}.txt").read_text().split())
+    names = sorted(
+        name for file in ("train-labelled", "val") for name in (root / f"{file}.txt").read_text().split()
+    )
     (work / "list.txt").write_text("\n".join(names))
     ours, found = time_import(root, work, "--split", work / "list.txt")
     peer = harness.time_peer(lambda: centres.append(sun_peer(root, names, work)))
@@ -140,7 +142,9 @@ def bench_sens(samples: Path, work: Path) -> None:
     ours, found = time_import(work, work, "--protocol", "frame")
     peer = harness.time_peer(lambda: kept.extend(sens_peer(s / f"{s.name}.sens", work) for s in scans))
     assert sum(kept) == len(found["frames"])
-    harness.report(f"scene-import, {sum(kept)} frames of .sens", ours, "NumPy, OpenCV", peer, "the same frames")
+    harness.report(
+        f"scene-import, {sum(kept)} frames of .sens", ours, "NumPy, OpenCV", peer, "the same frames"
+    )
 
 
 def bench_fusing(samples: Path, work: Path) -> None:

@@ -11,8 +11,7 @@ typedef struct {
 typedef struct {
     double tilt[9], intrinsics[9]; /* Rtilt and K, by rows */
     const char *color_name, *depth_name;
-    OvSunObject *objects;
-    size_t n_objects;
+    GArray *objects; /* of OvSunObject */
 } OvSunRecord;
 
 typedef struct OvSunMeta OvSunMeta;

@@ -108,8 +108,11 @@ static void annotate(OvScan *scan, const Sun *sun, const OvSunRecord *record, co
 {
     if (record) {
         ov_scan_annotate(scan);
-        for (size_t i = 0; i < record->n_objects; i++)
-            ov_scan_add_box(scan, record->objects[i].box, record->objects[i].label);
+        for (guint i = 0; i < record->objects->len; i++) {
+            const OvSunObject *object = &g_array_index(record->objects, OvSunObject, i);
+
+            ov_scan_add_box(scan, object->box, object->label);
+        }
     } else if (!sun->meta && ov_is_file(folder, JSON_FILE) &&
                !ov_sun_json_read(scan, ov_scan_text(scan, "%s/%s", folder, JSON_FILE), NULL)) {
         ov_scan_skip(scan, "malformed index.json files", NULL); /* the release has some */
