@@ -6,8 +6,9 @@
 enum {
     BLOCK = 128,             /* of a's columns, and of b's */
     CHUNK_ROWS = SCALE_ROWS, /* whose pairs are packed at once */
-    TASK_SUMS = 40000, /* a task takes several taps, and so reuses its rows, while their sums are this few */
+    TASK_SUMS = 50000, /* a task takes several taps, and so reuses its rows, while their sums are this few */
     WANTED_TASKS = 24,
+    TASKS_A_THREAD = 12,
     FEWEST_SHARE_ROWS = 1024,
     LEFT_STRIDE = BLOCK + 16 /* no power of two, or a column's words would share a few cache sets */
 };
@@ -132,6 +133,11 @@ void cpu_sum_outer_products(OvCpu *cpu, const OvMatrix *c, const OvMatrix *a, co
     job.share_rows = round_up(pieces(a->rows, job.shares), CHUNK_ROWS);
     if (job.shares > 1)
         job.shares = pieces(a->rows, job.share_rows);
+    /* Which taps go together changes no sum, so that may follow the number of threads. */
+    while (job.task_taps > 1 && job.shares * job.share_tasks < TASKS_A_THREAD * (cpu->threads - 1)) {
+        job.task_taps = pieces(job.task_taps, 3);
+        job.share_tasks = job.a_blocks * job.b_blocks * pieces(taps, job.task_taps);
+    }
     if (is_int16(job.arithmetic)) {
         job.a_scales = cpu_column_scales(cpu, &cpu->left_scales, a, true);
         job.b_scales = cpu_column_scales(cpu, &cpu->right_scales, b, false);
