@@ -188,6 +188,15 @@ static gboolean is_yaml(const char *text)
                                 G_REGEX_MULTILINE, 0);
 }
 
+/* Lists are often pasted from a chat: this drops fences, bullets and numbers, and keeps every line's place. */
+static char *without_markdown(const char *text)
+{
+    g_autoptr(GRegex) marks = g_regex_new("^(```.*|([*\u2022]|[0-9]++[.)])[ \\t]++)", G_REGEX_MULTILINE, 0, NULL);
+    char *plain = g_regex_replace_literal(marks, text, -1, 0, "", 0, NULL);
+
+    return plain ? plain : g_strdup(text);
+}
+
 static OvVocab *read_text(const char *path, GError **error)
 {
     g_autofree char *text = ov_text_read(path, error);
@@ -199,12 +208,13 @@ static OvVocab *read_text(const char *path, GError **error)
         return NULL;
     }
 
+    g_autofree char *plain = without_markdown(text);
     g_autoptr(json_t) tree = NULL;
 
-    if (is_yaml(text) && !(tree = ov_yaml_parse(text, path, error)))
+    if (is_yaml(plain) && !(tree = ov_yaml_parse(plain, path, error)))
         return NULL;
 
-    OvVocab *vocab = tree ? from_tree(tree, error) : from_lines(text, error);
+    OvVocab *vocab = tree ? from_tree(tree, error) : from_lines(plain, error);
 
     if (!vocab)
         ov_fail_in(error, "%s", path);

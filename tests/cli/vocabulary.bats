@@ -20,6 +20,7 @@ classes() {
     completed clean.yaml >expected
     for text in 'sofa\nnight stand' '\xef\xbb\xbfsofa\r\n\r\n  night stand \r\n' 'sofa, night stand' \
         'Class\n"sofa";\n;\n"night stand";' '# mine: two\nsofa\nnight stand' '- sofa\n-\n- night stand' \
+        "\x60\x60\x60text\n1. sofa\n* night stand\n\x60\x60\x60" \
         '["sofa", "night stand"]' 'base:\nNovel:\n  - name: sofa\n  - night stand'; do
         printf '%b' "$text" | completed - | diff - expected
     done
