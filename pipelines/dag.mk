@@ -71,7 +71,7 @@ else
 DETECTED := .work/detections/%.h5
 $(call shards,detections): $(DETECTED): $(SCENES) vocab.yaml $(call stamp,detections) $(call stamp,main)
 	"$$PIPELINES/cached" detect-$(main_key)-$*-$$(cat vocab.yaml $(call stamp,detections) | sha256sum | cut -c1-16) $@ -- \
-	$(run) ov2d-detect $< --vocab vocab.yaml $${IMAGE_CACHE:+--cache "$$IMAGE_CACHE"} $(ON_DEVICE) $(SHARE) -o $@
+	$(run) ov2d-detect $< --partial --vocab vocab.yaml $${IMAGE_CACHE:+--cache "$$IMAGE_CACHE"} $(ON_DEVICE) $(SHARE) -o $@
 
 detections.h5: scenes.h5 $(call shards,detections)
 	ov2d-import $^ -o $@
@@ -98,7 +98,7 @@ proposals.h5: $(call shards,proposals)
 endif
 
 $(call shards,named): .work/named/%.h5: $(SCENES) $(PROPOSED) vocab.yaml $(call stamp,named)
-	$(run) ov2d-detect $< --name $(word 2,$^) --vocab vocab.yaml $${IMAGE_CACHE:+--cache "$$IMAGE_CACHE"} \
+	$(run) ov2d-detect $< --partial --name $(word 2,$^) --vocab vocab.yaml $${IMAGE_CACHE:+--cache "$$IMAGE_CACHE"} \
 		$(ON_DEVICE) $(SHARE) -o $@
 
 MATCHED := .work/lifted/%.h5 $(if $(filter 3d,$(method)),.work/named/%.h5,$(PROPOSED))

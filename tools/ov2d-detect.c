@@ -24,6 +24,8 @@ int main(int argc, char **argv)
         {"vocab", 0, 0, G_OPTION_ARG_FILENAME, &options.vocab, "The classes to look for", "VOCAB"},
         {"name", 0, 0, G_OPTION_ARG_FILENAME, &proposals,
          "Instead of detecting, give these 3D proposals their classes, and write boxes", "PROPOSALS"},
+        {"partial", 0, 0, G_OPTION_ARG_NONE, &options.partial,
+         "The scenes are part of a larger set, so they may all lack colour or proposals", NULL},
         {"model", 0, 0, G_OPTION_ARG_FILENAME, &options.model,
          "OWL-ViT or OWLv2, or with --name also CLIP: a hub name or a folder (default " OV_DEFAULT_PRETRAINED
          ")",

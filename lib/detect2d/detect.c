@@ -110,7 +110,7 @@ gboolean ov_detect2d(const char *out, const char *scenes_path, const OvDetect2dO
     g_autoptr(OvLooker) looker = NULL;
     size_t frames;
 
-    if (!scenes || !ov_count_frames(&frames, scenes, options->shard, error) ||
+    if (!scenes || !ov_count_frames(&frames, scenes, options->shard, options->partial, error) ||
         !(looker = ov_looker_new(options, error)))
         return FALSE;
     if (looker->checkpoint->family == OV_CLIP)

@@ -208,7 +208,8 @@ static gboolean write_named(const char *out, const Naming *naming, const OvProto
     return TRUE;
 }
 
-static gboolean check_pair(OvScenes *scenes, const OvBoxes *proposals, const char *path, GError **error)
+static gboolean check_pair(OvScenes *scenes, const OvBoxes *proposals, const char *path, gboolean partial,
+                           GError **error)
 {
     if (!ov_protocol_check(ov_scenes_protocol(scenes), ov_scenes_path(scenes), &proposals->protocol, path,
                            error))
@@ -216,7 +217,7 @@ static gboolean check_pair(OvScenes *scenes, const OvBoxes *proposals, const cha
     for (char **name = proposals->scenes->name; *name; name++)
         if (ov_names_find(ov_scenes_names(scenes), *name) >= 0)
             return TRUE;
-    return ov_fail(error, "%s: none of its scenes is in %s", path, ov_scenes_path(scenes));
+    return partial || ov_fail(error, "%s: none of its scenes is in %s", path, ov_scenes_path(scenes));
 }
 
 gboolean ov_name_proposals(const char *out, const char *scenes_path, const char *proposals_path,
@@ -227,8 +228,9 @@ gboolean ov_name_proposals(const char *out, const char *scenes_path, const char 
     g_autoptr(OvLooker) looker = NULL;
     size_t frames;
 
-    if (!proposals || !check_pair(scenes, proposals, proposals_path, error) ||
-        !ov_count_frames(&frames, scenes, options->shard, error) || !(looker = ov_looker_new(options, error)))
+    if (!proposals || !check_pair(scenes, proposals, proposals_path, options->partial, error) ||
+        !ov_count_frames(&frames, scenes, options->shard, options->partial, error) ||
+        !(looker = ov_looker_new(options, error)))
         return FALSE;
 
     g_autofree float *weights = g_new0(float, proposals->n);

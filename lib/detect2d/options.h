@@ -18,4 +18,5 @@ typedef struct {
     double min_score, nms_iou;
     int max_detections; /* a frame */
     gboolean vectors;
+    gboolean partial; /* the scenes are part of a larger set, so they may all lack colour or proposals */
 } OvDetect2dOptions;

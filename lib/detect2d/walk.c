@@ -27,7 +27,7 @@ static gboolean count_in_scene(size_t *count, OvScenes *scenes, size_t index, GE
     return scene != NULL;
 }
 
-gboolean ov_count_frames(size_t *count, OvScenes *scenes, OvShard shard, GError **error)
+gboolean ov_count_frames(size_t *count, OvScenes *scenes, OvShard shard, gboolean partial, GError **error)
 {
     size_t first, end, blind = 0, frames = 0;
 
@@ -39,10 +39,7 @@ gboolean ov_count_frames(size_t *count, OvScenes *scenes, OvShard shard, GError 
         *count += frames;
         blind += frames == 0;
     }
-    for (size_t index = 0; !*count && !frames && index < ov_scenes_names(scenes)->n; index++)
-        if (!count_in_scene(&frames, scenes, index, error))
-            return FALSE;
-    if (!*count && !frames)
+    if (!*count && !partial && shard.count <= 1)
         return ov_fail(error, "%s: expected frames with colour, found none", ov_scenes_path(scenes));
     if (blind)
         ov_note("skipping %zu scenes that have no frame with colour", blind);

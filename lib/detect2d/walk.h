@@ -12,8 +12,9 @@ typedef struct {
     void *context;
 } OvFrameJob;
 
-/* How many frames the walk will visit. Fails if the whole file has none with colour. */
-OV_CHECKED gboolean ov_count_frames(size_t *count, OvScenes *scenes, OvShard shard, GError **error);
+/* How many frames the walk will visit. None is an error, unless the scenes are a shard or `partial`. */
+OV_CHECKED gboolean ov_count_frames(size_t *count, OvScenes *scenes, OvShard shard, gboolean partial,
+                                    GError **error);
 
 OV_CHECKED gboolean ov_walk_frames(const OvFrameJob *job, OvScenes *scenes, OvShard shard, size_t count,
                                    GError **error);

@@ -165,7 +165,10 @@ static OvVocab *from_lines(const char *text, GError **error)
             ov_note("line %d of the vocabulary, '%s', is taken as a heading", i + 1, fields[0]);
             continue;
         }
-        used_lines++;
+        if (++used_lines > OV_VOCAB_MAX_CLASSES) {
+            ov_fail(error, "expected at most %d classes, found more", OV_VOCAB_MAX_CLASSES);
+            return NULL;
+        }
         if (fields[1] && !crowded_line)
             crowded_line = i + 1;
         g_strv_builder_addv(builder, (const char **)fields);
@@ -188,10 +191,12 @@ static gboolean is_yaml(const char *text)
                                 G_REGEX_MULTILINE, 0);
 }
 
-/* Lists are often pasted from a chat: this drops fences, bullets and numbers, and keeps every line's place. */
+/* Lists are often pasted from a chat: this drops fences, bullets and numbers, and keeps every line's place.
+ */
 static char *without_markdown(const char *text)
 {
-    g_autoptr(GRegex) marks = g_regex_new("^(```.*|([*\u2022]|[0-9]++[.)])[ \\t]++)", G_REGEX_MULTILINE, 0, NULL);
+    g_autoptr(GRegex) marks =
+        g_regex_new("^(```.*|([*]|\u2022|[0-9]++[.)])[ \\t]++)", G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
     char *plain = g_regex_replace_literal(marks, text, -1, 0, "", 0, NULL);
 
     return plain ? plain : g_strdup(text);

@@ -96,7 +96,7 @@ base: chair, table|expected a list
 caf\xe9|UTF-8
 END
     seq 50001 >many.txt
-    refuses 'found 50001' llm-hier many.txt --encoder none -o classes.h5
+    refuses 'at most 50000' llm-hier many.txt --encoder none -o classes.h5
     refuses 'give both' llm-hier many.txt --model m -o classes.h5
     refuses 'needs a language model' llm-hier many.txt --regenerate -o classes.h5
 }
