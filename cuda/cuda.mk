@@ -21,4 +21,4 @@ $(BUILD)/obj/%.o: %.cu
 # The CUDA runtime is linked in, so that only the driver and cuBLASLt are needed to run it.
 $(BUILD)/lib/ov3d-cuda.so: $(CUDA_OBJECTS)
 	@mkdir -p $(@D)
-	@$(NVCC) $(OV_NVCCFLAGS) -shared $^ -lcublasLt -Xlinker --no-undefined -o $@
+	@$(NVCC) $(OV_NVCCFLAGS) -shared $^ -lcublasLt -ldl -Xlinker --no-undefined -o $@

@@ -202,16 +202,22 @@ void fill_table(OvDevice *device)
     device->sample = gpu_sample;
     device->sample_backward = gpu_sample_backward;
     device->adamw = gpu_adamw;
+    device->group_open = gpu_group_open;
+    device->group_join = gpu_group_join;
+    device->group_sum = gpu_group_sum;
 }
 
 // Returns NULL, or why this GPU cannot be used.
-const char *select_gpu(int index, cudaDeviceProp *properties)
+const char *select_gpu(int &index, cudaDeviceProp *properties)
 {
     constexpr int AMPERE = 8;
     int driver = 0;
     if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0)
         return "no NVIDIA driver is installed";
-    cudaError_t status = cudaSetDevice(index);
+    int count = 0;
+    cudaError_t status = cudaGetDeviceCount(&count);
+    if (status == cudaSuccess)
+        status = cudaSetDevice(index %= count);
     if (status == cudaSuccess)
         status = cudaGetDeviceProperties(properties, index);
     if (status != cudaSuccess)

@@ -119,3 +119,6 @@ void gpu_gather(OvDevice *device, const OvGather *op);
 void gpu_sample(OvDevice *device, const OvSample *op);
 void gpu_sample_backward(OvDevice *device, const OvSample *op, const OvSampleGradients *gradients);
 void gpu_adamw(OvDevice *device, const OvAdamW *op);
+const char *gpu_group_open(OvDevice *device, OvGroupId *id);
+const char *gpu_group_join(OvDevice *device, const OvGroupId *id, int rank, int size);
+void gpu_group_sum(OvDevice *device, float *values, size_t count);

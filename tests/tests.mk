@@ -47,9 +47,9 @@ BENCH ?= *
 bench: all $(DRIVERS) $(SHARED_LIB) $(VENV)/bench.installed
 	@status=0; for bench in tests/bench/bench_$(BENCH).py; do $(PYTHON) $$bench || status=1; done; exit $$status
 
-C_FILES = $(shell find lib tools tests $(wildcard cuda) -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
+C_FILES = $(shell find lib tools tests mpi $(wildcard cuda) -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
 SHELL_FILES = $(shell grep -rlE '^.!.*(bash|bats|/sh)' .ci pipelines tests $(wildcard packages cuda))
-FILES ?= $(filter %.c,$(C_FILES))
+FILES ?= $(filter-out mpi/%,$(filter %.c,$(C_FILES)))
 
 format:
 	clang-format -i $(C_FILES)

@@ -182,8 +182,27 @@ static void box_loss(Part *part)
     }
 }
 
-/* The mean of ln sigma, or of sigma, over the annotated or the discovered matches; NAN if there are none. */
-static double mean_sigma(const Part *parts, int count, gboolean annotated, gboolean log)
+static void sum_over_ranks(const OvLossOptions *options, double *values, int count)
+{
+    if (options->sum_over_ranks)
+        options->sum_over_ranks(values, count);
+}
+
+typedef struct {
+    double sum, count;
+} Tally;
+
+/* The mean over the whole batch, given this process's share; NAN of nothing. */
+static double batch_mean(const OvLossOptions *options, Tally tally)
+{
+    double both[] = {tally.sum, tally.count};
+
+    sum_over_ranks(options, both, 2);
+    return both[0] / both[1];
+}
+
+/* Of ln sigma, or of sigma, over the annotated or the discovered matches. */
+static Tally tally_sigma(const Part *parts, int count, gboolean annotated, gboolean log)
 {
     double sum = 0, matches = 0;
 
@@ -196,7 +215,7 @@ static double mean_sigma(const Part *parts, int count, gboolean annotated, gbool
                 matches++;
             }
         }
-    return matches > 0 ? sum / matches : NAN;
+    return (Tally){sum, matches};
 }
 
 /* Updates the layer's moving average with the mean over those scenes that have annotated boxes. Each of them
@@ -206,14 +225,19 @@ static void set_anchors(Part *parts, int scenes, double momentum, float *average
     double sum = 0, count = 0;
 
     for (int s = 0; s < scenes; s++) {
-        parts[s].anchor = (float)mean_sigma(&parts[s], 1, TRUE, TRUE);
+        const Tally own = tally_sigma(&parts[s], 1, TRUE, TRUE);
+
+        parts[s].anchor = (float)(own.sum / own.count);
         if (!isnan(parts[s].anchor)) {
             sum += parts[s].anchor;
             count++;
         }
     }
-    if (count > 0) {
-        *average = (float)(*seen ? momentum * *average + (1 - momentum) * sum / count : sum / count);
+
+    const double mean = batch_mean(parts->options, (Tally){sum, count});
+
+    if (!isnan(mean)) {
+        *average = (float)(*seen ? momentum * *average + (1 - momentum) * mean : mean);
         *seen = TRUE;
     }
     for (int s = 0; s < scenes && *seen; s++)
@@ -229,6 +253,7 @@ static double set_scales(Part *parts, int scenes)
     for (int s = 0; s < scenes; s++)
         for (guint i = 0; i < parts[s].matches->len; i++)
             matched += object_of(&parts[s], match_at(&parts[s], i))->weight;
+    sum_over_ranks(parts->options, &matched, 1);
     for (int s = 0; s < scenes; s++)
         parts[s].scale = (float)(1 / MAX(matched, 1));
     return matched;
@@ -290,8 +315,8 @@ OvLossReport ov_loss(const OvDetector *detector, const void *inputs, const OvExa
                               .gradients = ov_outputs_gradients(outputs, layer, s)};
         report.matches = set_scales(first, scenes);
         set_anchors(first, scenes, options->momentum, &state->average[layer], &state->seen[layer]);
-        report.sigma_base = fmax(mean_sigma(first, scenes, TRUE, FALSE), 0);
-        report.sigma_novel = fmax(mean_sigma(first, scenes, FALSE, FALSE), 0);
+        report.sigma_base = fmax(batch_mean(options, tally_sigma(first, scenes, TRUE, FALSE)), 0);
+        report.sigma_novel = fmax(batch_mean(options, tally_sigma(first, scenes, FALSE, FALSE)), 0);
     }
 #pragma omp parallel for schedule(dynamic)
     for (int i = 0; i < count; i++) {
@@ -304,9 +329,10 @@ OvLossReport ov_loss(const OvDetector *detector, const void *inputs, const OvExa
                                        part->terms);
     }
     for (int i = 0; i < count; i++)
-        for (int term = 0; term < OV_TERMS; term++) {
+        for (int term = 0; term < OV_TERMS; term++)
             report.terms[term] += parts[i].terms[term];
-            report.total += parts[i].terms[term];
-        }
+    sum_over_ranks(options, report.terms, OV_TERMS);
+    for (int term = 0; term < OV_TERMS; term++)
+        report.total += report.terms[term];
     return report;
 }

@@ -13,6 +13,8 @@ typedef struct {
      */
     const gint32 *parents[OV_LEVELS];
     const float *emphasis; /* (classes) the weight of a class's positives in the focal loss; NULL for 1 */
+    /* Sums in place over all the processes that share the batch; NULL if this one has it all. */
+    void (*sum_over_ranks)(double *values, int count);
 } OvLossOptions;
 
 /* For each layer, the moving average of ln sigma over annotated boxes. It starts zeroed. */

@@ -210,6 +210,11 @@ typedef struct {
     float correction1, correction2; /* 1 - beta^step */
 } OvAdamW;
 
+/* What the GPUs of several processes find one another by. */
+typedef struct {
+    char bytes[128];
+} OvGroupId;
+
 typedef struct OvDevice OvDevice;
 
 struct OvDevice {
@@ -261,15 +266,21 @@ struct OvDevice {
     void (*sample_backward)(OvDevice *device, const OvSample *op, const OvSampleGradients *gradients);
     void (*adamw)(OvDevice *device, const OvAdamW *op);
 
+    /* Only on a GPU. Every process opens, one of them making the `id` (NULL in the others), and then every
+     * one joins; both return NULL or why they cannot. The sum over the group is in place, and queued. */
+    const char *(*group_open)(OvDevice *device, OvGroupId *id);
+    const char *(*group_join)(OvDevice *device, const OvGroupId *id, int rank, int size);
+    void (*group_sum)(OvDevice *device, float *values, size_t count);
+
     /* Optional, and safe on any thread: constant float32 weights on the host, a product's transposed b, in
      * the device's own form, which goes to `free`. With `int8` it may round them to bytes. */
     void *(*pack)(OvDevice *device, const OvMatrix *weights, bool int8);
 };
 
-/* The CUDA module is lib/ov3d-cuda.so beside the tools' bin/. Its one symbol opens GPU `index`, or
- * returns NULL and points `why` at a static line. `version` must be OV_DEVICE_VERSION, which rises
- * whenever this file or nn/each.h changes meaning. */
+/* The CUDA module is lib/ov3d-cuda.so beside the tools' bin/. Its one symbol opens GPU `index` (modulo their
+ * number), or returns NULL and points `why` at a static line. `version` must be OV_DEVICE_VERSION, which
+ * rises whenever this file or nn/each.h changes meaning. */
 #define OV_CUDA_MODULE "ov3d-cuda.so"
 #define OV_CUDA_OPEN "ov_cuda_open"
-#define OV_DEVICE_VERSION 1
+#define OV_DEVICE_VERSION 2
 typedef OvDevice *OvCudaOpen(int version, int index, const char **why);

@@ -36,7 +36,7 @@ void ov_device_options_clear(OvDeviceOptions *options)
 }
 
 /* The module stays loaded: the CUDA runtime leaves threads and exit handlers in it. */
-static OvDevice *open_gpu(GError **error)
+static OvDevice *open_gpu(int index, GError **error)
 {
     g_autofree char *path = ov_prefix_path("lib/" OV_CUDA_MODULE);
 
@@ -48,7 +48,7 @@ static OvDevice *open_gpu(GError **error)
     void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     OvCudaOpen *open_cuda = module ? (OvCudaOpen *)dlsym(module, OV_CUDA_OPEN) : NULL;
     const char *why = open_cuda ? NULL : dlerror();
-    OvDevice *gpu = open_cuda ? open_cuda(OV_DEVICE_VERSION, 0, &why) : NULL;
+    OvDevice *gpu = open_cuda ? open_cuda(OV_DEVICE_VERSION, index, &why) : NULL;
 
     if (!gpu)
         ov_fail(error, "no usable GPU: %s", why);
@@ -86,7 +86,7 @@ OvDevice *ov_device_open(const OvDeviceOptions *options, int threads, GError **e
         return NULL;
     }
 
-    g_autoptr(OvDevice) gpu = wanted == ON_CPU || precision == OV_INT16 ? NULL : open_gpu(&why);
+    g_autoptr(OvDevice) gpu = wanted == ON_CPU || precision == OV_INT16 ? NULL : open_gpu(options->gpu, &why);
     if (gpu) {
         gpu->dtype = precision == OV_FLOAT32 ? OV_F32 : OV_BF16;
         if (wanted == ON_CUDA || passes_quick_cases(gpu, &why))

@@ -10,6 +10,7 @@
 typedef struct {
     char *device;    /* auto, cpu or cuda */
     char *precision; /* auto, float32, bfloat16 or int16 */
+    int gpu;         /* which of those that are visible, going round if there are fewer */
 } OvDeviceOptions;
 
 /* The two entries, for a tool's table of options. */

@@ -156,6 +156,11 @@ void ov_params_write(OvParams *params, OvParamBuffer buffer, const float *flat)
     write_range(params, buffer, 0, params->size, flat);
 }
 
+float *ov_params_on_device(const OvParams *params, OvParamBuffer buffer)
+{
+    return params->buffer[buffer];
+}
+
 void ov_param_write(const OvParam *param, const float *values)
 {
     write_range(param->owner, OV_VALUES, param->offset, length(param), values);

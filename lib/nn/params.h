@@ -62,6 +62,9 @@ void ov_params_write(OvParams *params, OvParamBuffer buffer, const float *flat);
 G_GNUC_WARN_UNUSED_RESULT
 bool ov_params_read(const OvParams *params, OvParamBuffer buffer, float *flat, GError **error);
 
+/* A flat buffer where it lies, in the device's memory; NULL if that has run out. */
+float *ov_params_on_device(const OvParams *params, OvParamBuffer buffer);
+
 /* Sets one parameter's values (rows x cols, copied). */
 void ov_param_write(const OvParam *param, const float *values);
 

@@ -1,8 +1,10 @@
 #include "train/loader.h"
 
 #include "base/random.h"
+#include "base/tool.h"
 #include "models/example.h"
 #include "train/augment.h"
+#include "train/ranks.h"
 
 /* A batch that has been asked for. */
 typedef struct {
@@ -23,25 +25,44 @@ struct OvLoader {
     GCond delivered;
 };
 
-OvBatch *ov_batch_new(const OvCorpus *corpus, const OvDetector *detector, const OvTrainOptions *options,
-                      gint64 step, GError **error)
+size_t *ov_batch_draw(const OvCorpus *corpus, const OvTrainOptions *options, gint64 step)
 {
     const size_t scenes = (size_t)options->recipe.batch, all = corpus->targets->n;
-    const uint64_t seed = (uint64_t)options->seed;
     g_autofree size_t *order = g_new(size_t, all);
-    g_autoptr(OvBatch) batch = g_new(OvBatch, 1);
+    size_t *scene = g_new(size_t, scenes);
 
-    *batch = (OvBatch){detector->preset, (int)scenes, g_new(size_t, scenes), g_new0(OvExample, scenes), NULL};
     for (size_t s = 0; s < scenes; s++) {
         const size_t drawn = (size_t)step * scenes + s;
-        OvExample *example = &batch->examples[s];
 
         if (s == 0 || drawn % all == 0) {
-            OvRandom random = ov_random(seed, "epoch", drawn / all);
+            OvRandom random = ov_random((uint64_t)options->seed, "epoch", drawn / all);
 
             ov_random_permutation(order, all, &random);
         }
-        batch->scene[s] = order[drawn % all];
+        scene[s] = order[drawn % all];
+    }
+    return scene;
+}
+
+OvBatch *ov_batch_new(const OvCorpus *corpus, const OvDetector *detector, const OvTrainOptions *options,
+                      gint64 step, GError **error)
+{
+    const size_t whole = (size_t)options->recipe.batch;
+    const uint64_t seed = (uint64_t)options->seed;
+    g_autofree size_t *scene = ov_batch_draw(corpus, options, step);
+    g_autoptr(OvBatch) batch = g_new(OvBatch, 1);
+    size_t first, end;
+
+    ov_shard_range(&first, &end, (OvShard){(size_t)ov_rank().index, (size_t)ov_rank().count}, whole);
+
+    const size_t scenes = end - first;
+
+    *batch = (OvBatch){detector->preset, (int)scenes, g_memdup2(scene + first, scenes * sizeof *scene),
+                       g_new0(OvExample, scenes), NULL};
+    for (size_t s = 0; s < scenes; s++) {
+        const size_t drawn = (size_t)step * whole + first + s;
+        OvExample *example = &batch->examples[s];
+
         example->key = ov_random(seed, ov_corpus_name(corpus, batch->scene[s]), drawn).state;
         if (!ov_corpus_read(example, corpus, batch->scene[s], error) ||
             (!options->no_augment && !ov_augment(example, corpus, options, error)))

@@ -12,7 +12,11 @@ typedef struct {
     void *inputs;        /* the preset's */
 } OvBatch;
 
-/* The batch of one step, counted from 0. Each epoch has every scene once, in an order of its own. */
+/* The scenes of one step, counted from 0, over all ranks. Each epoch has every scene once, in an order of its
+ * own. */
+size_t *ov_batch_draw(const OvCorpus *corpus, const OvTrainOptions *options, gint64 step);
+
+/* This rank's share of them. */
 OV_CHECKED OvBatch *ov_batch_new(const OvCorpus *corpus, const OvDetector *detector,
                                  const OvTrainOptions *options, gint64 step, GError **error);
 void ov_batch_free(OvBatch *batch);

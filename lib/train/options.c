@@ -7,6 +7,7 @@
 #include <math.h>
 
 static const double CHECKPOINT_SECONDS = 60;
+static const int RANK_TIMEOUT = 1800;
 /* A frame is seen from the front, which tells where an object goes on; a room has no front. */
 static const double TURN_FRAMES = 30, TURN_ROOMS = 180, TURN_AXIS_ALIGNED = 3;
 
@@ -58,7 +59,7 @@ static double *number_in(OvRecipe *recipe, const Number *number)
 
 OvTrainOptions ov_train_options_unset(void)
 {
-    OvTrainOptions options = {.checkpoint_seconds = CHECKPOINT_SECONDS};
+    OvTrainOptions options = {.checkpoint_seconds = CHECKPOINT_SECONDS, .rank_timeout = RANK_TIMEOUT};
 
     G_STATIC_ASSERT(G_N_ELEMENTS(NUMBERS) * sizeof(double) == sizeof(OvRecipe));
     for (size_t i = 0; i < G_N_ELEMENTS(NUMBERS); i++)
@@ -122,6 +123,8 @@ GOptionEntry *ov_train_option_entries(OvTrainOptions *o)
          "Save this often (default 60)", "S"},
         {"stop-after", 0, 0, G_OPTION_ARG_INT, &o->stop_after,
          "Save and stop after N more steps, as on SIGTERM", "N"},
+        {"rank-timeout", 0, 0, G_OPTION_ARG_INT, &o->rank_timeout,
+         "Under mpirun or srun, wait this long for the other ranks (default 1800)", "S"},
         OV_DEVICE_OPTION_ENTRIES(&o->device),
     };
     GArray *entries = g_array_new(TRUE, FALSE, sizeof(GOptionEntry));

@@ -25,7 +25,7 @@ typedef struct {
     gboolean agnostic, matched_only, no_augment;
     gint64 seed;
     double checkpoint_seconds;
-    int stop_after;
+    int stop_after, rank_timeout;
     OvDeviceOptions device;
     OvNetSettings net;
     OvRecipe recipe;

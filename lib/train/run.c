@@ -4,6 +4,7 @@
 #include "base/parallel.h"
 #include "models/class_head.h"
 #include "nn/tape.h"
+#include "train/ranks.h"
 
 #include <math.h>
 
@@ -16,6 +17,7 @@ enum { THREADS_PER_CPU_LOADER = 8, LOADERS_MAX = 16 };
 
 static gboolean read_inputs(OvRun *run, const char *scenes_path, OvTrainOptions *options, GError **error)
 {
+    options->device.gpu = ov_rank().on_node;
     if (!(run->scenes = ov_scenes_open(scenes_path, error)) ||
         !ov_train_options_complete(options, ov_scenes_protocol(run->scenes), error) ||
         (options->classes && !(run->classes = ov_classes_read(options->classes, error))) ||
@@ -28,6 +30,9 @@ static gboolean read_inputs(OvRun *run, const char *scenes_path, OvTrainOptions 
 
     if (steps > STEPS_MAX)
         return ov_misuse(error, "--epochs: expected at most %g steps in all, found %g", STEPS_MAX, steps);
+    if (options->recipe.batch < ov_rank().count)
+        return ov_misuse(error, "--batch: expected a scene or more for each of %d ranks, found %g in all",
+                         ov_rank().count, options->recipe.batch);
     run->steps = (gint64)steps;
     return (run->corpus = ov_corpus_new(run->scenes, run->targets, options, error)) != NULL;
 }
@@ -105,6 +110,7 @@ OvRun *ov_run_new(const char *scenes_path, OvTrainOptions *options, GError **err
     run->loss.box_weight = recipe->box_weight;
     run->loss.parent_weight = recipe->parent_weight;
     run->loss.emphasis = run->emphasis = ov_targets_emphasis(run->targets, recipe->balance);
+    run->loss.sum_over_ranks = ov_ranks_sum;
     run->tape = ov_tape_new(run->device, OV_TRAINING);
     run->optimiser = ov_optimiser_new(run->detector->params,
                                       (OvOptimiserOptions){.beta1 = BETA1,
@@ -195,6 +201,7 @@ void ov_run_update(OvRun *run, const OvLossReport *report)
     for (int term = 0; term < OV_TERMS; term++)
         record.terms[term] = (float)report->terms[term];
     ov_outputs_backward(&run->outputs, run->tape);
+    ov_ranks_sum_gradients(run->device, run->detector->params);
     ov_optimiser_step(run->optimiser, step, record.learning_rate, (float)(1 - 1 / span));
     g_array_append_val(run->records, record);
 }

@@ -2,8 +2,10 @@
 
 #include "base/log.h"
 #include "base/output.h"
+#include "base/tool.h"
 #include "nn/tape.h"
 #include "train/checkpoint.h"
+#include "train/ranks.h"
 
 #include <glib/gstdio.h>
 #include <math.h>
@@ -25,6 +27,12 @@ static void request_stop(int number G_GNUC_UNUSED)
     stop_requested = TRUE;
 }
 
+/* Of several ranks, the first writes every file. */
+static gboolean writes(void)
+{
+    return ov_rank().index == 0;
+}
+
 static void session_clear(Session *session)
 {
     ov_history_free(session->history);
@@ -33,12 +41,13 @@ static void session_clear(Session *session)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Session, session_clear)
 
-static gboolean fail_not_finite(const OvRun *run, const OvBatch *batch, GError **error)
+static gboolean fail_not_finite(const OvRun *run, GError **error)
 {
     g_autoptr(GString) names = g_string_new(NULL);
+    g_autofree size_t *scene = ov_batch_draw(run->corpus, run->options, (gint64)run->records->len - 1);
 
-    for (int s = 0; s < batch->scenes; s++)
-        g_string_append_printf(names, "%s%s", s ? ", " : "", ov_corpus_name(run->corpus, batch->scene[s]));
+    for (int s = 0; s < run->options->recipe.batch; s++)
+        g_string_append_printf(names, "%s%s", s ? ", " : "", ov_corpus_name(run->corpus, scene[s]));
     return ov_fail(error, "%s: scene %s: the gradient is not finite at step %u", ov_scenes_path(run->scenes),
                    names->str, run->records->len);
 }
@@ -56,7 +65,7 @@ static gboolean settle(Session *session, GError **error)
 
     record->gradient_norm = ov_optimiser_gradient_norm(run->optimiser);
     if (!isfinite(record->gradient_norm) || !isfinite(record->total))
-        return fail_not_finite(run, batch, error);
+        return fail_not_finite(run, error);
     return ov_history_add(session->history, record, error);
 }
 
@@ -71,11 +80,14 @@ static gboolean take_step(Session *session, OvLoader *loader, gboolean save, gbo
     g_autoptr(GPtrArray) assignment = batch ? ov_run_forward(run, batch, &report, error) : NULL;
 
     if (!assignment || !settle(session, error) ||
-        (save && session->checkpoint && !ov_checkpoint_write(run, &before, session->checkpoint, error)))
+        (save && session->checkpoint && writes() &&
+         !ov_checkpoint_write(run, &before, session->checkpoint, error)))
         return FALSE;
-    if (stop)
+    if (stop) {
+        ov_ranks_meet(); /* a rank's exit ends them all, so the checkpoint must be whole first */
         return ov_fail(error, "stopped after step %u of %" G_GINT64_FORMAT "%s", run->records->len,
                        run->steps, session->checkpoint ? "; the same command goes on from there" : "");
+    }
     ov_run_update(run, &report);
     session->pending = g_steal_pointer(&batch);
     return TRUE;
@@ -90,7 +102,8 @@ static gboolean take_steps(Session *session, GError **error)
     g_autoptr(GTimer) since_saved = g_timer_new();
 
     while (run->records->len < run->steps) {
-        const gboolean stop = stop_requested || (stop_after > 0 && run->records->len - first == stop_after);
+        const gboolean stop =
+            ov_ranks_any(stop_requested || (stop_after > 0 && run->records->len - first == stop_after));
         const gboolean save = stop || g_timer_elapsed(since_saved, NULL) >= run->options->checkpoint_seconds;
 
         if (!take_step(session, loader, save, stop, error))
@@ -99,7 +112,10 @@ static gboolean take_steps(Session *session, GError **error)
             g_timer_start(since_saved);
         ov_progress_add(progress, 1);
     }
-    return ov_tape_sync(run->tape, error) && settle(session, error);
+    if (!ov_tape_sync(run->tape, error) || !settle(session, error))
+        return FALSE;
+    ov_ranks_meet();
+    return TRUE;
 }
 
 static gboolean take_steps_until_signal(Session *session, GError **error)
@@ -129,7 +145,8 @@ static gboolean open_history(Session *session, GError **error)
                                       [OV_TERM_IOU] = options->preset->own_loss != NULL,
                                       [OV_TERM_IOU_PREDICT] = options->preset->own_loss != NULL};
 
-    session->history = ov_history_open(options->log, options->tensorboard, run->steps, shown, error);
+    session->history = ov_history_open(writes() ? options->log : NULL, writes() ? options->tensorboard : NULL,
+                                       run->steps, shown, error);
     for (guint i = 0; session->history && i < run->records->len; i++)
         if (!ov_history_add(session->history, &g_array_index(run->records, OvRecord, i), error))
             return FALSE;
@@ -139,9 +156,23 @@ static gboolean open_history(Session *session, GError **error)
 /* A path that cannot be written must not come to light after hours. */
 static gboolean can_write(const char *path, GError **error)
 {
-    g_autoptr(OvOutput) trial = ov_output_open(path, error);
+    g_autoptr(OvOutput) trial = writes() ? ov_output_open(path, error) : NULL;
 
-    return trial != NULL;
+    return trial || !writes();
+}
+
+/* Each rank has read the inputs and the checkpoint for itself. */
+static gboolean meet_ranks(const OvRun *run, const char *checkpoint, GError **error)
+{
+    if (!ov_ranks_agree(run->digest))
+        return ov_fail(error, "expected the same inputs and settings on all %d ranks", ov_rank().count);
+    if (!ov_ranks_agree(run->records->len))
+        return ov_fail(error, "%s: expected a checkpoint that every rank can read",
+                       checkpoint ? checkpoint : "-");
+    ov_ranks_link(run->device);
+    if (ov_rank().count > 1)
+        ov_note("%d ranks share each batch", ov_rank().count);
+    return TRUE;
 }
 
 static char *checkpoint_path(const char *model_path, const OvTrainOptions *options)
@@ -163,10 +194,12 @@ gboolean ov_train(const char *model_path, const char *scenes_path, OvTrainOption
     if (!g_strcmp0(checkpoint, model_path) || !g_strcmp0(checkpoint, "-") ||
         !g_strcmp0(options->log, model_path))
         return ov_misuse(error, "expected files of their own for --checkpoint and --log");
-    if (!can_write(model_path, error) || (checkpoint && !can_write(checkpoint, error)) ||
+    if (!ov_option_range("--rank-timeout", options->rank_timeout, 1, G_MAXINT, error) ||
+        !ov_ranks_start(options->rank_timeout, error) || !can_write(model_path, error) ||
+        (checkpoint && !can_write(checkpoint, error)) ||
         !(session.run = ov_run_new(scenes_path, options, error)) ||
         (checkpoint && !ov_checkpoint_resume(session.run, checkpoint, error)) ||
-        !open_history(&session, error))
+        !meet_ranks(session.run, checkpoint, error) || !open_history(&session, error))
         return FALSE;
 
     const OvRun *run = session.run;
@@ -180,6 +213,8 @@ gboolean ov_train(const char *model_path, const char *scenes_path, OvTrainOption
         return FALSE;
     ov_note("trained in %.1f s, at %.1f scenes/s", g_timer_elapsed(timer, NULL),
             scenes / g_timer_elapsed(timer, NULL));
+    if (!writes())
+        return TRUE;
     if (!ov_detector_save(run->detector, options->recipe.average > 0 ? OV_AVERAGES : OV_VALUES, run->classes,
                           model_path, error))
         return FALSE;

@@ -1,9 +1,5 @@
 """A whole training step of each preset, and its inference, against the PyTorch models in float64."""
 
-import csv
-import io
-from types import SimpleNamespace
-
 import h5py
 import numpy as np
 import pytest
@@ -29,42 +25,7 @@ CASES = [
     ),
 ]
 
-
-@pytest.fixture(scope="module")
-def rooms(run, tmp_path_factory):
-    """Three rooms: the last is not annotated, and labels are of every degree of sureness."""
-    torch.set_num_threads(1)
-    folder = tmp_path_factory.mktemp("rooms")
-    files = SimpleNamespace(**{name: folder / f"{name}.h5" for name in ("scenes", "truth", "classes")})
-    vocab, base, novel = folder / "rooms" / "vocab.yaml", folder / "base.csv", folder / "novel.csv"
-    run("scene-synth", "-o", vocab.parent, "--rooms", 3, "--frames", 2, "--width", 64)
-    run("scene-import", vocab.parent, "-o", files.scenes, "--truth", files.truth)
-    run("llm-hier", vocab, "--encoder", "none", "-o", files.classes)
-
-    def rows(only):
-        text = run("box-cat", files.truth, "--vocab", vocab, "--truth", "--only", only).stdout
-        return [row[:9] for row in csv.reader(io.StringIO(text))]
-
-    header, *annotated = rows("base")
-    scores = np.random.default_rng(0).choice([0.15, 0.4, 0.9, 0.9], 1000)
-    base.write_text("\n".join(map(",".join, [header] + [r for r in annotated if r[0] != annotated[-1][0]])))
-    labels = [[*header, "score"]] + [
-        [*row, str(score)] for row, score in zip(rows("novel")[1:], scores, strict=False)
-    ]
-    novel.write_text("\n".join(map(",".join, labels)))
-    files.training = [
-        files.scenes,
-        "--base",
-        base,
-        "--novel",
-        novel,
-        "--classes",
-        files.classes,
-        "--batch",
-        3,
-    ]
-    files.training += ["--device", "cpu", "--precision", "float32", "--threads", 1, "--learning-rate", 2e-3]
-    return files
+torch.set_num_threads(1)
 
 
 def assert_close(found, expected, name, tolerance=1e-4, floor=1e-6):
@@ -74,10 +35,19 @@ def assert_close(found, expected, name, tolerance=1e-4, floor=1e-6):
 
 
 @pytest.mark.parametrize(("preset", "way", "options"), CASES, ids=lambda value: str(value))
-def test_outputs_matches_loss_and_every_gradient(run, rooms, tmp_path, preset, way, options):
+def test_outputs_matches_loss_and_every_gradient(run, mixed_rooms, tmp_path, preset, way, options):
     path = tmp_path / "step.h5"
     run(
-        "train_step", *rooms.training, "--preset", preset, *NARROW[preset], *options, "--after", 2, "-o", path
+        "train_step",
+        *mixed_rooms.training,
+        "--preset",
+        preset,
+        *NARROW[preset],
+        *options,
+        "--after",
+        2,
+        "-o",
+        path,
     )
     step = read_step(path, preset, dtype=torch.float64)
     step.network.way = way
@@ -116,14 +86,23 @@ def test_outputs_matches_loss_and_every_gradient(run, rooms, tmp_path, preset, w
 
 
 @pytest.mark.parametrize("preset", NARROW)
-def test_the_best_box_of_inference(run, rooms, tmp_path, preset):
+def test_the_best_box_of_inference(run, mixed_rooms, tmp_path, preset):
     """Through the model file and detect3d. With --nms 1 no box is suppressed, or averaged with another."""
     model, path, found = (tmp_path / f"{name}.h5" for name in ("model", "step", "found"))
-    run("train3d", *rooms.training, "--preset", preset, *NARROW[preset], "--epochs", 2, "-o", model)
-    run("train_step", *rooms.training, "--init", model, "--no-augment", "-o", path)
+    run("train3d", *mixed_rooms.training, "--preset", preset, *NARROW[preset], "--epochs", 2, "-o", model)
+    run("train_step", *mixed_rooms.training, "--init", model, "--no-augment", "-o", path)
     everything = ["--nms", 1, "--views", 1, "--min-score", 1e-4, "--max-boxes", 1000]
     run(
-        "detect3d", model, rooms.scenes, "-o", found, "--device", "cpu", "--precision", "float32", *everything
+        "detect3d",
+        model,
+        mixed_rooms.scenes,
+        "-o",
+        found,
+        "--device",
+        "cpu",
+        "--precision",
+        "float32",
+        *everything,
     )
     step = read_step(path, preset, dtype=torch.float64)
     step.network.training = False
