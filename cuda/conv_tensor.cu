@@ -27,27 +27,30 @@ struct Items {
     }
 };
 
+// Past the last row, that one stands in: it meets a zero of the plain matrix, or its result is not stored.
+__device__ int32_t table_entry(const Gathered &op, const int32_t *column, int row)
+{
+    return __ldg(column + uint32_t(min(row, op.y.rows - 1)) * uint32_t(op.taps));
+}
+
 // The bit mask of the taps at which any of a tile's rows has a neighbour. It is never empty.
 template <int WIDTH> __device__ uint32_t taps_in_use(const Gathered &op, int first_row)
 {
     constexpr int WARPS = Ring<WIDTH>::Shape::PRODUCERS / OV_WARP;
     __shared__ uint32_t of_warp[WARPS];
     const int tap = threadIdx.x % OV_WARP, warp = producer() / OV_WARP;
-    const int32_t *table = op.table + int64_t(first_row + warp) * op.taps + tap;
+    const int32_t *sources = op.table + min(tap, op.taps - 1);
     int32_t greatest = -1;
-#pragma unroll
-    for (int i = 0; i < OV_CONV_TILE; i += WARPS)
-        if (tap < op.taps && first_row + warp + i < op.y.rows)
-            greatest = max(greatest, __ldg(table + i * op.taps));
-    const uint32_t used = __ballot_sync(ALL_LANES, greatest >= 0);
+    UNROLLED (i, OV_CONV_TILE / WARPS)
+        greatest = max(greatest, table_entry(op, sources, first_row + warp + i * WARPS));
+    const uint32_t used = __ballot_sync(ALL_LANES, greatest >= 0 && tap < op.taps);
     Ring<WIDTH>::sync_producers();
     of_warp[warp] = used;
     Ring<WIDTH>::sync_producers();
     return max(__reduce_or_sync(ALL_LANES, of_warp[tap % WARPS]), 1u);
 }
 
-// Where a term of the sum lies in the table's rows and in x's. Past the last term or row, the last one stands
-// in: it meets a zero of the plain matrix, or its result is not stored.
+// Where a term of the sum lies in the table's rows and in x's. Past the last term, that one stands in.
 struct Term {
     const int32_t *sources;
     const char *channel;
@@ -62,7 +65,7 @@ struct Term {
 
     __device__ int source(const Gathered &op, int row) const
     {
-        return __ldg(sources + uint32_t(min(row, op.y.rows - 1)) * uint32_t(op.taps));
+        return table_entry(op, sources, row);
     }
 
     __device__ void gather(uint32_t to, const Gathered &op, int source) const
@@ -81,11 +84,12 @@ __device__ void produce_rows(Ring<WIDTH> &ring, const Gathered &op, const CUtens
     const uint32_t taps = taps_in_use<WIDTH>(op, item.gathered);
     const int steps = (op.w.cols + OV_LINE - 1) / OV_LINE, row = item.gathered + producer() / CHUNKS;
     int step = ov_conv_next_step(0, steps, taps, op.channels), source[GATHERS];
+    const bool has_all = __popc(taps) == op.taps;
     Term term(op, step * OV_LINE);
     UNROLLED (i, GATHERS)
         source[i] = term.source(op, row + i * LINES_AT_ONCE);
     while (step < steps) {
-        const int next = ov_conv_next_step(step + 1, steps, taps, op.channels);
+        const int next = has_all ? step + 1 : ov_conv_next_step(step + 1, steps, taps, op.channels);
         const Term next_term(op, next * OV_LINE);
         const uint32_t to = ring.begin_stage();
         UNROLLED (i, GATHERS)

@@ -7,8 +7,8 @@ NVCCFLAGS ?= -O3
 
 CUDA_MODULE := $(if $(NVCC),$(BUILD)/lib/ov3d-cuda.so)
 CUDA_OBJECTS := $(patsubst %.cu,$(BUILD)/obj/%.o,$(wildcard cuda/*.cu))
-OV_NVCCFLAGS = $(CUDA_TARGETS:%=-gencode '%') $(NVCCFLAGS) -Xcompiler -fPIC,-fvisibility=hidden,-Wall \
-	$(if $(WERROR),-Werror all-warnings)
+OV_NVCCFLAGS = $(CUDA_TARGETS:%=-gencode '%') $(NVCCFLAGS) --prec-div=false --prec-sqrt=false \
+	-Xcompiler -fPIC,-fvisibility=hidden,-Wall $(if $(WERROR),-Werror all-warnings)
 
 .PHONY: cuda
 all cuda: $(CUDA_MODULE)

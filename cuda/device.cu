@@ -71,15 +71,30 @@ void release(OvDevice *, void *memory)
 
 void *host_alloc(OvDevice *device, size_t bytes)
 {
-    void *memory = nullptr;
-    cudaSetDevice(gpu_of(device)->index);
-    const cudaError_t status = cudaMallocHost(&memory, bytes ? bytes : 1);
-    return memory_or_null(status, memory);
+    Gpu *gpu = gpu_of(device);
+    std::unique_lock lock(gpu->pinned_lock);
+    for (PinnedBlock &block : gpu->pinned)
+        if (!block.taken && block.bytes >= bytes && block.bytes / 2 <= bytes) {
+            block.taken = true;
+            return block.memory;
+        }
+    lock.unlock();
+
+    PinnedBlock block = {nullptr, bytes + bytes / 3 + 1, true}; // with room for the next batch's
+    cudaSetDevice(gpu->index);
+    const cudaError_t status = cudaMallocHost(&block.memory, block.bytes);
+    lock.lock();
+    if (status == cudaSuccess)
+        gpu->pinned.push_back(block);
+    return memory_or_null(status, block.memory);
 }
 
-void host_free(OvDevice *, void *memory)
+void host_free(OvDevice *device, void *memory)
 {
-    cudaFreeHost(memory);
+    Gpu *gpu = gpu_of(device);
+    const std::lock_guard lock(gpu->pinned_lock);
+    for (PinnedBlock &block : gpu->pinned)
+        block.taken = block.taken && block.memory != memory;
 }
 
 const void *input(OvDevice *device, const void *host, size_t bytes)
@@ -150,6 +165,8 @@ void close(OvDevice *device)
     sync(device);
     for (const GridTable &grid : gpu->grids)
         cudaFree(grid.table);
+    for (const PinnedBlock &block : gpu->pinned)
+        cudaFreeHost(block.memory);
     cudaFreeHost(gpu->landing);
     products_free(gpu->products);
     if (gpu->pool)

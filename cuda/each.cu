@@ -124,7 +124,27 @@ __global__ void squares_kernel(float *squares, const float *values, int64_t coun
     squares[blockIdx.x] = fold_down<1>({sum})[0];
 }
 
-__global__ void adamw_kernel(const OvAdamW op, const float *squares)
+// Works on a copy in registers, so that no read has to wait for a write.
+__device__ void update(const OvAdamW &op, int64_t i, float length)
+{
+    constexpr int BUFFERS = 5;
+    float *const buffers[BUFFERS] = {op.values, op.gradients, op.mean, op.square, op.average};
+    float held[BUFFERS];
+    uint16_t shadow;
+    UNROLLED (b, BUFFERS)
+        held[b] = buffers[b] ? buffers[b][i] : 0;
+    OvAdamW one = op;
+    one.values = &held[0], one.gradients = &held[1], one.mean = &held[2], one.square = &held[3];
+    one.average = &held[4], one.shadow = &shadow, one.decayed = op.decayed - i;
+    ov_adamw_at(&one, 0, length);
+    UNROLLED (b, BUFFERS)
+        if (buffers[b])
+            buffers[b][i] = held[b];
+    if (op.shadow && isfinite(length))
+        op.shadow[i] = shadow;
+}
+
+__global__ void __launch_bounds__(OV_BLOCK, 8) adamw_kernel(const OvAdamW op, const float *squares)
 {
     float sum = 0;
     for (int i = threadIdx.y; i < LENGTH_PARTS; i += OV_BLOCK)
@@ -133,7 +153,7 @@ __global__ void adamw_kernel(const OvAdamW op, const float *squares)
     if (blockIdx.x == 0 && threadIdx.y == 0)
         *op.length = length;
     for (int64_t i = blockIdx.x * OV_BLOCK + threadIdx.y; i < op.count; i += LENGTH_PARTS * OV_BLOCK)
-        ov_adamw_at(&op, i, length);
+        update(op, i, length);
 }
 
 } // namespace

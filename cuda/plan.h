@@ -107,7 +107,7 @@ typedef struct {
 /* For `groups` separate sums, each of about `rows` rows of `vectors` vectors. */
 static inline OvFold ov_fold(int64_t vectors, int64_t rows, int32_t groups, int32_t processors)
 {
-    enum { USUAL_DOWN = 16, ROWS_PER_THREAD = 8, BLOCKS_PER_PROCESSOR = 6, MOST_PARTS = 128 };
+    enum { USUAL_DOWN = 16, ROWS_PER_THREAD = 4, BLOCKS_PER_PROCESSOR = 6, MOST_PARTS = 128 };
     const int64_t least_down = ov_clamp(rows / ROWS_PER_THREAD, 1, USUAL_DOWN);
     OvFold fold = {1, OV_BLOCK, 0, 0};
     while (fold.across < vectors && fold.down / 2 >= least_down) {

@@ -20,7 +20,7 @@ template <int WIDTH_, bool HOPPER> struct RingShape {
     static constexpr int LINES_AT_ONCE = PRODUCERS / CHUNKS;
     static constexpr int STAGE_BYTES = (OV_CONV_TILE + WIDTH) * OV_LINE_BYTES;
     static constexpr int STAGES = (HOPPER ? 192 : 96) * 1024 / STAGE_BYTES;
-    static constexpr int BYTES = STAGES * STAGE_BYTES + RING_ALIGNMENT;
+    static constexpr int BYTES = STAGES * STAGE_BYTES + 2 * RING_ALIGNMENT; // to align, and for the signals
 };
 
 // The consumers are a block's first OV_BLOCK threads.
@@ -38,12 +38,11 @@ template <int WIDTH> class Ring
     __device__ Ring()
     {
         extern __shared__ char memory[];
-        __shared__ Signals all_signals[Shape::STAGES];
         base = (shared_address(memory) + RING_ALIGNMENT - 1) / RING_ALIGNMENT * RING_ALIGNMENT;
-        signals = all_signals;
+        base = __shfl_sync(ALL_LANES, base, 0); // or the compiler works it out afresh at every stage
         if (threadIdx.x < Shape::STAGES) {
-            init(signals[threadIdx.x].full, Shape::PRODUCERS + 1);
-            init(signals[threadIdx.x].empty, OV_BLOCK / OV_WARP);
+            init(signal(threadIdx.x, FULL), Shape::PRODUCERS + 1);
+            init(signal(threadIdx.x, EMPTY), OV_BLOCK / OV_WARP);
         }
         __syncthreads();
     }
@@ -56,7 +55,7 @@ template <int WIDTH> class Ring
     // Waits for a free stage, and returns where this producer's first gathered chunk goes.
     __device__ uint32_t begin_stage() const
     {
-        await(signals[stage].empty, parity ^ 1);
+        await(signal(stage, EMPTY), parity ^ 1);
         return address() + ov_swizzle(producer() / CHUNKS, producer() % CHUNKS);
     }
 
@@ -65,9 +64,9 @@ template <int WIDTH> class Ring
     template <bool ACROSS>
     __device__ void end_stage(const OvMatrix &plain, const CUtensorMap &map, int row, int col, bool last)
     {
-        const uint32_t full = shared_address(&signals[stage].full);
+        const uint32_t full = signal(stage, FULL);
         if (producer() == 0) {
-            signals[stage].last = last;
+            asm volatile("st.shared.u32 [%0], %1;" ::"r"(signal(stage, LAST)), "r"(int(last)) : "memory");
             if constexpr (Shape::ENGINE)
                 asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(full),
                              "n"(WIDTH * OV_LINE_BYTES)
@@ -88,10 +87,10 @@ template <int WIDTH> class Ring
     {
         const uint32_t square = __shfl_sync(ALL_LANES, threadIdx.x / (OV_BLOCK / 2), 0) * SQUARE_BYTES;
         int previous = -1;
-        bool last;
+        int last;
         do {
-            await(signals[stage].full, parity);
-            last = signals[stage].last;
+            await(signal(stage, FULL), parity);
+            asm volatile("ld.shared.u32 %0, [%1];" : "=r"(last) : "r"(signal(stage, LAST)) : "memory");
 
             publish_copies();
             start_product<ACROSS>(sums, address() + square, address() + 2 * SQUARE_BYTES);
@@ -106,18 +105,20 @@ template <int WIDTH> class Ring
     }
 
   private:
-    struct Signals {
-        uint64_t full, empty;
-        bool last;
-    };
+    // After the stages, each has two barriers and a flag.
+    enum Signal { FULL, EMPTY, LAST, SIGNALS };
 
-    Signals *signals;
     uint32_t base, parity = 0;
     int stage = 0;
 
     __device__ uint32_t address() const
     {
         return base + stage * Shape::STAGE_BYTES;
+    }
+
+    __device__ uint32_t signal(int of_stage, Signal which) const
+    {
+        return base + Shape::STAGES * Shape::STAGE_BYTES + (of_stage * SIGNALS + which) * sizeof(uint64_t);
     }
 
     __device__ void advance()
@@ -128,9 +129,9 @@ template <int WIDTH> class Ring
         }
     }
 
-    __device__ static void init(uint64_t &barrier, int arrivals)
+    __device__ static void init(uint32_t barrier, int arrivals)
     {
-        asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(&barrier)), "r"(arrivals));
+        asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals));
     }
 
     __device__ static void arrive(uint32_t barrier)
@@ -138,10 +139,10 @@ template <int WIDTH> class Ring
         asm volatile("{.reg .b64 state; mbarrier.arrive.shared.b64 state, [%0];}" ::"r"(barrier) : "memory");
     }
 
-    __device__ static void await(uint64_t &barrier, uint32_t parity)
+    __device__ static void await(uint32_t barrier, uint32_t parity)
     {
         asm volatile("{.reg .pred done; again: mbarrier." BARRIER_WAIT
-                     ".parity.shared.b64 done, [%0], %1; @!done bra again;}" ::"r"(shared_address(&barrier)),
+                     ".parity.shared.b64 done, [%0], %1; @!done bra again;}" ::"r"(barrier),
                      "r"(parity)
                      : "memory");
     }
@@ -150,7 +151,7 @@ template <int WIDTH> class Ring
     {
         __syncwarp();
         if (threadIdx.x % OV_WARP == 0)
-            arrive(shared_address(&signals[done].empty));
+            arrive(signal(done, EMPTY));
     }
 
     // What lies outside the matrix arrives as zeros.

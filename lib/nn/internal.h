@@ -31,8 +31,13 @@ struct OvParams {
 struct OvNeighbours {
     int32_t in_rows, out_rows;
     int64_t pairs;
-    OvLinks links; /* on the host */
+    OvLinks links;       /* on the host */
+    void *tables;        /* the one block that holds both */
+    OvDevice *pinned_by; /* whose host memory that is, or NULL for the heap's */
 };
+
+/* The GPU that is open, or NULL. Large tables are made in its pinned memory. */
+OvDevice *ov_open_gpu(void);
 
 /* A piece of the tape's arena. */
 typedef struct {

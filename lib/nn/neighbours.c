@@ -1,7 +1,7 @@
 #include "nn/internal.h"
 #include "nn/sitekey.h"
 
-enum { MAX_TAPS = 27 };
+enum { MAX_TAPS = 27, LEAST_PINNED = 1 << 16 /* entries */ };
 
 static int count_taps(OvWindow window)
 {
@@ -21,9 +21,18 @@ static bool is_centred(OvWindow window)
 }
 
 /* Has room for a row more, so that even an empty one has an address and can be sent. */
-static int32_t *table_new(int32_t rows, int taps)
+static size_t table_size(int32_t rows, int taps)
 {
-    return g_new(int32_t, ((size_t)rows + 1) * (size_t)taps);
+    return ((size_t)rows + 1) * (size_t)taps;
+}
+
+static int32_t *make_room(OvNeighbours *neighbours, size_t entries)
+{
+    OvDevice *gpu = entries >= LEAST_PINNED ? ov_open_gpu() : NULL;
+    void *pinned = gpu ? gpu->host_alloc(gpu, entries * sizeof(int32_t)) : NULL;
+
+    neighbours->pinned_by = pinned ? gpu : NULL;
+    return neighbours->tables = pinned ? pinned : g_new(int32_t, entries);
 }
 
 /* Both sets are sorted and a window's corner rises with its output cell, so each line of taps along x needs
@@ -66,10 +75,9 @@ static int64_t fill_table(int32_t *table, const OvSites *in, const OvSites *out,
     return pairs;
 }
 
-static int32_t *reverse_table(const int32_t *table, int32_t in_rows, int32_t out_rows, int taps)
+static int32_t *reverse_table(int32_t *reverse, const int32_t *table, int32_t in_rows, int32_t out_rows,
+                              int taps)
 {
-    int32_t *reverse = table_new(in_rows, taps);
-
     memset(reverse, -1, (size_t)in_rows * (size_t)taps * sizeof *reverse);
     for (int32_t row = 0; row < out_rows; row++)
         for (int tap = 0; tap < taps; tap++) {
@@ -83,14 +91,16 @@ OvNeighbours *ov_neighbours_new(const OvSites *in, const OvSites *out, OvWindow 
 {
     OvNeighbours *neighbours = g_new(OvNeighbours, 1);
     int taps = count_taps(window);
-    int32_t *table = table_new(out->count, taps);
+    bool mirrored = in == out && is_centred(window);
+    size_t entries = table_size(out->count, taps);
 
-    *neighbours = (OvNeighbours){.in_rows = in->count,
-                                 .out_rows = out->count,
-                                 .pairs = fill_table(table, in, out, window),
-                                 .links = {.taps = taps, .table = table}};
-    if (in != out || !is_centred(window))
-        neighbours->links.reverse = reverse_table(table, in->count, out->count, taps);
+    *neighbours = (OvNeighbours){.in_rows = in->count, .out_rows = out->count};
+
+    int32_t *table = make_room(neighbours, entries + (mirrored ? 0 : table_size(in->count, taps)));
+    neighbours->pairs = fill_table(table, in, out, window);
+    neighbours->links = (OvLinks){.taps = taps, .table = table};
+    if (!mirrored)
+        neighbours->links.reverse = reverse_table(table + entries, table, in->count, out->count, taps);
     return neighbours;
 }
 
@@ -121,8 +131,8 @@ OvNeighbours *ov_neighbours_dense(int scenes, const int32_t in_size[3], OvWindow
             out_size[a] = out;
     }
     g_assert(scenes > 0 && MAX(in_rows, out_rows) <= INT32_MAX);
-    *neighbours = (OvNeighbours){
-        (int32_t)in_rows, (int32_t)out_rows, pairs, {.taps = count_taps(window), .grid = grid}};
+    *neighbours = (OvNeighbours){(int32_t)in_rows, (int32_t)out_rows, pairs,
+                                 .links = {.taps = count_taps(window), .grid = grid}};
     return neighbours;
 }
 
@@ -135,7 +145,9 @@ void ov_neighbours_free(OvNeighbours *neighbours)
 {
     if (!neighbours)
         return;
-    g_free((void *)neighbours->links.table);
-    g_free((void *)neighbours->links.reverse);
+    if (neighbours->pinned_by)
+        neighbours->pinned_by->host_free(neighbours->pinned_by, neighbours->tables);
+    else
+        g_free(neighbours->tables);
     g_free(neighbours);
 }

@@ -7,13 +7,14 @@
 #include "train/ranks.h"
 
 #include <math.h>
+#include <omp.h>
 
 static const float BETA1 = 0.9F, BETA2 = 0.999F, ADAM_EPS = 1e-8F;
 static const double STEP_DOWN_AT[] = {0.8, 0.95}, STEP_DOWN = 0.1; /* the schedule `steps` */
 static const double STEPS_MAX = 1e8;
 
-/* On a CPU a batch takes far less to make than to learn from; a GPU leaves the cores to the loader. */
-enum { THREADS_PER_CPU_LOADER = 8, LOADERS_MAX = 16 };
+/* On a CPU a batch takes far less to make than to learn from; a GPU leaves most cores to the loader. */
+enum { THREADS_PER_CPU_LOADER = 8, THREADS_PER_GPU_LOSS = 4, LOADERS_MAX = 16 };
 
 static gboolean read_inputs(OvRun *run, const char *scenes_path, OvTrainOptions *options, GError **error)
 {
@@ -142,8 +143,15 @@ void ov_run_free(OvRun *run)
 
 OvLoader *ov_run_loader(const OvRun *run)
 {
-    const int threads =
-        ov_device_is_gpu(run->device) ? ov_threads() - 1 : ov_threads() / THREADS_PER_CPU_LOADER;
+    int threads = ov_threads() / THREADS_PER_CPU_LOADER;
+
+    if (ov_device_is_gpu(run->device)) {
+        /* OpenMP's threads spin between steps, so they cannot share cores with the loader's. */
+        const int for_losses = MAX(ov_threads() / THREADS_PER_GPU_LOSS, 1);
+
+        threads = ov_threads() - for_losses;
+        omp_set_num_threads(for_losses);
+    }
 
     return ov_loader_new(run->corpus, run->detector, run->options, run->records->len, run->steps,
                          CLAMP(threads, 1, LOADERS_MAX));
