@@ -139,7 +139,7 @@ endif
 
 has_boxes = box-cat $1 $(WITH_VOCAB) $(if $(vocab),--truth) $2 | tail -n +2 | grep -q '[^,]$$'
 # Labels are scored on the classes that discovery is left to find, and on the scenes that it saw.
-LABEL_SCORING := --vocab vocab.yaml --listed-scenes
+LABEL_SCORING := --vocab vocab.yaml --only novel --listed-scenes
 
 discover: labels.h5 truth.h5
 	echo "Labels: $$OUT/labels.h5" >&2

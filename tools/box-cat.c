@@ -25,11 +25,10 @@ static const GOptionEntry options[] = {
 
 static gboolean check_options(GError **error)
 {
-    static const char *const picks[] = {"all", "base", "novel", NULL};
     static const char *const frames[] = {"world", "source", "camera", NULL};
     int pick, target;
 
-    if (!ov_option_choice(&pick, "--only", only, picks, error) ||
+    if (!ov_option_choice(&pick, "--only", only, OV_PICK_NAMES, error) ||
         !ov_option_choice(&target, "--frame", frame, frames, error) ||
         !ov_option_range("--nms", cat.nms_iou, 0, 1, error) ||
         !ov_option_range("--top", cat.top, 0, G_MAXINT, error))

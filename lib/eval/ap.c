@@ -171,7 +171,8 @@ OvScores *ov_scores_new(const OvMatching *matching, OvForgiven forgiven)
 
         score->boxes = score->hits + (options->agnostic ? 0 : wrong_boxes_in(scores, class_id));
         measure(score, scores, (int32_t)class_id, (OvGroup){0});
-        if (score->truth == 0 && options->count_empty && !options->agnostic)
+        if (score->truth == 0 && options->count_empty && !options->agnostic &&
+            ov_truth_is_picked(matching->truth, matching->truth->pick, class_id))
             score->ap = score->ar = 0;
     }
     return scores;
@@ -189,12 +190,9 @@ void ov_scores_free(OvScores *scores)
 
 gboolean ov_group_has(OvGroup group, const OvTruth *truth, size_t class_id)
 {
-    if (!truth->vocab)
-        return group.pick == OV_PICK_ALL && group.rests == OV_RESTS_UNKNOWN;
-    const OvClass *entry = &truth->vocab->classes[class_id];
-
-    return (group.pick == OV_PICK_ALL || (group.pick == OV_PICK_BASE) == !!entry->base) &&
-           (group.rests == OV_RESTS_UNKNOWN || group.rests == entry->rests);
+    return ov_truth_is_picked(truth, group.pick, class_id) &&
+           (group.rests == OV_RESTS_UNKNOWN ||
+            (truth->vocab && group.rests == truth->vocab->classes[class_id].rests));
 }
 
 OvScore ov_scores_mean(const OvScores *scores, OvGroup group)

@@ -14,6 +14,8 @@ GOptionEntry *ov_eval_option_entries(OvEvalOptions *options)
     const GOptionEntry entries[] = {
         {"vocab", 0, 0, G_OPTION_ARG_FILENAME, &options->vocab_path,
          "Score these classes, base and novel apart (default: every label of the truth)", "VOCAB"},
+        {"only", 0, 0, G_OPTION_ARG_STRING, &options->only,
+         "With --vocab: score base, novel or all classes (default all)", "NAME"},
         {"iou", 0, 0, G_OPTION_ARG_DOUBLE, &options->iou, "A box is right above this overlap (default 0.25)",
          "IOU"},
         {"agnostic", 0, 0, G_OPTION_ARG_NONE, &options->agnostic,
@@ -42,10 +44,17 @@ OvBoxes *ov_upright_boxes_read(const char *path, GError **error)
 OvTruth *ov_truth_read(const char *path, const OvEvalOptions *options, GError **error)
 {
     g_autoptr(OvTruth) truth = g_new0(OvTruth, 1);
+    int pick = OV_PICK_ALL;
 
     if (!ov_option_range("--iou", options->iou, 0, 0.999, error) ||
-        !ov_option_range("--top", options->top, 0, G_MAXINT, error))
+        !ov_option_range("--top", options->top, 0, G_MAXINT, error) ||
+        (options->only && !ov_option_choice(&pick, "--only", options->only, OV_PICK_NAMES, error)))
         return NULL;
+    if (pick != OV_PICK_ALL && !options->vocab_path) {
+        ov_misuse(error, "--only needs --vocab");
+        return NULL;
+    }
+    truth->pick = (OvPick)pick;
     truth->path = path;
     truth->options = *options;
     if (options->vocab_path && !(truth->vocab = ov_vocab_read(options->vocab_path, error)))
@@ -86,6 +95,11 @@ int ov_truth_find_class(const OvTruth *truth, const char *name)
     const int label = ov_vocab_find(truth->vocab, name);
 
     return label >= 0 ? label : ov_vocab_find_truth(truth->vocab, name);
+}
+
+static int32_t scored_class(const OvTruth *truth, int label)
+{
+    return label >= 0 && ov_truth_is_picked(truth, truth->pick, (size_t)label) ? label : OV_NOT_SCORED;
 }
 
 static int32_t *new_filled(size_t n, int32_t value)
@@ -181,7 +195,7 @@ static void match_scene(OvMatching *matching, const OvScoredScene *scene, const 
     int32_t *finder = matching->finder + scene->first_truth;
 
     for (size_t t = scene->first_truth; t < scene->end_truth; t++) {
-        matching->truth_class[t] = truth->label[t];
+        matching->truth_class[t] = scored_class(matching->truth, truth->label[t]);
         score_to_beat[t - scene->first_truth] = -INFINITY;
         prisms[t - scene->first_truth] = ov_prism(&truth->box[t]);
     }
@@ -227,7 +241,9 @@ static gboolean check_matching(const OvMatching *matching, const char *found_pat
                        found_path, truth->path, truth->boxes->scenes->name[0], found->scenes->name[0]);
     if (!any_truth)
         return ov_fail(error, "%s: nothing to score: no box has a class%s%s", truth->path,
-                       truth->vocab ? " of the vocabulary" : "",
+                       truth->pick != OV_PICK_ALL ? " that --only picks"
+                       : truth->vocab             ? " of the vocabulary"
+                                                  : "",
                        matching->n_scenes < truth->boxes->scenes->n ? " in the listed scenes" : "");
     if (!truth->options.agnostic && ov_boxes_lack_classes(found))
         return ov_fail(error, "%s: no box has a class; score such boxes with --agnostic", found_path);
@@ -250,7 +266,8 @@ OvMatching *ov_match_truth(const OvTruth *truth, const OvBoxes *found, const cha
                              .taken = new_filled(found->n, OV_NO_ROW),
                              .finder = new_filled(truth->boxes->n, OV_NO_ROW)};
     for (size_t label = 0; label < found->classes->n && !truth->options.agnostic; label++)
-        class_of_label[label + 1] = ov_truth_find_class(truth, found->classes->name[label]);
+        class_of_label[label + 1] =
+            scored_class(truth, ov_truth_find_class(truth, found->classes->name[label]));
     pair_scenes(matching);
 #pragma omp parallel for schedule(dynamic, SCENES_A_TASK) if (found->n > PARALLEL_BOXES)
     for (size_t s = 0; s < matching->n_scenes; s++)

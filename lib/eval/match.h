@@ -13,6 +13,7 @@ typedef struct {
     gboolean listed_scenes; /* leave out the scenes that the found boxes do not list */
     gboolean count_empty;   /* a class without truth scores 0, instead of being left out of the means */
     char *vocab_path;       /* NULL scores every label of the truth */
+    char *only;             /* one of OV_PICK_NAMES; NULL for all */
 } OvEvalOptions;
 
 #define OV_EVAL_DEFAULTS                                                                                     \
@@ -33,6 +34,7 @@ gboolean ov_boxes_lack_classes(const OvBoxes *boxes);
 typedef struct {
     const char *path;
     OvEvalOptions options;
+    OvPick pick;        /* the classes that are scored */
     OvVocab *vocab;     /* or NULL */
     OvBoxes *boxes;     /* with a vocabulary, its classes in its order */
     GHashTable *by_key; /* ov_name_key() of each class, to its label + 1 */
@@ -41,6 +43,12 @@ typedef struct {
 OV_CHECKED OvTruth *ov_truth_read(const char *path, const OvEvalOptions *options, GError **error);
 void ov_truth_free(OvTruth *truth);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvTruth, ov_truth_free)
+
+static inline gboolean ov_truth_is_picked(const OvTruth *truth, OvPick pick, size_t label)
+{
+    return pick == OV_PICK_ALL ||
+           (truth->vocab && (pick == OV_PICK_BASE) == !!truth->vocab->classes[label].base);
+}
 
 /* The rows of one scored scene in both files. */
 typedef struct {

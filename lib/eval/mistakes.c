@@ -50,12 +50,13 @@ static void judge_box(OvMistakes *mistakes, const OvScoredScene *scene, const Ov
         const gboolean fits = ov_prism_iou(&truths[i], &prism) > options->iou;
         const OvPrism wide_truth = grown(truths[i]);
 
-        if (options->agnostic || matching->truth_class[t] == matching->found_class[row]) {
+        if (options->agnostic ? matching->truth_class[t] != OV_NOT_SCORED
+                              : matching->truth_class[t] == matching->found_class[row]) {
             if (fits || (!hit && ov_prism_iou(&wide_truth, &wide) > NEAR_IOU)) {
                 blame(&mistakes->found[row], fits ? OV_WRONG_DUPLICATE : OV_WRONG_PLACE);
                 blame(&mistakes->truth[t], OV_MISSED_PLACE);
             }
-        } else if (fits && matching->truth_class[t] != OV_NOT_SCORED) {
+        } else if (fits && matching->truth->boxes->label[t] >= 0) {
             blame(&mistakes->found[row], OV_WRONG_CLASS);
             blame(&mistakes->truth[t], OV_MISSED_CLASS);
             if (mistakes->confused_with[t] == OV_NOT_SCORED || matching->found->score[row] > best_other[i]) {

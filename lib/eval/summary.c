@@ -38,6 +38,8 @@ char *ov_matching_describe(const OvMatching *matching)
     g_string_append_printf(text, "; %zu%s scene%s; IoU > %g", matching->n_scenes,
                            options->listed_scenes ? " listed" : "", matching->n_scenes == 1 ? "" : "s",
                            options->iou);
+    if (matching->truth->pick != OV_PICK_ALL)
+        g_string_append_printf(text, "; %s classes only", OV_PICK_NAMES[matching->truth->pick]);
     if (options->top > 0)
         g_string_append_printf(text, "; at most %d boxes a scene", options->top);
     g_string_append(text, options->agnostic      ? "; class-agnostic"
@@ -56,7 +58,8 @@ static OvNames *classes_without_truth(const OvScores *scores)
     for (size_t i = 0; i < asked->n && (truth->vocab || !truth->options.agnostic); i++) {
         const int class_id = ov_truth_find_class(truth, asked->name[i]);
 
-        if (class_id < 0 || scores->classes[class_id].truth == 0)
+        if (class_id < 0 || (scores->classes[class_id].truth == 0 &&
+                             ov_truth_is_picked(truth, truth->pick, (size_t)class_id)))
             ov_names_add(names, asked->name[i]);
     }
     return names;
@@ -136,13 +139,14 @@ static json_t *protocol_json(const OvScores *scores)
 
     for (size_t i = 0; i < empty->n; i++)
         json_array_append_new(names, json_string(empty->name[i]));
-    return json_pack(
-        "{s:s?, s:o?, s:o?, s:o?, s:b, s:I, s:f, s:b, s:o?, s:b, s:b, s:o}", "description", description,
-        "dataset", word_or_null(protocol.dataset), "unit", word_or_null(protocol.unit), "annotation",
-        word_or_null(protocol.annotation), "axis_aligned", protocol.axis_aligned, "scenes",
-        (json_int_t)scores->matching->n_scenes, "iou", options->iou, "agnostic", options->agnostic, "top",
-        options->top ? json_integer(options->top) : NULL, "listed_scenes", options->listed_scenes,
-        "count_empty", options->count_empty, "classes_without_truth", names);
+    return json_pack("{s:s?, s:o?, s:o?, s:o?, s:b, s:I, s:f, s:b, s:o?, s:b, s:b, s:s, s:o}", "description",
+                     description, "dataset", word_or_null(protocol.dataset), "unit",
+                     word_or_null(protocol.unit), "annotation", word_or_null(protocol.annotation),
+                     "axis_aligned", protocol.axis_aligned, "scenes", (json_int_t)scores->matching->n_scenes,
+                     "iou", options->iou, "agnostic", options->agnostic, "top",
+                     options->top ? json_integer(options->top) : NULL, "listed_scenes",
+                     options->listed_scenes, "count_empty", options->count_empty, "only",
+                     OV_PICK_NAMES[scores->matching->truth->pick], "classes_without_truth", names);
 }
 
 static json_t *groups_json(const OvScores *scores, OvRests rests)

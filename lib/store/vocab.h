@@ -106,6 +106,9 @@ OV_CHECKED gboolean ov_vocab_index(OvVocab *vocab, GError **error);
 
 typedef enum { OV_PICK_ALL, OV_PICK_BASE, OV_PICK_NOVEL } OvPick;
 
+/* As --only spells them, for ov_option_choice(). */
+#define OV_PICK_NAMES ((const char *const[]){"all", "base", "novel", NULL})
+
 /* Both return new boxes with the same scenes, whose classes are the whole vocabulary's, in its order, so
  * that a label is an index into vocab->classes. Rows of other classes, and of none, are left out.
  * The first goes by ov_vocab_find_truth(), unless the boxes were picked by this vocabulary already; the

@@ -134,4 +134,11 @@ def test_a_vocabulary_picks_renames_and_groups(score, tmp_path):
     assert got["protocol"]["classes_without_truth"] == ["toilet"]
     assert "no truth for 1 class: toilet" in got["stderr"]
     assert score(truth, found, "--vocab", vocab, "--count-empty")["novel"]["ap"] == pytest.approx(1 / 3)
+    only = score(truth, found, "--vocab", vocab, "--only", "base", "--count-empty")
+    assert (list(only["classes"]), only["mean"]["ap"], only["novel"]["ap"], only["stderr"]) == (
+        ["chair"],
+        1,
+        None,
+        "",
+    )
     assert score(truth, found, "--vocab", vocab, "--agnostic")["novel"]["ap"] == 1

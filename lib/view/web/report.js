@@ -8,7 +8,11 @@ const text = (words) => html('td', { class: 'text' }, words);
 const count = (number) => html('td', { class: number ? '' : 'none' }, number);
 const bar = (fraction) =>
   html('td', { class: 'bar', style: `--share: ${100 * fraction}%` }, percent(fraction));
-const groupsOf = (stage) => GROUPS.filter((group) => stage[group].ap !== null);
+// The mean of a lone group would only repeat it.
+function groupsOf(...stages) {
+  const scored = GROUPS.filter((group) => stages.some((stage) => stage[group].ap !== null));
+  return scored.length === 2 ? scored.slice(0, 1) : scored;
+}
 
 // `words` leading columns hold text; rows are lists of cells.
 function table(headings, words, rows) {
@@ -182,7 +186,7 @@ fill(document.querySelector('main'), {}, [
   html('h1', {}, 'ov3d report'),
   scoreTable(
     `At IoU ${stages[0].protocol.iou}`,
-    GROUPS.filter((group) => stages.some((stage) => stage[group].ap !== null)),
+    groupsOf(...stages),
     stages.map((stage) => [stage.name + (stage.protocol.agnostic ? ' (class-agnostic)' : ''), stage]),
   ),
   stages.map(stageSection),
