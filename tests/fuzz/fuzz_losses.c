@@ -1,6 +1,7 @@
 /* Training logs, as the report reads them. */
 #include "view/losses.h"
 
+#include <stdint.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
