@@ -5,7 +5,8 @@
 
 #include <math.h>
 
-enum { PASS_CELLS = 200000 }; /* dense cells in one pass at inference, which bounds its memory */
+/* The most dense cells and windows in one pass at inference, which bound its memory. */
+enum { PASS_CELLS = 200000, PASS_WINDOWS = 16 };
 
 #define LOGIT_LIMIT 1e-5F
 
@@ -236,7 +237,7 @@ OvUniInputs *ov_uni_inputs_new(const OvUniShape *shape, const OvExample *example
     }
 
     const int windows = (int)inputs->windows->len;
-    const int at_once = training ? windows : MAX(1, PASS_CELLS / ov_uni_volume_cells(shape));
+    const int at_once = training ? windows : CLAMP(PASS_CELLS / ov_uni_volume_cells(shape), 1, PASS_WINDOWS);
     inputs->has_points = g_new(gboolean, (size_t)windows);
     for (int first = 0; first < windows; first += at_once)
         add_pass(inputs, shape, examples, first, MIN(at_once, windows - first));
