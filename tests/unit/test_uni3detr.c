@@ -122,7 +122,7 @@ static void training_reaches_every_object_of_a_large_scene(void **state)
 
     example.objects = g_new0(OvObject, example.n_objects = OBJECTS);
     for (int i = 0; i < OBJECTS; i++)
-        example.objects[i].box = (OvBox){3.5F + 12 * i, 5, 4, 1, 1, 1, 0};
+        example.objects[i].box = (OvBox){3.5F + 12 * (float)i, 5, 4, 1, 1, 1, 0};
     for (example.key = 0; example.key < 100; example.key++) {
         const OvUniWindow window = ov_uni_window_to_learn(&example, 0, RANGE);
         int held = 0;

@@ -128,4 +128,4 @@ class PerOffset(torch.autograd.Function):
         return dx, torch.cat(d_weight, 1), None
 
 
-WAYS = {"gathered": Gathered, "per-offset": PerOffset}
+WAYS: dict[str, Any] = {"gathered": Gathered, "per-offset": PerOffset}

@@ -185,8 +185,8 @@ class Uni3detr(Network):
             position = position * self.mlp("position_scale", x)
 
         parts = *self.linear(f"{name}.query_key", x + position).chunk(2, 2), self.linear(f"{name}.value", x)
-        heads = [part.unflatten(2, (-1, 32)).transpose(1, 2) for part in parts]
-        attended = F.scaled_dot_product_attention(*heads, dropout_p=rate).transpose(1, 2).flatten(2)
+        q, k, v = (part.unflatten(2, (-1, 32)).transpose(1, 2) for part in parts)
+        attended = F.scaled_dot_product_attention(q, k, v, dropout_p=rate).transpose(1, 2).flatten(2)
         x = x + F.dropout(self.linear(f"{name}.attended", attended), rate)
         x = self.layer_norm(f"{name}.attention_norm", x)
 
