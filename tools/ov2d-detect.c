@@ -17,7 +17,7 @@ static gboolean check(const OvDetect2dOptions *options, GError **error)
 int main(int argc, char **argv)
 {
     OvDetect2dOptions options = {
-        .patches = OV_PATCHES_AUTO, .min_score = 0.05, .nms_iou = 0.5, .max_detections = 300};
+        .patches = OV_PATCHES_AUTO, .min_score = 0.03, .nms_iou = 0.5, .max_detections = 300};
     g_autoptr(GError) error = NULL;
     g_autofree char *out = NULL, *proposals = NULL;
     const GOptionEntry entries[] = {
@@ -34,7 +34,7 @@ int main(int argc, char **argv)
          "The prompt around each name (default '" OV_DEFAULT_TEMPLATE "')", "TEXT"},
         {"cache", 0, 0, G_OPTION_ARG_FILENAME, &options.cache,
          "Keep each image's regions here, so that new names need no second look", "DIR"},
-        {"min-score", 0, 0, G_OPTION_ARG_DOUBLE, &options.min_score, "Keep scores above this (default 0.05)",
+        {"min-score", 0, 0, G_OPTION_ARG_DOUBLE, &options.min_score, "Keep scores above this (default 0.03)",
          "SCORE"},
         {"nms-iou", 0, 0, G_OPTION_ARG_DOUBLE, &options.nms_iou,
          "Drop a box that overlaps a better one of its class by more; 1 keeps all (default 0.5)", "IOU"},

@@ -15,7 +15,7 @@
 
 /* The one model on which fewer patches and int8 are known to keep label AP, and how many patches. */
 #define MEASURED_MODEL "owlvit:3d693b342726661b"
-#define MEASURED_PATCHES 0
+#define MEASURED_PATCHES 300
 
 /* A device and its tape, which one thread at a time may use. */
 typedef struct {

@@ -3,6 +3,7 @@
 #include "base/log.h"
 
 #define ATTEMPTS 3
+#define MAX_PLAUSIBLE_SIDE_M 6.0
 #define MAX_CLASSES_A_CALL 500 /* servers limit a schema's size */
 
 static const char INSTRUCTIONS[] =
@@ -15,6 +16,15 @@ static const char INSTRUCTIONS[] =
     "\"any\";\n"
     "\"size\": its typical [width, depth, height] in metres, or [0, 0, 0] if that varies too much.\n"
     "Put similar things in the same groups, and use the \"known_groups\" (mid: top) where they fit.";
+
+/* The pattern keeps a small model from rambling inside a string. */
+#define GROUP_SCHEMA "{\"type\": \"string\", \"pattern\": \"^[A-Za-z][A-Za-z ]{1,39}$\"}"
+
+static const char RECORD_SCHEMA[] =
+    "{\"type\": \"object\", \"properties\": {\"mid\": " GROUP_SCHEMA ", \"top\": " GROUP_SCHEMA ","
+    "\"rests\": {\"type\": \"string\", \"enum\": [\"floor\", \"furniture\", \"wall\", \"ceiling\", \"any\"]},"
+    "\"size\": {\"type\": \"array\", \"items\": {\"type\": \"number\"}, \"minItems\": 3, \"maxItems\": 3}},"
+    "\"required\": [\"mid\", \"top\", \"rests\", \"size\"], \"additionalProperties\": false}";
 
 typedef struct {
     OvVocab *vocab;
@@ -31,11 +41,7 @@ static gboolean lacks_something(const OvClass *entry)
 /* The names are the keys, all required, so a server that enforces the schema cannot skip or repeat one. */
 static json_t *make_schema(json_t *names)
 {
-    g_autoptr(json_t) record = json_pack(
-        "{ss s{s{ss} s{ss} s{ss s[sssss]} s{ss s{ss} si si}} s[ssss] sb}", "type", "object", "properties",
-        "mid", "type", "string", "top", "type", "string", "rests", "type", "string", "enum", "floor",
-        "furniture", "wall", "ceiling", "any", "size", "type", "array", "items", "type", "number", "minItems",
-        3, "maxItems", 3, "required", "mid", "top", "rests", "size", "additionalProperties", FALSE);
+    g_autoptr(json_t) record = json_loads(RECORD_SCHEMA, 0, NULL);
     json_t *properties = json_object(), *name;
     size_t i;
 
@@ -106,6 +112,12 @@ static json_t *record_of(json_t *records, const OvClass *entry)
     return json_object_get(records, key);
 }
 
+static gboolean check_group(const char *group, GError **error)
+{
+    return ov_name_check(group, error) && (g_regex_match_simple("\\p{L}", group, 0, 0) ||
+                                           ov_fail(error, "expected words as a group, found '%s'", group));
+}
+
 static gboolean check_record(json_t *record, const char *name, GError **error)
 {
     const char *mid, *top;
@@ -114,7 +126,7 @@ static gboolean check_record(json_t *record, const char *name, GError **error)
         return ov_fail(error, "the class '%s' is missing", name);
     if (json_unpack(record, "{ss ss}", "mid", &mid, "top", &top))
         return ov_fail(error, "'%s': expected the strings \"mid\" and \"top\"", name);
-    return (ov_name_check(mid, error) && ov_name_check(top, error)) || ov_fail_in(error, "'%s'", name);
+    return (check_group(mid, error) && check_group(top, error)) || ov_fail_in(error, "'%s'", name);
 }
 
 static json_t *valid_records(const char *text, OvClass *const *entries, size_t n, GError **error)
@@ -137,19 +149,16 @@ static json_t *valid_records(const char *text, OvClass *const *entries, size_t n
 
 static void take_size(Asking *asking, OvClass *entry, const json_t *node)
 {
-    double size[3];
+    double size[3] = {0};
+    gboolean given = ov_tree_numbers(size, 3, node), plausible = given;
 
-    entry->size_varies = TRUE;
-    if (ov_tree_numbers(size, 3, node) && size[0] == 0 && size[1] == 0 && size[2] == 0)
-        return;
-    if (!ov_tree_numbers(size, 3, node) || !ov_class_side_is_valid(size[0]) ||
-        !ov_class_side_is_valid(size[1]) || !ov_class_side_is_valid(size[2])) {
-        asking->implausible_sizes++;
-        return;
-    }
-    entry->size_varies = FALSE;
     for (int i = 0; i < 3; i++)
+        plausible = plausible && ov_class_side_is_valid(size[i]) && size[i] <= MAX_PLAUSIBLE_SIDE_M;
+    for (int i = 0; plausible && i < 3; i++)
         entry->size[i] = (float)size[i];
+    entry->size_varies = !plausible;
+    if (!plausible && !(given && size[0] == 0 && size[1] == 0 && size[2] == 0))
+        asking->implausible_sizes++;
 }
 
 static void take_record(Asking *asking, OvClass *entry, json_t *record)

@@ -141,7 +141,7 @@ def test_answers_of_servers_that_ignore_the_schema(ask, server, content):
     assert ask(says(content))["gizmo"] == GIZMO and len(server.requests) == 1
 
 
-@pytest.mark.parametrize("size", [[50, 40, 90], [1, -1, 1], "big", None, [0, 0, 0]])
+@pytest.mark.parametrize("size", [[50, 40, 90], [10, 15, 20], [1, -1, 1], "big", None, [0, 0, 0]])
 def test_implausible_sizes_are_left_out(ask, size):
     assert ask(says({"gizmo": GIZMO | {"size": size}}))["gizmo"]["size"] == "varies"
 
@@ -152,6 +152,7 @@ def test_implausible_sizes_are_left_out(ask, size):
         ({"other": GIZMO}, "'gizmo' is missing"),
         ([{"name": "gizmo", **GIZMO}] * 2, "twice"),
         ({"gizmo": GIZMO | {"top": " "}}, "blank"),
+        ({"gizmo": GIZMO | {"top": "}}  #"}}, "expected words"),
         ({"gizmo": GIZMO | {"top": 3}}, "strings"),
         ("Sure!", "expected JSON"),
         (None, "expected JSON"),
