@@ -21,7 +21,7 @@ CFLAGS ?= -O3 -g1
 WARNINGS := -Wall -Wextra -Wconversion $(if $(WERROR),-Werror)
 OV_CPPFLAGS = -Ilib -D_GNU_SOURCE $(PACKAGE_CFLAGS) $(CPPFLAGS)
 OV_CFLAGS = -std=c17 -fopenmp -fPIC -fno-semantic-interposition -fno-math-errno -fno-trapping-math $(CFLAGS)
-OV_LIBS = -Wl,--as-needed $(LDFLAGS) $(PACKAGE_LIBS) -ldnnl -ldl -lm
+OV_LIBS = -Wl,--as-needed $(LDFLAGS) $(PACKAGE_LIBS) -ldl -lm
 IDENTITY := -DOV_VERSION='"$(VERSION)"' -DOV_TOOLS='"$(TOOL_NAMES)"'
 
 LIB_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(sort $(shell find lib -name '*.c')))

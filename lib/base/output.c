@@ -75,6 +75,12 @@ const char *ov_output_temporary(const OvOutput *output)
     return output->temporary;
 }
 
+void ov_output_start_sync(OvOutput *output)
+{
+    if (output->target)
+        sync_file_range(fileno(output->stream), 0, 0, SYNC_FILE_RANGE_WRITE);
+}
+
 gboolean ov_copy_stream(FILE *to, FILE *from)
 {
     char buffer[1 << 16];

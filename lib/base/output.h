@@ -12,6 +12,8 @@ OV_CHECKED OvOutput *ov_output_open(const char *path, GError **error);
 /* Write through one of these two: the stream, or the temporary file's name. */
 FILE *ov_output_stream(OvOutput *output);
 const char *ov_output_temporary(const OvOutput *output);
+/* Starts sending what is written so far to the disk, so that the commit of a large file waits less. */
+void ov_output_start_sync(OvOutput *output);
 /* Reports any earlier failure of the stream too, so single writes need no check. */
 OV_CHECKED gboolean ov_output_commit(OvOutput *output, GError **error);
 /* Without a commit, this leaves nothing behind. */

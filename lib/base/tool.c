@@ -6,6 +6,7 @@
 #include "base/output.h"
 
 #include <locale.h>
+#include <malloc.h>
 #include <omp.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -13,6 +14,7 @@
 
 #define MAX_THREADS 4096
 #define MAX_SHARDS 1000000
+#define HEAP_BLOCK_BYTES (32 << 20)
 
 typedef struct {
     int threads;
@@ -191,6 +193,9 @@ GStrv ov_tool_parse(const OvTool *tool, int argc, char **argv)
     setlocale(LC_CTYPE, "C.UTF-8"); /* names are UTF-8 whatever the user's locale */
     g_set_prgname(name);
     leave_no_temporaries();
+    /* Otherwise glibc hands each decoded frame's buffers back to the kernel, and faults them in again. */
+    mallopt(M_MMAP_THRESHOLD, HEAP_BLOCK_BYTES);
+    mallopt(M_TRIM_THRESHOLD, 4 * HEAP_BLOCK_BYTES);
     for (size_t i = 0; i < G_N_ELEMENTS(tool->options); i++)
         if (tool->options[i])
             tables[n_tables++] = tool->options[i];

@@ -11,7 +11,8 @@ struct OvH5 {
     hid_t id;
     GHashTable *datasets; /* name: its open hid_t */
     OvOutput *output;     /* NULL when reading */
-    GError *failure;      /* of the first write that failed */
+    size_t unsynced_bytes;
+    GError *failure; /* of the first write that failed */
 };
 
 /* Most builds of HDF5 are not thread-safe, so each call holds this to the end of its block. */

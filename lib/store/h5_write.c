@@ -7,6 +7,7 @@
 
 #define BYTES_CHUNK (64 << 10)
 #define COLUMN_CHUNK (16 << 10)
+#define SYNC_BYTES (8 << 20)
 
 /* HDF5 reports no cause of its own, but leaves errno from the write that failed. */
 static void note_result(OvH5 *file, gboolean ok)
@@ -122,6 +123,11 @@ void ov_h5_append(OvH5 *file, const char *name, OvH5Type type, const void *data,
     hid_t dataset = ov_h5_dataset(file, name);
 
     note_result(file, !rows || append_rows(dataset, ov_h5_native(type), data, rows));
+    file->unsynced_bytes += rows * MAX(width, 1) * H5Tget_size(ov_h5_native(type));
+    if (file->unsynced_bytes >= SYNC_BYTES) {
+        ov_output_start_sync(file->output);
+        file->unsynced_bytes = 0;
+    }
 }
 
 static void set_attribute(OvH5 *file, const char *name, hid_t type, const void *value)

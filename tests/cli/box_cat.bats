@@ -18,7 +18,7 @@ setup() {
 @test "CSV as people save it gives the same boxes" {
     { printf '\xef\xbb\xbf' && sed 's/$/\r/' boxes.csv; } >windows.csv
     { echo 'sep=;' && tr ',.' ';,' <boxes.csv; } >german.csv
-    { printf 'My boxes, 2027\n\n' && sed '1s/.*/\U&/; s/,/\t/g; 2a\\' boxes.csv; } >titled.csv
+    { printf 'My boxes, 2027\n\n' && sed '1s/.*/\U&/; s/,/\t/g; 2G' boxes.csv; } >titled.csv
     awk -F, -v OFS=', ' '{ print $10, $2, "note", $1, $3, $4, $5, $6, $7, $8, $9 }' boxes.csv | sed '/empty/s/note//' >moved.csv
     tail -n +2 boxes.csv >bare.csv
     { echo '```csv' && sed '1s/class/label/' boxes.csv && printf '%s\n' Total,,5,4,1,3,2,3,-2,1.8 '```'; } >pasted.csv
