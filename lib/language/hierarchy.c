@@ -114,26 +114,28 @@ static gboolean adopt_nearest(const GPtrArray *orphans, const Encoder *encoder, 
     return vectors != NULL;
 }
 
-static gboolean give_parents(OvVocab *vocab, const Encoder *encoder, GError **error)
+static gboolean find_parents(OvVocab *vocab, const Encoder *encoder, GError **error)
 {
     g_autoptr(GPtrArray) orphans = g_ptr_array_new();
 
     for (OvClass *entry = vocab->classes; entry < vocab->classes + vocab->n; entry++)
         if (!entry->mid || !entry->top)
             g_ptr_array_add(orphans, entry);
-    if (!orphans->len)
+    if (!orphans->len || !encoder->text)
         return TRUE;
-    ov_note("%u of %d classes, such as '%s', lack parents: %s", orphans->len, vocab->n,
-            ((OvClass *)orphans->pdata[0])->name,
-            encoder->text ? "they take those of the nearest known class" : "each stands for its own");
-    if (encoder->text)
-        return adopt_nearest(orphans, encoder, error);
-    for (guint i = 0; i < orphans->len; i++) {
-        OvClass *entry = orphans->pdata[i];
+    ov_note("%u of %d classes, such as '%s', lack parents, and take those of the nearest known class",
+            orphans->len, vocab->n, ((OvClass *)orphans->pdata[0])->name);
+    return adopt_nearest(orphans, encoder, error);
+}
 
+/* A copy in which a class without parents stands for its own. That is no knowledge, so it is never saved. */
+static OvVocab *with_all_parents(const OvVocab *vocab)
+{
+    OvVocab *copy = ov_vocab_copy(vocab);
+
+    for (OvClass *entry = copy->classes; entry < copy->classes + copy->n; entry++)
         adopt(entry, entry->name, entry->mid ? entry->mid : entry->name);
-    }
-    return TRUE;
+    return copy;
 }
 
 static gboolean embed_levels(OvClasses *classes, const Encoder *encoder, GError **error)
@@ -187,16 +189,16 @@ gboolean ov_hierarchy_build(const char *out, const char *vocab_path, const OvHie
     g_autoptr(OvVocab) vocab = (options->regenerate ? ov_vocab_read_bare : ov_vocab_read)(vocab_path, error);
 
     if (!vocab || !encoder_open(&encoder, options, error) || (chat && !ov_vocab_ask(vocab, chat, error)) ||
-        !give_parents(vocab, &encoder, error))
+        !find_parents(vocab, &encoder, error))
         return FALSE;
 
     const char *template = options->template ? options->template : OV_DEFAULT_TEMPLATE;
     g_autoptr(OvClasses) classes = ov_classes_new(
-        g_steal_pointer(&vocab), encoder.width, encoder.text ? encoder.checkpoint->identity : OV_ENCODER_NONE,
+        with_all_parents(vocab), encoder.width, encoder.text ? encoder.checkpoint->identity : OV_ENCODER_NONE,
         encoder.text ? template : "");
 
     classes->encoder_name = g_strdup(encoder.text ? encoder.checkpoint->name : NULL);
     return embed_levels(classes, &encoder, error) &&
-           (!options->save || ov_vocab_save(classes->vocab, options->save, error)) &&
+           (!options->save || ov_vocab_save(vocab, options->save, error)) &&
            ov_classes_write(classes, out, error);
 }

@@ -42,6 +42,10 @@ assert benches["mid"] == "seating" and "prompt" not in benches and "size" not in
 END
 }
 
+@test "without an encoder, no parents are made up for the saved vocabulary" {
+    [ "$(echo gizmo | completed -)" = $'novel:\n- name: gizmo' ]
+}
+
 @test "a vocabulary goes through YAML and a classes file unchanged" {
     llm-hier -q "$ROOT/data/vocab/scannet20.yaml" --encoder none --save saved.yaml -o classes.h5
     completed saved.yaml | diff - saved.yaml

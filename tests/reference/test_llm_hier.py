@@ -77,7 +77,7 @@ def describes(request):
 
 @pytest.fixture
 def ask(run, server, tmp_path):
-    """The server gives the replies in turn, and then repeats the last. Returns the saved classes, or the error."""
+    """The server gives the replies in turn, and repeats the last. Gives the saved classes, or the error."""
 
     def call(*replies, vocab="[chair, gizmo]", options=(), url=None, **settings):
         def answer(request):
