@@ -160,6 +160,15 @@ def test_a_panning_camera_shows_that_it_was_sideways(importer, folder, roll):
     assert (found.poses[:, 2, 1] < -0.8).all()
 
 
+def test_linked_captures_far_from_their_origin(importer, folder, tmp_path):
+    on_a_map = rigid(shift=[4e5, 5e6, 30])
+    write_plain(tmp_path / "elsewhere", on_a_map)
+    (tmp_path / "elsewhere/K.txt").unlink()
+    write(folder / "capture.yaml", INTRINSICS)
+    (folder / "first").symlink_to(tmp_path / "elsewhere")
+    assert_room(importer(folder), on_a_map)
+
+
 def test_what_the_data_leaves_open_is_asked_for(importer, folder):
     turning = [rgbd.look([0, -1, 1.5], [np.cos(a), np.sin(a) - 1, 1.1]) for a in np.linspace(0, 3, 10)]
     write_plain(folder, poses=turning, scale=5000)
@@ -289,6 +298,8 @@ def test_a_ply_that_cannot_be_placed(importer, folder):
     points, owners = rgbd.surface_points()
     write(folder / "a.ply", rgbd.ply(points * 1000, COLORS[owners]))
     assert "in metres" in importer.refuses(folder)
+    write(folder / "a.ply", rgbd.ply(points + 5e6, COLORS[owners], number="double"))
+    assert "from the origin" in importer.refuses(folder)
     shell = points[owners == 0]
     write(
         folder / "a.ply",
@@ -306,3 +317,18 @@ def test_real_captures(importer, samples, tmp_path):
     found = importer(captures / "tum-cabinet", "--capture", given)
     assert "depth_scale: 5000, poses: camera-to-world, up: +z" in found.messages
     assert len(importer(captures / "sunrgbd-frames", "--dataset", "custom", "--split", "train").scenes) == 2
+
+
+def test_gravity_of_real_frames_without_poses(importer, samples, folder):
+    frames = sorted((samples / "sunrgbd/SUNRGBD/kv1/NYUdata").iterdir())[::40]
+    for frame in frames:
+        stored = np.array(rgbd.Image.open(next(frame.glob("depth/*"))))
+        write(
+            folder / f"depth/{frame.name}.pgm",
+            b"P5 561 427 65535\n" + (stored >> 3 | stored << 13).astype(">u2").tobytes(),
+        )
+    write(folder / "K.txt", (frames[0] / "intrinsics.txt").read_text())
+    found = importer(folder)
+    ups = {frame.name: -np.loadtxt(next(frame.glob("extrinsics/*")))[1, :3] for frame in frames}
+    cosines = [pose[2, :3] @ ups[name] for pose, name in zip(found.poses, found.frames, strict=True)]
+    assert len(cosines) >= 22 and np.quantile(cosines, 0.1) > np.cos(np.radians(3))

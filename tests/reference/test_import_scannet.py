@@ -197,6 +197,16 @@ def test_mismatched_and_missing_parts(importer, root, scan):
     assert "depth/5.png" in importer.refuses(root)
 
 
+def test_frames_exported_twice_or_only_in_colour(importer, root, scan):
+    write(scan / f"{ID}.sens", rgbd.sens(POSES[:2]))
+    write(scan / "color/0.jpg", rgbd.color(POSES[0]))
+    write(scan / "pose/0.txt", POSES[0])
+    assert importer(root).frames == ["0", "1"]
+    write_exported(scan, POSES[:2], "python")
+    write_exported(scan, POSES[:2], "25k")
+    assert "second frame named 0" in importer.refuses(root, "--protocol", "frame")
+
+
 def test_threads_change_no_byte(importer, root, scan):
     write(scan / f"{ID}.sens", rgbd.sens(rgbd.orbit(12)))
     one, three = (importer(root, "--max-frames", 5, "--threads", n).path.read_bytes() for n in (1, 3))

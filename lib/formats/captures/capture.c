@@ -17,43 +17,44 @@ static const char *const INTRINSICS_FILES[] = {
 
 /* 7-Scenes ships no intrinsics file; its authors give these. */
 static const OvCamera SEVEN_SCENES_CAMERA = {640, 480, 585, 585, 320, 240};
-static const double SAME_SHAPE = 0.02;
+static const double SAME_SHAPE = 0.02, FAR_ORIGIN_M = 100;
 
-/* In the capture's folder, or the nearest one above it as far as `top`. */
-static char *find_upwards(const char *folder, int top, const char *const *names)
+/* In root/below, or the nearest folder above it in the source; with `beside_root`, also one further. Goes by
+ * the names, since captures are often links. */
+static char *find_upwards(const char *root, const char *below, gboolean beside_root, const char *const *names)
 {
-    g_autofree char *here = g_strdup(folder);
-    char *path;
+    g_autofree char *folder = g_build_filename(root, below, NULL), *above = g_path_get_dirname(below);
+    char *path = ov_find_path(folder, names);
 
-    for (; !(path = ov_find_path(here, names)) && top > 0; top--) {
-        g_autofree char *lower = here;
+    if (path || (!*below && !beside_root))
+        return path;
+    if (*below)
+        return find_upwards(root, g_str_equal(above, ".") ? "" : above, beside_root, names);
 
-        here = g_build_filename(lower, "..", NULL);
-    }
-    return path;
+    g_autofree char *parent = g_build_filename(root, "..", NULL);
+
+    return ov_find_path(parent, names);
 }
 
 OvCapture *ov_capture_open(const OvCaptureLayout *layout, const char *root, const char *below,
                            const char *settings_path, GError **error)
 {
     g_autoptr(OvCapture) capture = g_new(OvCapture, 1);
-    g_auto(GStrv) parts = g_strsplit(below, "/", -1);
+    g_autofree char *path = g_build_filename(root, below, NULL);
     /* The sequences of 7-Scenes and 3DMatch share the files beside them. */
-    int top = MAX((int)g_strv_length(parts) - !layout, layout == &ov_layout_numbered);
+    gboolean shares = layout == &ov_layout_numbered && !*below;
+    g_autofree char *top = layout || *below ? g_strdup(root) : g_path_get_dirname(root);
 
-    *capture = (OvCapture){.layout = layout, g_build_filename(root, below, NULL), g_strdup(below)};
-
-    g_autofree char *folder = layout ? g_strdup(capture->path) : g_path_get_dirname(capture->path);
-
+    *capture = (OvCapture){.layout = layout, g_strdup(path), g_strdup(below)};
     capture->settings_path =
-        settings_path ? g_strdup(settings_path) : find_upwards(folder, top, SETTINGS_FILES);
-    capture->intrinsics_path = layout ? find_upwards(folder, top, INTRINSICS_FILES) : NULL;
-    capture->is_seven_scenes = layout == &ov_layout_numbered && ov_is_file(folder, "../TrainSplit.txt");
+        settings_path ? g_strdup(settings_path) : find_upwards(top, below, shares, SETTINGS_FILES);
+    capture->intrinsics_path = layout ? find_upwards(top, below, shares, INTRINSICS_FILES) : NULL;
+    capture->is_seven_scenes = layout == &ov_layout_numbered && ov_is_file(path, "../TrainSplit.txt");
     if (!ov_capture_settings_read(&capture->settings, capture->settings_path, error))
         return NULL;
-    if (layout && (capture->settings.convention.direction == OV_POSES_NONE || !layout->has_poses(folder))) {
+    if (layout && (capture->settings.convention.direction == OV_POSES_NONE || !layout->has_poses(path))) {
         capture->loose_frames = ov_scan_new(below);
-        if (!layout->read(capture->loose_frames, folder, FALSE, error))
+        if (!layout->read(capture->loose_frames, path, FALSE, error))
             return NULL;
     }
     return g_steal_pointer(&capture);
@@ -167,6 +168,14 @@ static gboolean ask_for_up(const OvCapture *capture, GError **error)
 static void stand_upright(OvScan *scan, OvVector up)
 {
     OvRigid world_from_source = ov_level_rotation(up);
+
+    /* Points are single precision, so a map's far-off origin is moved to the first camera. */
+    if (scan->shots->len) {
+        OvRigid first = ov_rigid_compose(&world_from_source, &ov_scan_shot(scan, 0)->frame.world_from_cam);
+
+        for (int k = 0; k < 3; k++)
+            world_from_source.m[k][3] = fabs(first.m[k][3]) > FAR_ORIGIN_M ? -round(first.m[k][3]) : 0;
+    }
 
     ov_scan_place(scan, &world_from_source);
     for (size_t i = 0, turns = (size_t)ov_quarter_turns(scan); i < scan->shots->len; i++)

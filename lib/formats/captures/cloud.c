@@ -178,9 +178,9 @@ static gboolean choose_up(OvVector *up, const Patches *patches, GError **error)
 
 gboolean ov_check_cloud_size(const OvPoints *points, GError **error)
 {
-    const double smallest_m = 0.3;
+    const double smallest_m = 0.3, farthest_m = 1e4;
     g_autoptr(GArray) sample = g_array_new(FALSE, FALSE, sizeof(OvVector));
-    double size = 0;
+    double size = 0, distance = 0;
 
     for (size_t i = 0; i < points->n; i += points->n / (1 << 12) + 1)
         g_array_append_vals(sample, &(OvVector){points->xyz[i][0], points->xyz[i][1], points->xyz[i][2]}, 1);
@@ -188,7 +188,12 @@ gboolean ov_check_cloud_size(const OvPoints *points, GError **error)
         Extent extent = measure_extent(sample, (OvVector){k == 0, k == 1, k == 2});
 
         size = MAX(size, extent.high - extent.low);
+        distance = MAX(distance, fabs(extent.low + extent.high) / 2);
     }
+    if (size <= LARGEST_M && distance > farthest_m)
+        return ov_fail(error,
+                       "its points lie %g m from the origin, too far for single precision; move them nearer",
+                       distance);
     return (size >= smallest_m && size <= LARGEST_M) ||
            ov_fail(error, "expected a room in metres, found points that span %g", size);
 }

@@ -66,6 +66,12 @@ static gboolean has_exported(const char *folder)
     return ov_is_folder(folder, "color") || ov_is_folder(folder, "depth") || ov_is_file(folder, "_info.txt");
 }
 
+/* People often export only the colour, for a 2D detector. */
+static gboolean is_whole_export(const char *folder)
+{
+    return ov_is_folder(folder, "color") && ov_is_folder(folder, "depth") && ov_is_folder(folder, "pose");
+}
+
 /* The folder, below the root, that has the scan's frames; NULL if none has. Images come before a .sens, since
  * someone chose them. */
 static char *find_frames(gboolean *exported, const OvSource *source, const char *id)
@@ -77,9 +83,8 @@ static char *find_frames(gboolean *exported, const OvSource *source, const char 
             g_autofree char *folder = g_build_filename(root_of(source), PARENTS[i], id, NULL);
 
             *exported = pass == 0;
-            if (*exported
-                    ? has_exported(folder) && (!ov_is_file(folder, sens) || ov_is_folder(folder, "pose"))
-                    : ov_is_file(folder, sens))
+            if (*exported ? has_exported(folder) && (!ov_is_file(folder, sens) || is_whole_export(folder))
+                          : ov_is_file(folder, sens))
                 return g_build_filename(PARENTS[i], id, NULL);
         }
     }

@@ -155,6 +155,19 @@ static gboolean choose_frames(Result *result, const Import *import, GError **err
            ov_choose_frames(scan, (size_t)import->options->max_frames, error);
 }
 
+static gboolean check_names(const OvScan *scan, GError **error)
+{
+    g_autoptr(OvNames) names = ov_names_new();
+
+    for (size_t i = 0; i < scan->shots->len; i++) {
+        const OvShot *shot = ov_scan_shot(scan, i);
+
+        if (ov_names_add(names, shot->frame.name) != (int)i)
+            return ov_fail(error, "%s: is a second frame named %s", shot->depth_at.file, shot->frame.name);
+    }
+    return TRUE;
+}
+
 static void take_scene(Result *result, const Import *import, const OvBoxes *boxes, const char *path,
                        gboolean alone)
 {
@@ -206,7 +219,8 @@ static void *read_scan(size_t item, void *context, GError **error)
     OvScan *scan = result->scan = ov_scan_new(source->scans->name[index]);
 
     if (!source->layout->read(scan, source, index, error) ||
-        (import->truth && !take_own_boxes(result, import, error)) || !choose_frames(result, import, error))
+        (import->truth && !take_own_boxes(result, import, error)) || !choose_frames(result, import, error) ||
+        !check_names(scan, error))
         return NULL;
 
     g_autoptr(OvBoxes) own = ov_boxes_new(NULL, NULL); /* loading may cut the truth into frames */
@@ -255,6 +269,8 @@ static gboolean write_scan(size_t item G_GNUC_UNUSED, void *work, void *context,
                        scan->name);
         return TRUE;
     }
+    if (!write_scenes(import, scan, by_frames, error))
+        return FALSE;
     if (import->truth && scan->truth)
         ov_boxes_append(import->truth, scan->truth);
     if (!import->emptiest && 2 * result->n_held < result->n_own)
@@ -262,7 +278,7 @@ static gboolean write_scan(size_t item G_GNUC_UNUSED, void *work, void *context,
     import->n_own += result->n_own;
     import->n_held += result->n_held;
     import->n_unindexed += result->unindexed != FALSE;
-    return write_scenes(import, scan, by_frames, error);
+    return TRUE;
 }
 
 static gboolean add_image(OvCocoSection section, const OvCocoRecord *record, void *context, GError **error)
