@@ -62,6 +62,9 @@ INLINE void microkernel(const Block *block, const Rows *at, int col, int rows, i
 #pragma GCC unroll 4
             for (int v = 0; v < vectors; v++)
                 sums[i][v] = multiply_add(sums[i][v], x, b[v], arithmetic);
+#ifdef __aarch64__
+            __asm__(""); /* or GCC loads for all rows at once, and runs out of registers */
+#endif
         }
     }
 #pragma GCC unroll 6
