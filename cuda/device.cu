@@ -3,6 +3,7 @@
 
 #include <cstdio>
 #include <cstring>
+#include <mutex>
 
 void Gpu::fail(const char *why)
 {
@@ -69,11 +70,19 @@ void release(OvDevice *, void *memory)
     cudaFree(memory);
 }
 
+// Pinning takes milliseconds, so blocks are kept for reuse. They may outlast the GPU.
+struct PinnedBlock {
+    void *memory;
+    size_t bytes;
+    bool taken;
+};
+std::vector<PinnedBlock> pinned;
+std::mutex pinned_lock;
+
 void *host_alloc(OvDevice *device, size_t bytes)
 {
-    Gpu *gpu = gpu_of(device);
-    std::unique_lock lock(gpu->pinned_lock);
-    for (PinnedBlock &block : gpu->pinned)
+    std::unique_lock lock(pinned_lock);
+    for (PinnedBlock &block : pinned)
         if (!block.taken && block.bytes >= bytes && block.bytes / 2 <= bytes) {
             block.taken = true;
             return block.memory;
@@ -81,19 +90,18 @@ void *host_alloc(OvDevice *device, size_t bytes)
     lock.unlock();
 
     PinnedBlock block = {nullptr, bytes + bytes / 3 + 1, true}; // with room for the next batch's
-    cudaSetDevice(gpu->index);
+    cudaSetDevice(gpu_of(device)->index);
     const cudaError_t status = cudaMallocHost(&block.memory, block.bytes);
     lock.lock();
     if (status == cudaSuccess)
-        gpu->pinned.push_back(block);
+        pinned.push_back(block);
     return memory_or_null(status, block.memory);
 }
 
-void host_free(OvDevice *device, void *memory)
+void host_free(OvDevice *, void *memory)
 {
-    Gpu *gpu = gpu_of(device);
-    const std::lock_guard lock(gpu->pinned_lock);
-    for (PinnedBlock &block : gpu->pinned)
+    const std::lock_guard lock(pinned_lock);
+    for (PinnedBlock &block : pinned)
         block.taken = block.taken && block.memory != memory;
 }
 
@@ -165,8 +173,7 @@ void close(OvDevice *device)
     sync(device);
     for (const GridTable &grid : gpu->grids)
         cudaFree(grid.table);
-    for (const PinnedBlock &block : gpu->pinned)
-        cudaFreeHost(block.memory);
+
     cudaFreeHost(gpu->landing);
     products_free(gpu->products);
     if (gpu->pool)

@@ -4,7 +4,7 @@
 #include "plan.h"
 
 #include <cuda_runtime.h>
-#include <mutex>
+
 #include <vector>
 
 struct Products;
@@ -23,13 +23,6 @@ struct Download {
     size_t offset, bytes;
 };
 
-// Pinning takes milliseconds, so blocks are kept for reuse until the GPU is closed.
-struct PinnedBlock {
-    void *memory;
-    size_t bytes;
-    bool taken;
-};
-
 struct Gpu : OvDevice {
     int index, processors;
     bool has_wgmma; // the code loaded is Hopper's own
@@ -37,8 +30,7 @@ struct Gpu : OvDevice {
     cudaEvent_t copied;
     cudaMemPool_t pool;
     std::vector<void *> inputs;
-    std::vector<PinnedBlock> pinned;
-    std::mutex pinned_lock;
+
     std::vector<Download> downloads;
     char *landing; // where they arrive
     size_t landing_bytes;

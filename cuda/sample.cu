@@ -7,7 +7,7 @@ namespace
 
 constexpr int CORNERS = 8;
 
-__host__ __device__ int cell_count(const OvSample &op)
+__device__ int cell_count(const OvSample &op)
 {
     return op.size[0] * op.size[1] * op.size[2];
 }
@@ -63,42 +63,39 @@ __global__ void points_gradient_kernel(const OvSample op, const OvSampleGradient
     }
 }
 
-// A point's weight for the cell at (x, y, z), which falls to zero one cell away.
-__device__ float weight_at(const OvSample &op, int row, const int (&cell)[3])
+// A point's share, along one axis, for the cell at that index. It falls to zero one cell away.
+__device__ float share_at(const OvSample &op, int row, int axis, int index)
 {
-    float weight = 1;
-    UNROLLED (axis, 3) {
-        const float at = *element<float>(op.points, row, axis) * op.size[2 - axis] - 0.5f;
-        weight *= fmaxf(1 - fabsf(at - cell[axis]), 0);
-    }
-    return weight;
+    return fmaxf(1 - fabsf(*element<float>(op.points, row, axis) * op.size[2 - axis] - 0.5f - index), 0);
 }
 
-// A warp has a cell. Its lanes look at the scene's points, 32 at a time, and then share the few that count.
+// A block has a line of cells along x, and a warp one cell at a time. The block first marks the few points of
+// the scene that are near its line, a bit each.
 template <int V> __global__ void volume_gradient_kernel(const OvSample op, const OvSampleGradients d)
 {
-    const int row = int(thread_number() / OV_WARP), lane = threadIdx.x % OV_WARP;
-    if (row >= d.dvolume.rows)
-        return;
-    const int line = row / op.size[2];
-    const int cell[] = {row % op.size[2], line % op.size[1], line / op.size[1] % op.size[0]};
-    const int points = op.y.rows / op.scenes, begin = row / cell_count(op) * points, end = begin + points;
-    for (int col = lane * V; col - lane * V < op.y.cols; col += OV_WARP * V) {
-        Values<V> sum = {};
-        bool touched = false;
-        for (int first = begin; first < end; first += OV_WARP) {
-            const float mine = first + lane < end ? weight_at(op, first + lane, cell) : 0;
-            for (uint32_t near = __ballot_sync(ALL_LANES, mine > 0); near; near &= near - 1) {
-                const int other = __ffs(near) - 1;
-                const float weight = __shfl_sync(ALL_LANES, mine, other);
-                if (col < op.y.cols)
-                    add_weighted(sum, weight, load<V>(d.dy, first + other, col));
-                touched = true;
-            }
+    extern __shared__ uint32_t near[];
+    const int lane = threadIdx.x % OV_WARP, warp = threadIdx.x / OV_WARP;
+    const int y = blockIdx.x % op.size[1], z = blockIdx.x / op.size[1] % op.size[0];
+    const int points = op.y.rows / op.scenes, first = blockIdx.x / op.size[1] / op.size[0] * points;
+    const auto line_share = [&](int row) { return share_at(op, row, 1, y) * share_at(op, row, 2, z); };
+    for (int point = threadIdx.x; point - lane < points; point += OV_BLOCK)
+        near[point / OV_WARP] = __ballot_sync(ALL_LANES, point < points && line_share(first + point) > 0);
+    __syncthreads();
+    for (int x = warp; x < op.size[2]; x += OV_BLOCK / OV_WARP)
+        for (int col = lane * V; col < op.y.cols; col += OV_WARP * V) {
+            Values<V> sum = {};
+            bool touched = false;
+            for (int word = 0; word * OV_WARP < points; word++)
+                for (uint32_t bits = near[word]; bits; bits &= bits - 1) {
+                    const int row = first + word * OV_WARP + __ffs(bits) - 1;
+                    if (const float share = share_at(op, row, 0, x); share > 0) {
+                        add_weighted(sum, share * line_share(row), load<V>(d.dy, row, col));
+                        touched = true;
+                    }
+                }
+            if (touched || !d.dvolume.add)
+                store(d.dvolume, blockIdx.x * op.size[2] + x, col, sum);
         }
-        if (col < op.y.cols && (touched || !d.dvolume.add))
-            store(d.dvolume, row, col, sum);
-    }
 }
 
 } // namespace
@@ -116,7 +113,8 @@ void gpu_sample_backward(OvDevice *device, const OvSample *op, const OvSampleGra
     if (d->dpoints.data)
         gpu->spread(points_gradient_kernel, int64_t(op->y.rows) * OV_WARP, *op, *d);
     if (d->dvolume.data)
-        gpu->spread(have_vectors(d->dy, d->dvolume) ? volume_gradient_kernel<OV_VECTOR>
-                                                    : volume_gradient_kernel<1>,
-                    int64_t(d->dvolume.rows) * OV_WARP, *op, *d);
+        gpu->launch_shared(have_vectors(d->dy, d->dvolume) ? volume_gradient_kernel<OV_VECTOR>
+                                                           : volume_gradient_kernel<1>,
+                           d->dvolume.rows / op->size[2], OV_BLOCK,
+                           ov_ceil_div(op->y.rows / op->scenes, OV_WARP) * sizeof(uint32_t), *op, *d);
 }

@@ -17,7 +17,8 @@ static gboolean check(const OvDeviceOptions *options, gboolean speed, OvTally *t
     if (speed)
         return ov_time_ops(device, error);
 
-    g_autoptr(OvDevice) cpu = ov_device_open(&(OvDeviceOptions){"cpu", "float32"}, ov_threads(), error);
+    g_autoptr(OvDevice) cpu =
+        ov_device_open(&(OvDeviceOptions){.device = "cpu", .precision = "float32"}, ov_threads(), error);
     if (!cpu)
         return FALSE;
     ov_check_ops(tally, device, cpu);
@@ -34,7 +35,8 @@ static gboolean run(OvDeviceOptions options, gboolean speed, GError **error)
     options.device = options.device ? options.device : "cuda";
     options.precision = options.precision ? options.precision : "bfloat16";
     if (!check(&options, speed, &tally, error) ||
-        (both && !check(&(OvDeviceOptions){options.device, "float32"}, speed, &tally, error)))
+        (both &&
+         !check(&(OvDeviceOptions){.device = options.device, .precision = "float32"}, speed, &tally, error)))
         return FALSE;
     if (!speed)
         printf("%d passed, %d failed\n", tally.passed, tally.failed);

@@ -31,9 +31,9 @@ struct OvParams {
 struct OvNeighbours {
     int32_t in_rows, out_rows;
     int64_t pairs;
-    OvLinks links;       /* on the host */
-    void *tables;        /* the one block that holds both */
-    OvDevice *pinned_by; /* whose host memory that is, or NULL for the heap's */
+    OvLinks links;                                 /* on the host */
+    void *tables;                                  /* the one block that holds both */
+    void (*unpin)(OvDevice *device, void *memory); /* frees it, or is NULL if it is on the heap */
 };
 
 /* The GPU that is open, or NULL. Large tables are made in its pinned memory. */

@@ -31,7 +31,7 @@ static int32_t *make_room(OvNeighbours *neighbours, size_t entries)
     OvDevice *gpu = entries >= LEAST_PINNED ? ov_open_gpu() : NULL;
     void *pinned = gpu ? gpu->host_alloc(gpu, entries * sizeof(int32_t)) : NULL;
 
-    neighbours->pinned_by = pinned ? gpu : NULL;
+    neighbours->unpin = pinned ? gpu->host_free : NULL;
     return neighbours->tables = pinned ? pinned : g_new(int32_t, entries);
 }
 
@@ -145,8 +145,8 @@ void ov_neighbours_free(OvNeighbours *neighbours)
 {
     if (!neighbours)
         return;
-    if (neighbours->pinned_by)
-        neighbours->pinned_by->host_free(neighbours->pinned_by, neighbours->tables);
+    if (neighbours->unpin)
+        neighbours->unpin(NULL, neighbours->tables);
     else
         g_free(neighbours->tables);
     g_free(neighbours);
