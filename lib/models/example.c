@@ -73,10 +73,10 @@ gboolean ov_example_read(OvExample *example, OvScenes *scenes, size_t index, con
 
     float low[3] = {INFINITY, INFINITY, INFINITY}, high[3] = {-INFINITY, -INFINITY, -INFINITY};
 
-    for (size_t i = 0; i < points->n; i++)
+    for (int i = 0; i < example->n_points; i++)
         for (int k = 0; k < 3; k++) {
-            low[k] = MIN(low[k], points->xyz[i][k]);
-            high[k] = MAX(high[k], points->xyz[i][k]);
+            low[k] = MIN(low[k], example->xyz[i][k]);
+            high[k] = MAX(high[k], example->xyz[i][k]);
         }
     for (int k = 0; k < 3; k++)
         if (MAX(high[k], -low[k]) > EXTENT_MAX_VOXELS * settings->voxel)

@@ -61,20 +61,47 @@ static inline Focal soft_focal(float logit, float target)
                    gap * (2 * entropy * alpha - gap * (logit * alpha + FOCAL_SLOPE * entropy))};
 }
 
-/* A row's loss as background for each class that `taught` names (NULL for all), but for `label`. */
+/* A row's loss as background for each class that `taught` names (NULL for all). */
 static float background_loss(const float *logits, float *gradients, int classes, const guint8 *taught,
-                             int label, float scale)
+                             float scale)
 {
     float sum = 0;
 
     for (int c = 0; c < classes; c++)
-        if (logits[c] > NEGLIGIBLE_LOGIT && c != label && (!taught || taught[c])) {
+        if (logits[c] > NEGLIGIBLE_LOGIT && (!taught || taught[c])) {
             const Focal focal = soft_focal(logits[c], 0);
 
             sum += focal.value;
             gradients[c] = scale * focal.d_logit;
         }
     return scale * sum;
+}
+
+/* How sure it is that the object has this name. */
+static float name_weight(const OvObject *object, int label)
+{
+    for (int r = 0; r < OV_RIVALS; r++)
+        if (object->rivals[r].label == label && object->rivals[r].weight > 0)
+            return object->rivals[r].weight;
+    return object->label == label ? object->weight : 0;
+}
+
+static float object_loss(const float *logits, float *gradients, const Part *part, OvMatch *match, float scale)
+{
+    const float *emphasis = part->options->emphasis;
+    float sum = 0;
+
+    match->d_quality = 0;
+    for (int c = 0; c < part->values.names[OV_LEVEL_CLASS]; c++) {
+        const float sure = name_weight(object_of(part, match), c);
+        const float weight = sure > 0 && emphasis ? scale * emphasis[c] : scale;
+        const Focal focal = soft_focal(logits[c], match->quality * sure);
+
+        sum += weight * focal.value;
+        gradients[c] = weight * focal.d_logit;
+        match->d_quality += weight * focal.d_target * sure;
+    }
+    return sum;
 }
 
 static void focal_loss(Part *part)
@@ -89,21 +116,12 @@ static void focal_loss(Part *part)
         const float *logits = part->values.logits[OV_LEVEL_CLASS] + row * (size_t)classes;
         float *gradients = part->gradients.logits[OV_LEVEL_CLASS] + row * (size_t)classes;
         OvMatch *match = match_of_row[row];
-        const OvObject *object = match ? object_of(part, match) : NULL;
 
-        if (!object) {
+        if (!match)
             part->terms[OV_TERM_CLASS] +=
-                background_loss(logits, gradients, classes, part->example->complete, -1, scale);
-        } else if (object->weight > 0) {
-            const Focal focal = soft_focal(logits[object->label], match->quality * object->weight);
-            const float weight =
-                scale * (part->options->emphasis ? part->options->emphasis[object->label] : 1);
-
-            part->terms[OV_TERM_CLASS] += weight * focal.value + background_loss(logits, gradients, classes,
-                                                                                 NULL, object->label, scale);
-            gradients[object->label] = weight * focal.d_logit;
-            match->d_quality = weight * focal.d_target * object->weight;
-        }
+                background_loss(logits, gradients, classes, part->example->complete, scale);
+        else if (object_of(part, match)->weight > 0)
+            part->terms[OV_TERM_CLASS] += object_loss(logits, gradients, part, match, scale);
     }
 }
 

@@ -15,7 +15,7 @@ typedef struct OvTensor OvTensor;
 typedef struct OvParams OvParams;
 typedef struct OvClassHead OvClassHead; /* models/class_head.h */
 
-enum { OV_CODE_MAX = 12, OV_LAYERS_MAX = 8 };
+enum { OV_CODE_MAX = 12, OV_LAYERS_MAX = 8, OV_RIVALS = 2 };
 
 /* The shape of a network, kept in the model file. A 0 means the preset's own choice: see complete(). */
 typedef struct {
@@ -37,6 +37,10 @@ typedef struct {
     /* How sure the label is, 0 to 1: it scales the class's target and every other term. At 0 the object is
      * taught neither as one nor as background. */
     float weight;
+    struct {
+        int label;
+        float weight;
+    } rivals[OV_RIVALS]; /* other names that it may have, with weights as above; 0 for none */
 } OvObject;
 
 /* One scene as the network sees it: z up, and already augmented in training. */

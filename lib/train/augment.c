@@ -158,6 +158,8 @@ gboolean ov_augment(OvExample *example, const OvCorpus *corpus, const OvTrainOpt
     OvRandom random = ov_random(example->key, "augment", 0);
     const int pasted = (int)recipe->paste + chance(&random, fmod(recipe->paste, 1));
 
+    if (recipe->crop > 0 && example->n_points > 0)
+        crop(example, (float)recipe->crop, &random);
     for (int i = 0; i < pasted && corpus->pieces->len > 0 && example->n_points > 0; i++)
         if (!paste(example, corpus, axis_aligned, &random, error))
             return FALSE;
@@ -171,8 +173,7 @@ gboolean ov_augment(OvExample *example, const OvCorpus *corpus, const OvTrainOpt
     for (int k = 0; k < 3; k++)
         move.shift[k] = either_side(&random, SHIFT);
     ov_move_example(&move, example, axis_aligned);
-    if (recipe->crop > 0 && example->n_points > 0)
-        crop(example, (float)recipe->crop, &random);
+
     stretch_heights(example, 1 + either_side(&random, STRETCH * recipe->scale));
     example->floor_z += FLOOR_NOISE * ov_random_normal(&random);
     return TRUE;

@@ -118,6 +118,7 @@ OvRun *ov_run_new(const char *scenes_path, OvTrainOptions *options, GError **err
                                                            .beta2 = BETA2,
                                                            .eps = ADAM_EPS,
                                                            .weight_decay = (float)recipe->weight_decay,
+                                                           .spare_vectors = true,
                                                            .clip = (float)recipe->clip,
                                                            .average = recipe->average > 0});
     return g_steal_pointer(&run);

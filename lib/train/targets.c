@@ -103,16 +103,32 @@ static void add_object(GArray *objects, const Sources *sources, const OvBoxes *b
 {
     const OvBox *box = &boxes->box[row];
     const OvObject object = {sources->options->net.axis_aligned && box->yaw != 0 ? ov_box_aligned(box) : *box,
-                             boxes->label[row], boxes == sources->base, weight};
+                             .label = boxes->label[row], .annotated = boxes == sources->base,
+                             .weight = weight};
 
     g_array_append_val(objects, object);
 }
 
-static gboolean overlaps_any(const GArray *objects, const OvBox *box)
+/* The first object that `box` is taken to be, or NULL. */
+static OvObject *same_object(const GArray *objects, const OvBox *box)
 {
     for (guint i = 0; i < objects->len; i++)
         if (ov_box_iou(box, &g_array_index(objects, OvObject, i).box) > SAME_OBJECT_IOU)
+            return &g_array_index(objects, OvObject, i);
+    return NULL;
+}
+
+static gboolean add_rival(OvObject *object, int label, float weight)
+{
+    for (int r = 0; r < OV_RIVALS && weight > 0 && !object->annotated && object->label != label; r++) {
+        if (object->rivals[r].weight == 0) {
+            object->rivals[r].label = label;
+            object->rivals[r].weight = weight;
             return TRUE;
+        }
+        if (object->rivals[r].label == label)
+            break;
+    }
     return FALSE;
 }
 
@@ -127,13 +143,19 @@ static void add_labels(GArray *objects, Sources *sources, size_t first, size_t e
         const size_t row = first + (size_t)order[i];
         const float weight = label_weight(sources, row);
 
-        if (weight < 0 || (annotated && sources->vocab && sources->vocab->classes[labels->label[row]].base) ||
-            (weight < 1 && overlaps_any(objects, &labels->box[row]))) {
+        if (weight < 0 || (annotated && sources->vocab && sources->vocab->classes[labels->label[row]].base)) {
             sources->dropped++;
             continue;
         }
-        ++*(weight > 0 ? &sources->taught : &sources->ignored);
-        add_object(objects, sources, labels, row, weight);
+
+        OvObject *surer = weight < 1 ? same_object(objects, &labels->box[row]) : NULL;
+
+        if (surer) {
+            ++*(add_rival(surer, labels->label[row], weight) ? &sources->taught : &sources->dropped);
+        } else {
+            ++*(weight > 0 ? &sources->taught : &sources->ignored);
+            add_object(objects, sources, labels, row, weight);
+        }
     }
 }
 
