@@ -12,7 +12,7 @@
 
 static const float STANDS_WITHIN = 0.2F; /* metres between a piece's bottom and the floor */
 static const float BOX_MARGIN = 0.03F;
-static const float PIECE_WEIGHT_MIN = 0.9F;
+static const float PIECE_WEIGHT_MIN = 0.7F;
 /* With more of the boxes empty than this, they are not in the scenes' frame. */
 static const double EMPTY_SHARE_MAX = 0.5;
 

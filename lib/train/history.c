@@ -4,12 +4,14 @@
 
 enum { ROWS = 400, STEPS_PER_ROW_MAX = 100 };
 
+enum { SIGMA_BASE = offsetof(OvRecord, sigma_base) / sizeof(float), SIGMA_NOVEL };
+
 struct OvHistory {
     char *csv_path, *events_path;
     FILE *csv, *events;
     const char *names[OV_RECORD_VALUES]; /* NULL for a value that is not shown */
-    gint64 step, steps, steps_per_row, summed;
-    double sums[OV_RECORD_VALUES];
+    gint64 step, steps, steps_per_row;
+    double sums[OV_RECORD_VALUES], counts[OV_RECORD_VALUES];
 };
 
 static void name_values(OvHistory *log, const gboolean shown[OV_TERMS])
@@ -57,13 +59,15 @@ static gboolean open_events(OvHistory *log, const char *folder, GError **error)
 }
 
 OvHistory *ov_history_open(const char *csv_path, const char *tensorboard_folder, gint64 steps,
-                           const gboolean shown[OV_TERMS], GError **error)
+                           const gboolean shown[OV_TERMS], gboolean sigma, GError **error)
 {
     g_autoptr(OvHistory) log = g_new0(OvHistory, 1);
 
     log->steps = steps;
     log->steps_per_row = CLAMP(steps / ROWS, 1, STEPS_PER_ROW_MAX);
     name_values(log, shown);
+    if (!sigma)
+        log->names[SIGMA_BASE] = log->names[SIGMA_NOVEL] = NULL;
     if ((csv_path && !open_csv(log, csv_path, error)) ||
         (tensorboard_folder && !open_events(log, tensorboard_folder, error)))
         return NULL;
@@ -86,24 +90,26 @@ gboolean ov_history_add(OvHistory *log, const OvRecord *record, GError **error)
     float values[OV_RECORD_VALUES];
 
     memcpy(values, record, sizeof values);
-    for (int i = 0; i < OV_RECORD_VALUES; i++)
+    for (int i = 0; i < OV_RECORD_VALUES; i++) {
         log->sums[i] += values[i];
-    log->summed++;
+        log->counts[i] +=
+            values[i] != 0 || (i != SIGMA_BASE && i != SIGMA_NOVEL); /* a step may have no sigma */
+    }
     if (++log->step % log->steps_per_row != 0 && log->step < log->steps)
         return TRUE;
     if (log->csv)
         fprintf(log->csv, "%" G_GINT64_FORMAT, log->step);
     for (int i = 0; i < OV_RECORD_VALUES; i++) {
-        const double mean = log->sums[i] / (double)log->summed;
+        const double mean = log->sums[i] / MAX(log->counts[i], 1);
 
         if (log->csv && log->names[i])
             fprintf(log->csv, ",%.6g", mean);
         if (log->events && log->names[i])
             ov_tensorboard_scalar(log->events, log->step, log->names[i], (float)mean);
-        log->sums[i] = 0;
+        log->sums[i] = log->counts[i] = 0;
     }
     if (log->csv)
         fputc('\n', log->csv);
-    log->summed = 0;
+
     return flush(log->csv, log->csv_path, error) && flush(log->events, log->events_path, error);
 }

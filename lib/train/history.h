@@ -15,9 +15,10 @@ enum { OV_RECORD_VALUES = sizeof(OvRecord) / sizeof(float) };
 typedef struct OvHistory OvHistory;
 
 /* Starts the CSV file and TensorBoard's folder afresh; either may be NULL. A row is the mean of as many steps
- * as gives a few hundred rows, and has the terms that `shown` names. */
+ * as gives a few hundred rows, and has the terms that `shown` names, and with `sigma` the mean uncertainties.
+ */
 OV_CHECKED OvHistory *ov_history_open(const char *csv_path, const char *tensorboard_folder, gint64 steps,
-                                      const gboolean shown[OV_TERMS], GError **error);
+                                      const gboolean shown[OV_TERMS], gboolean sigma, GError **error);
 void ov_history_free(OvHistory *log);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvHistory, ov_history_free)
 

@@ -16,6 +16,7 @@ typedef struct {
     const OvTrainOptions *options;
     OvBoxes *base, *labels;
     double *typical; /* (classes) score of a label */
+    double best_score;
     size_t annotated, taught, ignored, dropped;
 } Sources;
 
@@ -91,11 +92,12 @@ static float label_weight(const Sources *sources, size_t row)
     if (recipe->sure_score == 0 || typical == 0)
         return 1;
 
-    const double share = sources->labels->score[row] / typical;
+    const double score = sources->labels->score[row],
+                 sure = MIN(recipe->sure_score * typical, sources->best_score);
 
-    return share < recipe->min_score      ? -1
-           : share < recipe->ignore_score ? 0
-                                          : (float)MIN(share / recipe->sure_score, 1);
+    return score < recipe->min_score * typical      ? -1
+           : score < recipe->ignore_score * typical ? 0
+                                                    : (float)MIN(score / sure, 1);
 }
 
 static void add_object(GArray *objects, const Sources *sources, const OvBoxes *boxes, size_t row,
@@ -235,10 +237,15 @@ OvTargets *ov_targets_read(const OvScenes *scenes, const OvVocab *vocab, const O
         (options->novel && !(sources.labels = read_boxes(options->novel, FALSE, scenes, vocab, error))))
         return NULL;
 
+    if (sources.base && sources.base->scenes->n == 0)
+        g_clear_pointer(&sources.base, ov_boxes_free);
+
     g_autoptr(OvTargets) targets = targets_new(&sources, names->n);
 
     if (sources.labels)
         sources.typical = typical_scores(sources.labels, (size_t)targets->classes);
+    for (size_t i = 0; sources.labels && i < sources.labels->n; i++)
+        sources.best_score = MAX(sources.best_score, sources.labels->score[i]);
     for (size_t s = 0; s < names->n; s++)
         add_scene(targets, &sources, s, names->name[s]);
     if (sources.annotated + sources.taught == 0) {

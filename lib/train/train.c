@@ -146,7 +146,7 @@ static gboolean open_history(Session *session, GError **error)
                                       [OV_TERM_IOU_PREDICT] = options->preset->own_loss != NULL};
 
     session->history = ov_history_open(writes() ? options->log : NULL, writes() ? options->tensorboard : NULL,
-                                       run->steps, shown, error);
+                                       run->steps, shown, run->loss.uncertainty, error);
     for (guint i = 0; session->history && i < run->records->len; i++)
         if (!ov_history_add(session->history, &g_array_index(run->records, OvRecord, i), error))
             return FALSE;

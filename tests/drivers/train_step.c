@@ -2,7 +2,8 @@
  * dropout, writes the next step:
  *
  *   points, colours, point_offsets, floor_z      the augmented scenes
- *   objects (x y z l w h yaw label annotated weight), object_offsets, complete (scenes, classes)
+ *   objects (x y z l w h yaw label annotated weight, then each rival's label and weight)
+ *   object_offsets, complete (scenes, classes)
  *   texts/LEVEL, parents/LEVEL, emphasis         the class heads' constants; LEVEL is 0, 1 or 2
  *   settings/NAME, weights/NAME, gradients/NAME
  *   layerL/{code, log_sigma, extra, logitsLEVEL, offsets}
@@ -18,6 +19,8 @@
 #include "train/run.h"
 
 #include <stdio.h>
+
+enum { OBJECT_COLUMNS = 10 + 2 * OV_RIVALS };
 
 G_GNUC_PRINTF(5, 6)
 static void put(OvH5 *file, const float *values, int rows, int cols, const char *format, ...)
@@ -38,7 +41,7 @@ static void put_scenes(OvH5 *file, const OvBatch *batch, int classes)
 
     ov_h5_append(file, "point_offsets", OV_H5_I32, &points, 1, 0);
     ov_h5_append(file, "object_offsets", OV_H5_I32, &objects, 1, 0);
-    put(file, NULL, 0, 10, "objects");
+    put(file, NULL, 0, OBJECT_COLUMNS, "objects");
     for (const OvExample *scene = batch->examples; scene < batch->examples + batch->scenes; scene++) {
         put(file, (const float *)scene->xyz, scene->n_points, 3, "points");
         if (scene->rgb)
@@ -46,10 +49,15 @@ static void put_scenes(OvH5 *file, const OvBatch *batch, int classes)
         put(file, &scene->floor_z, 1, 0, "floor_z");
         ov_h5_append(file, "complete", OV_H5_U8, scene->complete, 1, (size_t)classes);
         for (const OvObject *o = scene->objects; o < scene->objects + scene->n_objects; o++) {
-            float row[10] = {[7] = (float)o->label, (float)o->annotated, o->weight};
+            float row[OBJECT_COLUMNS] = {[7] = (float)o->label, (float)o->annotated, o->weight};
+
+            for (int r = 0; r < OV_RIVALS; r++) {
+                row[10 + 2 * r] = (float)o->rivals[r].label;
+                row[11 + 2 * r] = o->rivals[r].weight;
+            }
 
             memcpy(row, &o->box, sizeof o->box);
-            put(file, row, 1, 10, "objects");
+            put(file, row, 1, OBJECT_COLUMNS, "objects");
         }
         points += scene->n_points;
         objects += scene->n_objects;

@@ -23,11 +23,12 @@ def mixed_rooms(run, tmp_path_factory):
         return [row[:9] for row in csv.reader(io.StringIO(text))]
 
     header, *annotated = rows("base")
-    scores = np.random.default_rng(0).choice([0.15, 0.4, 0.9, 0.9], 1000)
+    scores = np.random.default_rng(0).choice([0.1, 0.25, 0.5, 0.9, 0.9], 1000)
     base.write_text("\n".join(map(",".join, [header] + [r for r in annotated if r[0] != annotated[-1][0]])))
     labels = [[*header, "score"]] + [
         [*row, str(score)] for row, score in zip(rows("novel")[1:], scores, strict=False)
     ]
+    labels += [[row[0], "sofa", *row[2:9], "0.35"] for row in labels[1::2]]  # second names
     novel.write_text("\n".join(map(",".join, labels)))
     files.training = [
         files.scenes,
@@ -41,4 +42,5 @@ def mixed_rooms(run, tmp_path_factory):
         3,
     ]
     files.training += ["--device", "cpu", "--precision", "float32", "--threads", 1, "--learning-rate", 2e-3]
+    files.training += ["--ignore-score", 0.4]
     return files

@@ -22,12 +22,13 @@ static const guint8 NOVEL_ONLY[CLASSES] = {0, 0, 1, 1};
 
 /* Scene 0 has both kinds of box; scene 1 is not annotated and has an uncertain label; scene 2 is annotated.
  * Row r of a scene answers for its object r. */
-static OvObject objects[SCENES][4] = {
-    {{.label = 0, .annotated = TRUE, .weight = 1},
-     {.label = 1, .annotated = TRUE, .weight = 1},
-     {.label = 2, .weight = 1}},
-    {{.label = 3, .weight = 0.6F}, {.label = 2, .weight = 0}, {.label = 0, .weight = 1}},
-    {{.label = 1, .annotated = TRUE, .weight = 1}}};
+static OvObject objects[SCENES][4] = {{{.label = 0, .annotated = TRUE, .weight = 1},
+                                       {.label = 1, .annotated = TRUE, .weight = 1},
+                                       {.label = 2, .weight = 1}},
+                                      {{.label = 3, .weight = 0.6F, .rivals = {{1, 0.3F}}},
+                                       {.label = 2, .weight = 0},
+                                       {.label = 0, .weight = 1}},
+                                      {{.label = 1, .annotated = TRUE, .weight = 1}}};
 static const OvExample EXAMPLES[SCENES] = {{.n_objects = 3, .objects = objects[0]},
                                            {.n_objects = 3, .objects = objects[1], .complete = NOVEL_ONLY},
                                            {.n_objects = 1, .objects = objects[2]}};
@@ -112,10 +113,13 @@ static double class_terms(const Heads *x, int row, const OvObject *object, doubl
                      ? o->parent_weight * object->weight * equation_8(x->bottom[row], CLASSES, object->label)
                      : 0;
 
+    double sure[CLASSES] = {0};
+
+    sure[object->rivals[0].label] = object->rivals[0].weight;
+    sure[object->label] = object->weight;
     for (int c = 0; c < CLASSES && !o->matched_only; c++)
-        sum += o->class_weight * (c == object->label
-                                      ? EMPHASIS[c] * focal(x->bottom[row][c], quality * object->weight)
-                                      : focal(x->bottom[row][c], 0));
+        sum +=
+            o->class_weight * (sure[c] > 0 ? EMPHASIS[c] : 1) * focal(x->bottom[row][c], quality * sure[c]);
     if (o->parents[OV_LEVEL_MID])
         sum += o->parent_weight * object->weight *
                (equation_8(x->mid[row], MIDS, MID_OF[object->label]) +
