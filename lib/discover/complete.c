@@ -178,7 +178,8 @@ OvFit ov_complete(const OvEvidence *evidence, const OvClass *kind)
 
     const OvSlabs mean = mean_slabs(candidates, count);
 
-    return (OvFit){ov_box_of_slabs(&mean, candidates[0].energy->yaw, evidence->origin), candidates[0].value};
+    return (OvFit){ov_box_of_slabs(&mean, candidates[0].energy->yaw, evidence->origin),
+                   ov_energy_doubt(candidates[0].energy, &candidates[0].slabs)};
 }
 
 float ov_misfit(const OvEvidence *evidence, const OvClass *kind, const OvBox *box)

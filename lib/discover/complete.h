@@ -5,7 +5,7 @@
 
 typedef struct {
     OvBox box;
-    float misfit; /* the least energy found */
+    float doubt; /* see ov_energy_doubt() */
 } OvFit;
 
 OvFit ov_complete(const OvEvidence *evidence, const OvClass *kind);

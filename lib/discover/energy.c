@@ -18,6 +18,8 @@ static const float SPILL_BEYOND = 0.05f;
 /* The box should touch each side of the detection's frustum. Occlusion excuses passing through one. */
 static const float SIDE_SPREAD = 0.08f;
 static const float OVERSHOOT_WEIGHT = 0.5f;
+/* Past the image's edge an object may go on, but seldom for much of its size. */
+static const float CUT_SPREAD = 0.4f;
 /* The spread of log sizes about a class's typical ones. */
 static const float WIDTH_SPREAD = 0.35f;
 static const float DEPTH_SPREAD = 0.25f;
@@ -31,6 +33,10 @@ static const float OFF_FLOOR_COST = 0.5f;
 static const float WALL_SPREAD = 0.1f;
 static const float NOISE_M = 0.01f;
 static const float NOISE_PER_M = 0.005f;
+
+/* Clutter and open frames raise these penalties for true objects too, so they say less about the name. */
+static const float DEPTH_DOUBT = 0.25f;
+static const float FRUSTUM_DOUBT = 0.5f;
 
 enum { LANES = 8 };
 
@@ -199,10 +205,12 @@ static float frustum_penalty(const OvEnergy *energy, const OvSlabs *slabs)
 
         for (int k = 0; k < 3; k++)
             past += energy->side[s][k] * (energy->side[s][k] > 0 ? slabs->high[k] : slabs->low[k]);
-        const float factor = surprise(past / (SIDE_SPREAD * energy->extent[s % 2] + energy->noise));
+        const float touching = SIDE_SPREAD * energy->extent[s % 2] + energy->noise;
 
-        undershoot *= past < 0 ? factor : 1;
-        overshoot *= past < 0 || energy->evidence->cut[s] ? 1 : factor;
+        if (past < 0)
+            undershoot *= surprise(past / touching);
+        else
+            overshoot *= surprise(past / (energy->evidence->cut[s] ? CUT_SPREAD * energy->scale : touching));
     }
     return logf(undershoot) + OVERSHOOT_WEIGHT * logf(overshoot);
 }
@@ -247,4 +255,10 @@ float ov_energy_of(const OvEnergy *energy, const OvSlabs *slabs)
 {
     return depth_penalty(energy, *slabs) + frustum_penalty(energy, slabs) + size_penalty(energy, slabs) +
            room_penalty(energy, slabs);
+}
+
+float ov_energy_doubt(const OvEnergy *energy, const OvSlabs *slabs)
+{
+    return DEPTH_DOUBT * depth_penalty(energy, *slabs) + FRUSTUM_DOUBT * frustum_penalty(energy, slabs) +
+           size_penalty(energy, slabs) + room_penalty(energy, slabs);
 }

@@ -29,3 +29,6 @@ typedef struct {
 void ov_energy_init(OvEnergy *energy, const OvEvidence *evidence, const OvClass *kind, float yaw);
 /* The slabs start at the camera, and are turned by the energy's yaw. */
 float ov_energy_of(const OvEnergy *energy, const OvSlabs *slabs);
+
+/* The same penalties, weighted by how much each says against the detection's being of this class. */
+float ov_energy_doubt(const OvEnergy *energy, const OvSlabs *slabs);

@@ -7,7 +7,7 @@
 #include <string.h>
 
 enum { RING_LAYERS = 4, RING_ALONG = OV_RING / OV_SIDES / RING_LAYERS };
-enum { MIN_READINGS = 6, MIN_PLANE_SAMPLES = 6 };
+enum { MIN_READINGS = 6, MIN_WALL_SAMPLES = 6 };
 
 /* The ring's layers, as shares of the window's size beyond its sides. */
 static const float RING_OFFSETS[RING_LAYERS] = {0.06f, 0.15f, 0.3f, 0.55f};
@@ -20,10 +20,15 @@ static const float FLOOR_CLEARANCE_M = 0.08f;
 static const float FLOOR_BELIEF = 0.02f;
 static const float BACKDROP_BELIEF = 0.15f;
 static const float OFF_MASK_BELIEF = 0.01f;
+/* A surface goes on outside if this many of the ring's samples lie in its plane, give or take noise and tilt.
+ */
+static const float BACKDROP_SAMPLES = 6;
+static const float PLANE_TILT = 0.04f;
+static const float PARALLEL_COSINE = 0.9f;
 static const float PLANE_TOLERANCE_M = 0.02f;
 static const float PLANE_TOLERANCE_PER_M = 0.008f;
-static const float WALL_FACING = 0.9f;
-static const float WALL_QUANTILE = 0.7f;
+/* Furniture stands before a wall, so the wall is among the furthest upright surfaces. */
+static const float WALL_QUANTILE = 0.9f;
 
 static float dot(const float a[3], const float b[3])
 {
@@ -93,8 +98,6 @@ static void list_surfaces(Surfaces *surfaces, const OvSample *ring)
     }
 }
 
-static const float BACKDROP_SAMPLES = 6;
-static const float BACKDROP_SLACK = 0.04f;
 /* How many of the ring's surfaces lie in the sample's plane. */
 OV_VECTORISED static int count_coplanar(const Surfaces *surfaces, const OvSample *sample)
 {
@@ -110,8 +113,8 @@ OV_VECTORISED static int count_coplanar(const Surfaces *surfaces, const OvSample
                     dz = surfaces->point[2][i] - p[2];
         const float apart = (dx * (nx + n[0]) + dy * (ny + n[1]) + dz * (nz + n[2])) / 2;
 
-        count += (nx * n[0] + ny * n[1] + nz * n[2] > WALL_FACING) &
-                 (fabsf(apart) < tolerance + BACKDROP_SLACK * (fabsf(dx) + fabsf(dy) + fabsf(dz)));
+        count += (nx * n[0] + ny * n[1] + nz * n[2] > PARALLEL_COSINE) &
+                 (fabsf(apart) < tolerance + PLANE_TILT * (fabsf(dx) + fabsf(dy) + fabsf(dz)));
     }
     return count;
 }
@@ -135,14 +138,12 @@ static int sample_inner(OvEvidence *evidence, const OvView *view, const OvMaskIn
         const float x = w.x0 + ((float)column + 0.5f) / OV_GRID * (w.x1 - w.x0);
         const float y = w.y0 + ((float)row + 0.5f) / OV_GRID * (w.y1 - w.y0);
         const OvSample *sample = &evidence->inner[i];
-        float belief = 1;
+        float belief = centrality[column] * centrality[row];
 
         evidence->inner[i] = ov_view_sample(view, x, y);
         if (evidence->masked)
             belief = ov_mask_covers(mask, x, y) ? 1 : OFF_MASK_BELIEF;
-        else
-            belief = centrality[column] * centrality[row];
-        if (sample->depth * sample->ray[2] < evidence->layout.floor_z + FLOOR_CLEARANCE_M)
+        if (ov_sample_height(sample) < evidence->layout.floor_z + FLOOR_CLEARANCE_M)
             belief *= FLOOR_BELIEF;
         else if (!evidence->masked)
             belief *= MAX(1 - (float)count_coplanar(&surfaces, sample) / BACKDROP_SAMPLES, BACKDROP_BELIEF);
@@ -201,11 +202,16 @@ float ov_evidence_wall(const OvEvidence *evidence, float direction_x, float dire
     float offsets[OV_RING];
     size_t count = 0;
 
+    for (int i = 0; i < OV_DRAWS; i++)
+        offsets[i] = ov_sample_height(&evidence->inner[evidence->draws[i]]);
+    /* Lower down, an upright surface beside the detection may well be the object's own front. */
+    const float middle = ov_quantile(offsets, OV_DRAWS, 0.5f);
+
     for (int i = 0; i < OV_RING; i++) {
         const OvSample *sample = &evidence->ring[i];
 
-        if (dot(sample->normal, direction) < -WALL_FACING)
+        if (dot(sample->normal, direction) < -PARALLEL_COSINE && ov_sample_height(sample) > middle)
             offsets[count++] = sample->depth * dot(sample->ray, direction);
     }
-    return count < MIN_PLANE_SAMPLES ? INFINITY : ov_quantile(offsets, count, WALL_QUANTILE);
+    return count < MIN_WALL_SAMPLES ? INFINITY : ov_quantile(offsets, count, WALL_QUANTILE);
 }

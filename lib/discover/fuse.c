@@ -6,24 +6,33 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Boxes are grown by this before they are compared, so that thin ones meet despite errors of pose. */
-static const float SLACK_M = 0.04f;
-static const float SAME_IOU = 0.3f;
+/* Between frames, boxes are compared as if at least this thick, so that thin ones meet despite drift. */
+static const float THICKNESS_M = 0.2f;
+static const float SAME_IOU = 0.2f;
 /* Another frame may show only part of an object: this share of the smaller box in the larger is enough. */
 static const float SAME_SHARE = 0.6f;
-/* Each view sees only part of the scanned extent, so its faces lie towards the outside of the views'. */
+/* Each view sees only part of the scanned extent, whose faces therefore lie towards the outside. */
 static const float SEEN_QUANTILE = 0.75f;
 static const float WHOLE_QUANTILE = 0.5f;
 static const float QUANTILE_BAND = 0.2f;
+/* Detections of one object err together, so odds grow only with this power of the votes. */
 static const float VOTE_POWER = 0.5f;
+/* A label is truncated if this share of its votes are. */
+static const float TRUNCATED_SHARE = 0.7f;
+/* Two truncated labels are parts of one long object if they overlap, score alike and fill their joint box. */
+static const float PART_SHARE = 0.25f;
+static const float PART_SCORE_RATIO = 0.7f;
+static const float PARTS_FILL = 0.8f;
 static const float RIVAL_IOU = 0.3f;
 static const float RIVAL_POWER = 0.5f;
-static const float PART_SHARE = 0.6f;
-static const float PART_POWER = 1;
 
 typedef struct {
-    OvPrism prism; /* of the leader, grown */
+    OvPrism prism;
     double volume;
+} Solid;
+
+typedef struct {
+    Solid exact, thick; /* the leader's box */
     int32_t frame;
     GArray *members; /* of OvLabel, best first */
 } Group;
@@ -32,15 +41,15 @@ typedef struct {
     float place, weight;
 } Vote;
 
-static OvBox grown(OvBox box)
+static Solid solid(OvBox box, float thickness)
 {
-    box.l += 2 * SLACK_M;
-    box.w += 2 * SLACK_M;
-    box.h += 2 * SLACK_M;
-    return box;
+    box.l = MAX(box.l, thickness);
+    box.w = MAX(box.w, thickness);
+    box.h = MAX(box.h, thickness);
+    return (Solid){ov_prism(&box), ov_box_volume(&box)};
 }
 
-/* The group that the label overlaps most, among those that are the same object; NULL if there is none. */
+/* The group that overlaps `own` most, among those that are the same object; NULL if there is none. */
 static Group *find_group(const GArray *groups, const Group *own)
 {
     Group *best = NULL;
@@ -48,12 +57,14 @@ static Group *find_group(const GArray *groups, const Group *own)
 
     for (size_t g = 0; g < groups->len; g++) {
         Group *group = &g_array_index(groups, Group, g);
-        const double shared = ov_prism_intersection(&group->prism, &own->prism);
-        const double iou = shared / (group->volume + own->volume - shared);
         const bool other_view = own->frame != group->frame;
+        const Solid *a = other_view ? &group->thick : &group->exact,
+                    *b = other_view ? &own->thick : &own->exact;
+        const double shared = ov_prism_intersection(&a->prism, &b->prism);
+        const double iou = shared / (a->volume + b->volume - shared);
 
         if (iou > most &&
-            (iou > SAME_IOU || (other_view && shared > SAME_SHARE * MIN(group->volume, own->volume)))) {
+            (iou > SAME_IOU || (other_view && shared > SAME_SHARE * MIN(a->volume, b->volume)))) {
             most = iou;
             best = group;
         }
@@ -87,10 +98,17 @@ static float consensus(Vote *votes, size_t count, float quantile)
     return sum / weight;
 }
 
+static float weight_of(const OvLabel *label)
+{
+    const float least = 1e-6f;
+
+    return CLAMP(label->score, least, 1);
+}
+
 static OvBox consensus_box(const GArray *members, float quantile)
 {
     const OvBox *leader = &ov_label_at(members, 0)->box;
-    const float origin[3] = {leader->x, leader->y, leader->z}, least_weight = 1e-6f;
+    const float origin[3] = {leader->x, leader->y, leader->z};
     g_autofree OvSlabs *slabs = g_new(OvSlabs, members->len);
     g_autofree Vote *votes = g_new(Vote, members->len);
     OvSlabs agreed;
@@ -102,8 +120,8 @@ static OvBox consensus_box(const GArray *members, float quantile)
         const bool high = face % 2;
 
         for (size_t i = 0; i < members->len; i++)
-            votes[i] = (Vote){high ? slabs[i].high[axis] : slabs[i].low[axis],
-                              CLAMP(ov_label_at(members, i)->score, least_weight, 1)};
+            votes[i] =
+                (Vote){high ? slabs[i].high[axis] : slabs[i].low[axis], weight_of(ov_label_at(members, i))};
         (high ? agreed.high : agreed.low)[axis] =
             consensus(votes, members->len, high ? quantile : 1 - quantile);
     }
@@ -112,58 +130,97 @@ static OvBox consensus_box(const GArray *members, float quantile)
 
 static OvLabel fuse_group(const GArray *members, bool seen_extent)
 {
-    g_autoptr(GHashTable) frames = g_hash_table_new(NULL, NULL);
     OvLabel fused = *ov_label_at(members, 0);
-    float sum = 0;
+    float all = 0, truncated = 0;
 
     if (members->len == 1)
         return fused;
-    /* A frame votes once, with its best box. */
+    g_autoptr(GHashTable) frames = g_hash_table_new(NULL, NULL);
+
     fused.votes = 0;
     for (size_t i = 0; i < members->len; i++) {
         const OvLabel *member = ov_label_at(members, i);
 
-        if (member->frame < 0 || g_hash_table_add(frames, GINT_TO_POINTER(member->frame))) {
-            fused.votes++;
-            sum += member->score;
-        }
+        fused.votes += member->frame < 0 || g_hash_table_add(frames, GINT_TO_POINTER(member->frame));
+        all += weight_of(member);
+        truncated += member->truncated ? weight_of(member) : 0;
     }
-    if (fused.score > 0 && fused.score < 1)
-        fused.score = ov_scale_odds(fused.score, powf(sum / fused.score, VOTE_POWER));
+    fused.truncated = truncated > TRUNCATED_SHARE * all;
+    fused.score = ov_scale_odds(fused.score, powf(all / weight_of(&fused), VOTE_POWER));
     fused.box = fused.lifted = consensus_box(members, seen_extent ? SEEN_QUANTILE : WHOLE_QUANTILE);
     return fused;
 }
 
-static int by_class(const void *left, const void *right)
+/* If the two are parts of one object, grows the first, which is the better, to hold both. */
+static bool absorb(OvLabel *label, const OvLabel *part)
 {
-    return ((const OvLabel *)left)->label - ((const OvLabel *)right)->label;
+    if (!label->truncated || !part->truncated || label->frame == part->frame ||
+        part->score < PART_SCORE_RATIO * label->score)
+        return false;
+    const Solid a = solid(label->box, THICKNESS_M), b = solid(part->box, THICKNESS_M);
+    const double shared = ov_prism_intersection(&a.prism, &b.prism);
+    const float origin[3] = {label->box.x, label->box.y, label->box.z}, yaw = label->box.yaw;
+    const OvSlabs other = ov_slabs_of_box(&part->box, yaw, origin);
+    OvSlabs both = ov_slabs_of_box(&label->box, yaw, origin);
+
+    for (int k = 0; k < 3; k++) {
+        both.low[k] = MIN(both.low[k], other.low[k]);
+        both.high[k] = MAX(both.high[k], other.high[k]);
+    }
+    const OvBox joint = ov_box_of_slabs(&both, yaw, origin);
+
+    if (shared <= PART_SHARE * MIN(a.volume, b.volume) ||
+        a.volume + b.volume - shared < PARTS_FILL * solid(joint, THICKNESS_M).volume)
+        return false;
+    label->box = label->lifted = joint;
+    label->votes += part->votes;
+    return true;
 }
 
-/* Fuses the class that starts at `first` into `fused`, and returns where the next class starts. */
-static size_t fuse_class(GArray *fused, const GArray *labels, size_t first, bool seen_extent)
+/* A curtain or a wall of shelves fits in no one image. The labels are of one class. */
+static void join_parts(GArray *labels)
+{
+    ov_labels_sort(labels);
+    for (size_t i = 0; i < labels->len; i++) {
+        for (size_t j = i + 1; j < labels->len && ov_label_at(labels, i)->score != OV_DROPPED; j++) {
+            if (absorb(ov_label_at(labels, i), ov_label_at(labels, j))) {
+                ov_label_at(labels, j)->score = OV_DROPPED;
+                j = i;
+            }
+        }
+    }
+    ov_labels_sweep(labels);
+}
+
+/* `views` are of one class, best first. */
+static void fuse_class(GArray *fused, const OvLabel *views, size_t count, bool seen_extent)
 {
     g_autoptr(GArray) groups = g_array_new(FALSE, FALSE, sizeof(Group));
-    size_t i = first;
+    g_autoptr(GArray) objects = ov_labels_new();
 
-    for (; i < labels->len && ov_label_at(labels, i)->label == ov_label_at(labels, first)->label; i++) {
-        const OvLabel *label = ov_label_at(labels, i);
-        const OvBox box = grown(label->box);
-        Group own = {ov_prism(&box), ov_box_volume(&box), label->frame, NULL};
+    for (const OvLabel *view = views; view < views + count; view++) {
+        Group own = {solid(view->box, 0), solid(view->box, THICKNESS_M), view->frame, NULL};
         const Group *group = find_group(groups, &own);
 
         if (!group) {
             own.members = ov_labels_new();
             g_array_append_val(groups, own);
         }
-        g_array_append_vals(group ? group->members : own.members, label, 1);
+        g_array_append_vals(group ? group->members : own.members, view, 1);
     }
     for (size_t g = 0; g < groups->len; g++) {
         g_autoptr(GArray) members = g_array_index(groups, Group, g).members;
-        const OvLabel label = fuse_group(members, seen_extent);
+        const OvLabel object = fuse_group(members, seen_extent);
 
-        g_array_append_val(fused, label);
+        g_array_append_val(objects, object);
     }
-    return i;
+    join_parts(objects);
+    g_array_append_vals(fused, objects->data, objects->len);
+}
+
+static int by_class(const void *left, const void *right)
+{
+    return ((const OvLabel *)left)->label - ((const OvLabel *)right)->label;
 }
 
 void ov_fuse_views(GArray *labels, bool seen_extent)
@@ -173,36 +230,28 @@ void ov_fuse_views(GArray *labels, bool seen_extent)
     ov_labels_sort(views);
     g_array_sort(views, by_class);
     g_array_set_size(labels, 0);
-    for (size_t first = 0; first < views->len;)
-        first = fuse_class(labels, views, first, seen_extent);
+    for (size_t first = 0, end = 0; first < views->len; first = end) {
+        while (end < views->len && by_class(ov_label_at(views, end), ov_label_at(views, first)) == 0)
+            end++;
+        fuse_class(labels, ov_label_at(views, first), end - first, seen_extent);
+    }
 }
 
 void ov_settle_names(GArray *labels)
 {
-    g_autoptr(GArray) overlaps = ov_labels_overlaps(labels, labels, 0);
-    g_autofree float *rival = g_new0(float, labels->len), *whole = g_new0(float, labels->len);
+    g_autoptr(GArray) overlaps = ov_labels_overlaps(labels, labels, RIVAL_IOU);
+    g_autofree float *best = g_new0(float, labels->len);
 
+    /* Each label overlaps itself. */
     for (size_t k = 0; k < overlaps->len; k++) {
         const OvOverlap *overlap = &g_array_index(overlaps, OvOverlap, k);
-        const OvLabel *a = ov_label_at(labels, (size_t)overlap->a),
-                      *b = ov_label_at(labels, (size_t)overlap->b);
-        const double volume_a = ov_box_volume(&a->box), volume_b = ov_box_volume(&b->box);
-        const double shared = overlap->iou * (volume_a + volume_b) / (1 + overlap->iou);
 
-        if (b->score <= a->score)
-            continue;
-        if (a->label != b->label && overlap->iou > RIVAL_IOU)
-            rival[overlap->a] = MAX(rival[overlap->a], b->score);
-        if (a->label == b->label && shared > PART_SHARE * MIN(volume_a, volume_b))
-            whole[overlap->a] = MAX(whole[overlap->a], b->score);
+        best[overlap->a] = MAX(best[overlap->a], ov_label_at(labels, (size_t)overlap->b)->score);
     }
     for (size_t i = 0; i < labels->len; i++) {
         OvLabel *label = ov_label_at(labels, i);
-        const float own = label->score;
 
-        if (own > 0 && rival[i] > 0)
-            label->score *= powf(own / rival[i], RIVAL_POWER);
-        if (own > 0 && whole[i] > 0)
-            label->score *= powf(own / (own + whole[i]), PART_POWER);
+        if (label->score > 0 && best[i] > label->score)
+            label->score *= powf(label->score / best[i], RIVAL_POWER);
     }
 }

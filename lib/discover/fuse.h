@@ -7,5 +7,5 @@
  */
 void ov_fuse_views(GArray *labels, bool seen_extent);
 
-/* Lowers the scores of labels that give different names to one object, and of parts of a better label. */
+/* Where labels give one object different names, lowers the scores of all but the best. */
 void ov_settle_names(GArray *labels);

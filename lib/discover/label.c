@@ -18,6 +18,7 @@ static const Column COLUMNS[] = {
     {"frame", offsetof(OvLabel, frame), 1, TRUE, OV_COLUMNS_LIFTED},
     {"box2d", offsetof(OvLabel, box2d), 4, FALSE, OV_COLUMNS_LIFTED},
     {"score2d", offsetof(OvLabel, score2d), 1, FALSE, OV_COLUMNS_LIFTED},
+    {"truncated", offsetof(OvLabel, truncated), 1, TRUE, OV_COLUMNS_LIFTED},
     {"lifted_box", offsetof(OvLabel, lifted), BOX_WIDTH, FALSE, OV_COLUMNS_LABELS},
     {"proposal_box", offsetof(OvLabel, proposal), BOX_WIDTH, FALSE, OV_COLUMNS_LABELS},
     {"iou", offsetof(OvLabel, iou), 1, FALSE, OV_COLUMNS_LABELS},
@@ -33,7 +34,8 @@ GArray *ov_labels_new(void)
 GArray *ov_labels_of_scene(const OvBoxes *boxes, const char *scene, const int *class_map)
 {
     const float *frames = ov_boxes_column(boxes, "frame", 1), *box2d = ov_boxes_column(boxes, "box2d", 4);
-    const float *score2d = ov_boxes_column(boxes, "score2d", 1);
+    const float *score2d = ov_boxes_column(boxes, "score2d", 1),
+                *truncated = ov_boxes_column(boxes, "truncated", 1);
     GArray *labels = ov_labels_new();
     size_t first, end;
 
@@ -45,6 +47,7 @@ GArray *ov_labels_of_scene(const OvBoxes *boxes, const char *scene, const int *c
                          .score = boxes->score[row],
                          .frame = has_frame ? (int32_t)frames[row] : -1,
                          .score2d = score2d ? score2d[row] : boxes->score[row],
+                         .truncated = truncated && truncated[row] > 0,
                          .votes = 1};
 
         if (box2d)

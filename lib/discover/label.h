@@ -12,6 +12,7 @@ typedef struct {
     int32_t frame; /* of its best detection, as an index in the scene; -1 if unknown */
     float box2d[4];
     float score2d, score3d;
+    int32_t truncated;      /* its detection touches the image's edge; for a fused label, most do */
     int32_t votes;          /* how many frames detected it */
     OvBox lifted, proposal; /* zeros where there is none */
     float iou;              /* of those two */

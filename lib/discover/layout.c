@@ -8,6 +8,8 @@ enum { COLUMNS = 56, ROWS = 42, SAMPLES = COLUMNS * ROWS };
 static const float FLOOR_BAND_M = 0.12f;
 static const float MIN_FLOOR_SHARE = 0.004f;
 static const float SEEN_FLOOR_SPREAD_M = 0.05f;
+/* A view's own floor is preferred to its room's where they are this close, since poses drift. */
+static const float FLOOR_DRIFT_M = 0.2f;
 /* Nearer to the camera than this, a level surface is taken for a table or a bed unless it is very wide. */
 static const float MIN_CAMERA_HEIGHT_M = 0.95f;
 static const float WIDEST_FURNITURE_M = 3.0f;
@@ -72,14 +74,9 @@ float ov_dominant_yaw(const OvSample *samples, const float *weights, size_t coun
     return atan2f(y, x) / 4;
 }
 
-static float height_of(const OvSample *sample)
-{
-    return sample->depth * sample->ray[2];
-}
-
 static bool lies_at(const OvSample *sample, float z)
 {
-    return ov_sample_is_level(sample) && fabsf(height_of(sample) - z) < FLOOR_BAND_M;
+    return ov_sample_is_level(sample) && fabsf(ov_sample_height(sample) - z) < FLOOR_BAND_M;
 }
 
 /* The diagonal of the level surface at this height. */
@@ -105,7 +102,7 @@ static void find_floor(OvLayout *layout, const OvSample *samples)
     layout->floor_spread = GUESSED_FLOOR_SPREAD_M;
     for (size_t i = 0; i < SAMPLES; i++)
         if (samples[i].depth > 0)
-            heights[count++] = height_of(&samples[i]);
+            heights[count++] = ov_sample_height(&samples[i]);
     if (count == 0)
         return;
     const float lowest = ov_quantile(heights, count, 2 * MIN_FLOOR_SHARE);
@@ -114,7 +111,7 @@ static void find_floor(OvLayout *layout, const OvSample *samples)
     count = 0;
     for (size_t i = 0; i < SAMPLES; i++)
         if (lies_at(&samples[i], lowest))
-            heights[count++] = height_of(&samples[i]);
+            heights[count++] = ov_sample_height(&samples[i]);
     if ((float)count < MIN_FLOOR_SHARE * SAMPLES)
         return;
     const float seed = ov_quantile(heights, count, 0.5f);
@@ -122,7 +119,7 @@ static void find_floor(OvLayout *layout, const OvSample *samples)
     count = 0;
     for (size_t i = 0; i < SAMPLES; i++)
         if (lies_at(&samples[i], seed))
-            heights[count++] = height_of(&samples[i]);
+            heights[count++] = ov_sample_height(&samples[i]);
     const float z = ov_quantile(heights, count, 0.5f);
 
     if (z < -MIN_CAMERA_HEIGHT_M || (z < 0 && level_width(samples, z) > WIDEST_FURNITURE_M)) {
@@ -135,7 +132,8 @@ OvLayout ov_layout_of_view(const OvView *view, float known_floor_z)
 {
     g_autofree OvSample *samples = g_new(OvSample, SAMPLES);
     const float step_x = (float)view->camera.width / COLUMNS, step_y = (float)view->camera.height / ROWS;
-    OvLayout layout = {.floor_z = known_floor_z - view->origin[2], .floor_spread = SEEN_FLOOR_SPREAD_M};
+    const float room_floor_z = known_floor_z - view->origin[2];
+    OvLayout layout;
     float agreeing;
 
     for (int row = 0; row < ROWS; row++)
@@ -143,7 +141,11 @@ OvLayout ov_layout_of_view(const OvView *view, float known_floor_z)
             samples[row * COLUMNS + column] =
                 ov_view_sample(view, ((float)column + 0.5f) * step_x, ((float)row + 0.5f) * step_y);
     layout.wall_yaw = ov_dominant_yaw(samples, NULL, SAMPLES, &agreeing);
-    if (isnan(known_floor_z))
-        find_floor(&layout, samples);
+    find_floor(&layout, samples);
+    if (!isnan(room_floor_z) &&
+        (layout.floor_spread > SEEN_FLOOR_SPREAD_M || fabsf(layout.floor_z - room_floor_z) > FLOOR_DRIFT_M)) {
+        layout.floor_z = room_floor_z;
+        layout.floor_spread = SEEN_FLOOR_SPREAD_M;
+    }
     return layout;
 }

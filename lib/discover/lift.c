@@ -15,10 +15,24 @@
 typedef enum { COMPLETE, LITERAL, CLUSTER } Method;
 static const char *const METHODS[] = {"default", "paper", "cluster", NULL};
 
-/* The log-odds of being right rise with the log of the 2D score and fall with the misfit. */
+/* The log-odds of being right rise with the log of the 2D score, and fall with doubt and with distance. */
+
 static const float SCORE_SLOPE = 2;
-static const float MISFIT_SLOPE = 0.6f;
-static const float ORDINARY_MISFIT = 3;
+static const float DOUBT_SLOPE = 0.8f;
+static const float SLOPE_PER_M = 0.25f;
+static const float ORDINARY_DOUBT = 1.5f;
+static const float ORDINARY_DISTANCE_M = 2.5f;
+
+/* A detection's runner-up names are tried too if they score this share of its own. Their scores are
+ * discounted by that share once more, since the detector preferred another. */
+static const float RIVAL_SHARE = 0.3f;
+
+enum { MAX_NAMES = 4 };
+
+typedef struct {
+    int32_t label; /* in the vocabulary */
+    float score;
+} Name;
 
 typedef struct {
     const OvLiftOptions *options;
@@ -40,32 +54,82 @@ typedef struct {
     GArray *labels;
 } SceneLift;
 
-static float chance(const Lift *lift, float score2d, float misfit)
+static float chance(const Lift *lift, float score2d, float doubt, float distance)
 {
-    const float relative = MAX(score2d, FLT_MIN) / (float)lift->options->even_score;
+    const float log_odds = SCORE_SLOPE * logf(MAX(score2d, FLT_MIN) / (float)lift->options->even_score) -
+                           DOUBT_SLOPE * (doubt - ORDINARY_DOUBT) -
+                           SLOPE_PER_M * (distance - ORDINARY_DISTANCE_M);
 
-    return 1 / (1 + expf(MISFIT_SLOPE * (misfit - ORDINARY_MISFIT) - SCORE_SLOPE * logf(relative)));
+    return 1 / (1 + expf(-log_odds));
 }
 
-static bool place(OvLabel *label, const Lift *lift, const OvView *view, const OvLayout *layout,
-                  const OvDetection *detection)
+/* The detection's own name, then its best rivals; returns how many of them the vocabulary has. */
+static size_t list_names(Name names[MAX_NAMES], const Lift *lift, const OvDetection *detection)
+{
+    const size_t classes = ov_detections_info(lift->detections)->classes->n;
+    const int own = detection->label < 0 ? -1 : lift->class_map[detection->label];
+    const size_t first_rival = own >= 0;
+    size_t count = first_rival;
+
+    names[0] = (Name){own, detection->score};
+    for (size_t c = 0;
+         lift->method == COMPLETE && detection->class_scores && detection->score > 0 && c < classes; c++) {
+        const float share = MIN(detection->class_scores[c] / detection->score, 1);
+        const Name rival = {lift->class_map[c], share * share * detection->score};
+
+        if (!(share >= RIVAL_SHARE) || rival.label < 0 || rival.label == own ||
+            (count == MAX_NAMES && rival.score <= names[count - 1].score))
+            continue;
+        size_t k = count < MAX_NAMES ? count++ : count - 1;
+
+        for (; k > first_rival && names[k - 1].score < rival.score; k--)
+            names[k] = names[k - 1];
+        names[k] = rival;
+    }
+    return count;
+}
+
+static void complete(OvLabel *label, const Lift *lift, const OvView *view, const OvEvidence *evidence,
+                     const OvDetection *detection)
 {
     const OvProtocol *shape = &lift->lifted->protocol;
-    OvEvidence evidence;
+    const OvFit fit = ov_complete(evidence, &lift->vocab->classes[label->label]);
 
-    if (lift->method == LITERAL)
-        return ov_lift_literal(&label->box, view, detection, shape->axis_aligned);
-    if (lift->method == CLUSTER)
-        return ov_lift_clustered(&label->box, view, detection, shape->axis_aligned);
-    if (!ov_evidence_gather(&evidence, view, layout, detection))
-        return false;
-
-    const OvFit fit = ov_complete(&evidence, &lift->vocab->classes[label->label]);
-
-    label->score = chance(lift, label->score2d, fit.misfit);
+    for (int side = 0; side < OV_SIDES; side++)
+        label->truncated |= evidence->cut[side];
+    label->score = chance(lift, label->score2d, fit.doubt, ov_evidence_depth(evidence, 0.5f));
     if (!shape->seen_extent || !ov_lift_seen(&label->box, view, detection, &fit.box, shape->axis_aligned))
         label->box = shape->axis_aligned ? ov_box_aligned(&fit.box) : fit.box;
-    return true;
+}
+
+/* Adds a box for each of the detection's names; `label` holds what they share. */
+static void lift_detection(GArray *labels, Lift *lift, const OvView *view, const OvLayout *layout,
+                           const OvDetection *detection, OvLabel label)
+{
+    const bool axis_aligned = lift->lifted->protocol.axis_aligned;
+    Name names[MAX_NAMES];
+    const size_t count = list_names(names, lift, detection);
+    OvEvidence evidence;
+
+    if (count == 0) {
+        lift->unnamed++;
+        return;
+    }
+    if (!(lift->method == LITERAL   ? ov_lift_literal(&label.box, view, detection, axis_aligned)
+          : lift->method == CLUSTER ? ov_lift_clustered(&label.box, view, detection, axis_aligned)
+                                    : ov_evidence_gather(&evidence, view, layout, detection))) {
+        lift->without_depth++;
+        return;
+    }
+    memcpy(label.box2d, detection->box, sizeof label.box2d);
+    for (size_t i = 0; i < count; i++) {
+        label.label = names[i].label;
+        label.score = label.score2d = names[i].score;
+        if (lift->method == COMPLETE)
+            complete(&label, lift, view, &evidence, detection);
+        if (ov_box_is_valid(&label.box) && isfinite(label.score))
+            g_array_append_val(labels, label);
+    }
 }
 
 static void lift_view(GArray *labels, const SceneLift *job, const OvView *view, int frame,
@@ -74,23 +138,9 @@ static void lift_view(GArray *labels, const SceneLift *job, const OvView *view, 
     Lift *lift = job->lift;
     const OvLayout layout = lift->method == COMPLETE ? ov_layout_of_view(view, job->floor_z) : (OvLayout){0};
 
-    for (const OvDetection *detection = found->detections; detection < found->detections + found->n;
-         detection++) {
-        OvLabel label = {.label = detection->label < 0 ? -1 : lift->class_map[detection->label],
-                         .score = detection->score,
-                         .score2d = detection->score,
-                         .frame = frame};
-
-        if (detection->score < (float)lift->options->min_score)
-            continue;
-        memcpy(label.box2d, detection->box, sizeof label.box2d);
-        if (label.label < 0)
-            lift->unnamed++;
-        else if (place(&label, lift, view, &layout, detection) && ov_box_is_valid(&label.box))
-            g_array_append_val(labels, label);
-        else
-            lift->without_depth++;
-    }
+    for (size_t i = 0; i < found->n; i++)
+        if (found->detections[i].score >= (float)lift->options->min_score)
+            lift_detection(labels, lift, view, &layout, &found->detections[i], (OvLabel){.frame = frame});
 }
 
 static void *lift_frame(size_t item, void *context, GError **error)

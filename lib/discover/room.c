@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { FLOOR_POINTS = 20000, FLOOR_BINS = 24, LAYER_BINS = 3 };
+enum { QUANTILE_POINTS = 2000, FLOOR_POINTS = 20000, FLOOR_BINS = 24, LAYER_BINS = 3 };
 enum { YAW_POINTS = 1500, YAW_BINS = 1024, COARSE_YAWS = 24, FINE_YAWS = 3 };
 
 static const float FLOOR_BIN_M = 0.03f;
@@ -14,6 +14,16 @@ static const float STRAY_SHARE = 0.01f;
 /* A floor holds this many times as many points as an equal layer a little above it. */
 static const float FLOOR_CONTRAST = 2;
 static const float YAW_BIN_M = 0.06f;
+
+float ov_height_quantile(const float *xyz, size_t count, float share)
+{
+    float heights[QUANTILE_POINTS];
+    size_t taken = 0;
+
+    for (size_t i = 0; i < count; i += count / QUANTILE_POINTS + 1)
+        heights[taken++] = xyz[3 * i + 2];
+    return ov_quantile(heights, taken, share);
+}
 
 static size_t layer_count(const size_t *bins, int first)
 {
@@ -34,7 +44,7 @@ float ov_room_floor(const float *xyz, size_t count)
 
     for (size_t i = 0; i < count; i++)
         heights[i] = xyz[3 * i + 2];
-    const float bottom = ov_quantile(heights, count, STRAY_SHARE) - LAYER_BINS * FLOOR_BIN_M;
+    const float bottom = ov_height_quantile(xyz, count, STRAY_SHARE) - LAYER_BINS * FLOOR_BIN_M;
 
     for (size_t i = 0; i < count; i++) {
         const float bin = (heights[i] - bottom) / FLOOR_BIN_M;

@@ -4,6 +4,9 @@
 
 #include "store/scenes.h"
 
+/* The height below which lies this share of them; count > 0. */
+float ov_height_quantile(const float *xyz, size_t count, float share);
+
 /* The height of the lowest level layer, or NAN if the points end in none. */
 float ov_room_floor(const float *xyz, size_t count);
 

@@ -1,8 +1,8 @@
-/* Clusters are found at a coarse scale and again, inside each, at finer ones. Each is also cut at its widest
- * level layer, into the furniture and the things on it. */
+/* Clusters are found at a coarse scale, and again inside each at a fine one. A cluster that fills its box
+ * badly is cut in two and clustered again, which parts things that touch or stand on one another. */
 #include "discover/segment.h"
 
-#include "discover/layout.h"
+#include "discover/cut.h"
 #include "discover/room.h"
 #include "discover/shell.h"
 #include "discover/slabs.h"
@@ -11,15 +11,16 @@
 
 #include <string.h>
 
-enum { MIN_POINTS = 12, LAYERS = 64, FLOOR_POINTS = 20000 };
+enum { MIN_POINTS = 12, MAX_CUTS = 10 };
 
 static const float THIN_M = 0.035f;
 static const float COARSEST_M = 0.1f;
 static const float FINEST_M = 0.04f;
-static const float LAYER_M = 0.04f;
-/* A top holds this many times the points of the layers over it. */
-static const float TOP_CONTRAST = 2;
-static const float MAX_CUTS = 3;
+/* A cut must leave less than this share of the volume. */
+static const float CUT_SHARE = 0.92f;
+
+/* Each cut makes a part this much less likely to be a whole object. */
+static const float CUT_DECAY = 0.8f;
 static const float LARGEST_M = 5;
 /* A part that ends this near to the floor stands on it. */
 static const float STANDING_M = 0.15f;
@@ -58,10 +59,11 @@ static OvBox down_to_floor(OvBox box)
     return box;
 }
 
-static void propose(Room *room, const float *xyz, size_t count)
+static void propose(Room *room, const float *xyz, size_t count, float plausibility)
 {
     OvBox box = ov_box_fit(xyz, count, room->shape->axis_aligned ? -room->yaw : 0, OV_MIN_SIZE_M);
-    const float bottom = box.z - box.h / 2, score = (float)count / ((float)count + TYPICAL_POINTS);
+    const float bottom = box.z - box.h / 2,
+                score = plausibility * (float)count / ((float)count + TYPICAL_POINTS);
 
     if (MAX(box.l, box.w) > LARGEST_M)
         return;
@@ -74,41 +76,6 @@ static void propose(Room *room, const float *xyz, size_t count)
     /* Its legs may be hidden. */
     if (!room->shape->seen_extent && bottom >= STANDING_M && bottom < HANGING_M)
         add_box(room, down_to_floor(box), score / 2);
-}
-
-/* The height just over the part's strongest level top, or NAN if it has none. */
-static float find_top(const float *xyz, size_t count)
-{
-    float layers[LAYERS] = {0}, most = MIN_POINTS, top = NAN;
-
-    for (size_t i = 0; i < count; i++)
-        layers[(int)CLAMP(xyz[3 * i + 2] / LAYER_M, 0, LAYERS - 1)]++;
-    for (int k = 1; k + 2 < LAYERS; k++) {
-        const float lead = layers[k - 1] + layers[k] - TOP_CONTRAST * (layers[k + 1] + layers[k + 2]);
-
-        if (lead > most) {
-            most = lead;
-            top = (float)(k + 1) * LAYER_M;
-        }
-    }
-    return top;
-}
-
-/* Moves the points under a height to the front, and returns how many there are. */
-static size_t partition(float (*xyz)[3], size_t count, float z)
-{
-    size_t below = 0;
-
-    for (size_t i = 0; i < count; i++) {
-        if (xyz[i][2] < z) {
-            float point[3];
-
-            memcpy(point, xyz[i], sizeof point);
-            memmove(xyz[i], xyz[below], sizeof point);
-            memcpy(xyz[below++], point, sizeof point);
-        }
-    }
-    return below;
 }
 
 /* Points that are still to be clustered. */
@@ -148,20 +115,20 @@ static void split(Room *room, float *xyz, Part part, GArray *queue)
 
         if (count < MIN_POINTS)
             continue;
-        propose(room, points, count);
+        const OvCut cut = ov_best_cut(points, count, MIN_POINTS);
+
+        propose(room, points, count, cut.share * powf(CUT_DECAY, (float)part.cuts));
         if (part.cell > FINEST_M) {
             const Part finer = {first, count, FINEST_M, 0};
 
             g_array_append_val(queue, finer);
-            continue;
-        }
-        const float top = (float)part.cuts < MAX_CUTS ? find_top(points, count) : NAN;
-        const size_t below = isnan(top) ? 0 : partition((float(*)[3])points, count, top);
-        const Part halves[] = {{first, below, part.cell, part.cuts + 1},
-                               {first + below, count - below, part.cell, part.cuts + 1}};
+        } else if (cut.share < CUT_SHARE && part.cuts < MAX_CUTS) {
+            const size_t before = ov_cut_points(points, count, cut);
+            const Part halves[] = {{first, before, part.cell, part.cuts + 1},
+                                   {first + before, count - before, part.cell, part.cuts + 1}};
 
-        if (below > 0 && count - below >= MIN_POINTS)
             g_array_append_vals(queue, halves, G_N_ELEMENTS(halves));
+        }
     }
 }
 
@@ -170,13 +137,7 @@ static float floor_of(const float *xyz, size_t count)
 {
     const float floor_z = ov_room_floor(xyz, count);
 
-    if (!isnan(floor_z))
-        return floor_z;
-    g_autofree float *heights = g_new(float, count);
-
-    for (size_t i = 0; i < count; i++)
-        heights[i] = xyz[3 * i + 2];
-    return ov_quantile(heights, count, LOWEST_QUANTILE);
+    return isnan(floor_z) ? ov_height_quantile(xyz, count, LOWEST_QUANTILE) : floor_z;
 }
 
 GArray *ov_segment(OvPoints *points, const OvProtocol *shape)

@@ -1,113 +1,139 @@
-/* A wall is an upright plane along an axis that is tall and long, taken a stretch at a time so that a table
- * in line with it is spared. */
+/* The floor is followed tile by tile, since scans drift. A wall is an upright plane along an axis that is
+ * tall and long and has nothing behind it, taken a stretch at a time so that a table in line with it is
+ * spared. */
 #include "discover/shell.h"
 
-#include "discover/layout.h"
+#include "discover/room.h"
 #include "geom/voxel.h"
 
 #include <math.h>
 #include <string.h>
 
-static const float FLOOR_BAND_M = 0.07f;
-static const float CEILING_BAND_M = 0.12f;
+/* A tile's floor is its lowest point, if that is within the drift of the room's. */
+static const float TILE_M = 0.4f;
+static const float FLOOR_DRIFT_M = 0.12f;
+static const float FLOOR_BAND_M = 0.06f;
+static const float CEILING_BAND_M = 0.15f;
 static const float LOWEST_CEILING_M = 2.2f;
-static const float TOP_QUANTILE = 0.995f;
-/* A wall is cut into patches: this thick, and a stretch long. Each is a bit mask of the heights that it
- * fills. */
-static const float PATCH_THICKNESS_M = 0.04f;
+static const float TOP_QUANTILE = 0.98f;
+/* Space is cut into upright patches, this thick and a stretch long; each is a bit mask of filled heights. */
+static const float PATCH_M = 0.05f;
 static const float STRETCH_M = 0.3f;
-static const float STOREY_M = 0.1f;
-/* It must fill this much height and reach this high, or as high as the scene does, less this. */
+static const float LEVEL_M = 0.1f;
+/* A wall's patch fills this much height, and reaches this high or nearly as high as the scene does. */
 static const float WALL_FILL_M = 0.7f;
-static const float WALL_HEIGHT_M = 1.7f;
+static const float WALL_HEIGHT_M = 1.5f;
 static const float BELOW_TOP_M = 0.5f;
-static const float WALL_STRETCHES = 3;
+/* A tall patch with another this far behind it is the front of a cupboard. */
+static const float NEAREST_BEHIND_M = 0.2f;
+static const float FURTHEST_BEHIND_M = 0.8f;
 
-enum { STOREYS = 32, SEARCH_STRETCHES = 3 };
+enum { LEVELS = 32, SEARCH_STRETCHES = 2, WALL_STRETCHES = 2 };
 
 typedef struct {
-    OvVoxels *patches; /* by offset across the wall, stretch along it, and axis */
-    uint32_t *heights;
-    int32_t (*of_point)[2];
+    OvVoxels *voxels;  /* by offset across the wall, stretch along it, and axis */
+    uint32_t *heights; /* by patch */
+    int top_level;
 } Patches;
 
-static void fill_patches(Patches *p, const float *xyz, size_t count)
+static OvVoxelKey patch_key(const float point[3], int axis)
 {
-    for (size_t i = 0; i < count; i++) {
-        const float *point = xyz + 3 * i;
-
-        for (int axis = 0; axis < 2; axis++) {
-            const float place[3] = {point[axis] / PATCH_THICKNESS_M, point[1 - axis] / STRETCH_M,
-                                    (float)axis};
-            const int32_t patch = ov_voxels_add(p->patches, ov_voxel_key(place, 1));
-
-            p->heights[patch] |= 1u << (int)CLAMP(point[2] / STOREY_M, 0, STOREYS - 1);
-            p->of_point[i][axis] = patch;
-        }
-    }
+    return ov_voxel_key((float[]){point[axis] / PATCH_M, point[1 - axis] / STRETCH_M, (float)axis}, 1);
 }
 
-/* The heights filled by a patch and those just before and behind it. */
-static uint32_t thick_heights(const Patches *p, OvVoxelKey key)
+static uint32_t heights_at(const Patches *patches, OvVoxelKey key)
 {
-    uint32_t heights = 0;
+    const int32_t patch = ov_voxels_find(patches->voxels, key);
 
-    for (int across = -1; across <= 1; across++) {
-        const int32_t patch = ov_voxels_find(p->patches, ov_voxel_step(key, across, 0, 0));
-
-        heights |= patch == OV_NO_VOXEL ? 0 : p->heights[patch];
-    }
-    return heights;
+    return patch == OV_NO_VOXEL ? 0 : patches->heights[patch];
 }
 
-static bool is_tall(uint32_t heights, int top_storey)
+/* With the patches just before and behind it. */
+static bool is_tall(const Patches *patches, OvVoxelKey key)
 {
-    return (float)__builtin_popcount(heights) * STOREY_M >= WALL_FILL_M && heights >> top_storey != 0;
+    const uint32_t heights = heights_at(patches, key) | heights_at(patches, ov_voxel_step(key, -1, 0, 0)) |
+                             heights_at(patches, ov_voxel_step(key, 1, 0, 0));
+
+    return (float)__builtin_popcount(heights) * LEVEL_M >= WALL_FILL_M && heights >> patches->top_level != 0;
 }
 
-static bool is_wall(const Patches *p, OvVoxelKey key, int top_storey)
+/* `outwards` is the way, across the patch, that leads away from the room's middle. */
+static bool is_wall(const Patches *patches, OvVoxelKey key, int outwards)
 {
-    int tall = 1;
+    OvVoxelKey behind = key;
+    int stretches = 0;
 
-    if (!is_tall(thick_heights(p, key), top_storey))
+    if (!is_tall(patches, key))
         return false;
     for (int along = -SEARCH_STRETCHES; along <= SEARCH_STRETCHES; along++)
-        tall += along != 0 && is_tall(thick_heights(p, ov_voxel_step(key, 0, along, 0)), top_storey);
-    return (float)tall >= WALL_STRETCHES;
+        stretches += is_tall(patches, ov_voxel_step(key, 0, along, 0));
+    for (int step = 1; (float)step * PATCH_M < FURTHEST_BEHIND_M; step++) {
+        behind = ov_voxel_step(behind, outwards, 0, 0);
+        if ((float)step * PATCH_M >= NEAREST_BEHIND_M && __builtin_popcount(heights_at(patches, behind)) > 2)
+            return false;
+    }
+    return stretches >= WALL_STRETCHES;
 }
 
-static float scene_top(const float *xyz, size_t count)
+static void mark_walls(bool *shell, const float *xyz, size_t count, int axis, float top)
 {
-    g_autofree float *heights = g_new(float, count);
+    g_autoptr(OvVoxels) voxels = ov_voxels_new(count / 8);
+    g_autofree uint32_t *heights = g_new0(uint32_t, count);
+    g_autofree int32_t *patch = g_new(int32_t, count);
+    const Patches patches = {voxels, heights, (int)(CLAMP(top - BELOW_TOP_M, 0, WALL_HEIGHT_M) / LEVEL_M)};
+    double middle = 0;
 
+    for (size_t i = 0; i < count; i++) {
+        patch[i] = ov_voxels_add(voxels, patch_key(xyz + 3 * i, axis));
+        heights[patch[i]] |= 1u << (int)CLAMP(xyz[3 * i + 2] / LEVEL_M, 0, LEVELS - 1);
+        middle += xyz[3 * i + (size_t)axis];
+    }
+    g_autofree bool *wall = g_new(bool, voxels->count);
+
+    /* Patches are numbered in the order of their first points. */
+    for (size_t i = 0, next = 0; i < count; i++) {
+        if ((size_t)patch[i] == next) {
+            wall[next] = is_wall(&patches, voxels->keys[next],
+                                 xyz[3 * i + (size_t)axis] > middle / (double)count ? 1 : -1);
+            next++;
+        }
+        shell[i] |= wall[patch[i]];
+    }
+}
+
+static void mark_floor(bool *shell, const float *xyz, size_t count)
+{
+    g_autoptr(OvVoxels) tiles = ov_voxels_new(0);
+    g_autofree float *lowest = g_new(float, count);
+    g_autofree int32_t *tile = g_new(int32_t, count);
+
+    for (size_t i = 0; i < count; i++) {
+        const float *point = xyz + 3 * i;
+        const size_t known = tiles->count;
+
+        tile[i] = OV_NO_VOXEL;
+        if (point[2] < FLOOR_DRIFT_M + FLOOR_BAND_M) {
+            tile[i] = ov_voxels_add(tiles, ov_voxel_key((float[]){point[0], point[1], 0}, 1 / TILE_M));
+            lowest[tile[i]] = tiles->count > known ? point[2] : MIN(lowest[tile[i]], point[2]);
+        }
+    }
     for (size_t i = 0; i < count; i++)
-        heights[i] = xyz[3 * i + 2];
-    return ov_quantile(heights, count, TOP_QUANTILE);
+        shell[i] |= tile[i] != OV_NO_VOXEL &&
+                    xyz[3 * i + 2] < CLAMP(lowest[tile[i]], 0, FLOOR_DRIFT_M) + FLOOR_BAND_M;
 }
 
 size_t ov_remove_shell(float *xyz, size_t count)
 {
-    if (count == 0)
-        return 0;
-    const float top = scene_top(xyz, count);
+    const float top = ov_height_quantile(xyz, count, TOP_QUANTILE);
     const float ceiling = top > LOWEST_CEILING_M ? top - CEILING_BAND_M : INFINITY;
-    const int top_storey = (int)(CLAMP(top - BELOW_TOP_M, 0, WALL_HEIGHT_M) / STOREY_M);
-    g_autoptr(OvVoxels) voxels = ov_voxels_new(count / 4);
-    g_autofree uint32_t *heights = g_new0(uint32_t, 2 * count);
-    g_autofree int32_t *of_point = g_new(int32_t, 2 * count);
-    Patches patches = {voxels, heights, (int32_t(*)[2])of_point};
+    g_autofree bool *shell = g_new0(bool, count);
     size_t kept = 0;
 
-    fill_patches(&patches, xyz, count);
-    g_autofree bool *wall = g_new(bool, voxels->count);
-
-    for (size_t v = 0; v < voxels->count; v++)
-        wall[v] = is_wall(&patches, voxels->keys[v], top_storey);
-    for (size_t i = 0; i < count; i++) {
-        const float z = xyz[3 * i + 2];
-
-        if (z > FLOOR_BAND_M && z < ceiling && !wall[patches.of_point[i][0]] && !wall[patches.of_point[i][1]])
+    mark_floor(shell, xyz, count);
+    for (int axis = 0; axis < 2; axis++)
+        mark_walls(shell, xyz, count, axis, top);
+    for (size_t i = 0; i < count; i++)
+        if (!shell[i] && xyz[3 * i + 2] < ceiling)
             memmove(xyz + 3 * kept++, xyz + 3 * i, 3 * sizeof *xyz);
-    }
     return kept;
 }

@@ -4,5 +4,5 @@
 #include <stddef.h>
 
 /* Moves the points of xyz (count, 3) that are not on the shell to the front, and returns how many there are.
- * The walls run along x and y, and the floor is at z = 0. */
+ * The walls run along x and y, and the floor is at z = 0. count > 0. */
 size_t ov_remove_shell(float *xyz, size_t count);

@@ -47,6 +47,12 @@ static inline void ov_view_ray(float ray[3], const OvView *view, float x, float 
 /* The pixel at a place inside the image. */
 OvSample ov_view_sample(const OvView *view, float x, float y);
 
+/* Above the camera. */
+static inline float ov_sample_height(const OvSample *sample)
+{
+    return sample->depth * sample->ray[2];
+}
+
 /* Surfaces that face up, and upright ones, by the z of their normals. */
 static inline bool ov_sample_is_level(const OvSample *sample)
 {

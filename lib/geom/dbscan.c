@@ -5,6 +5,7 @@
 #include "geom/voxel.h"
 
 #include <stdbool.h>
+#include <stdlib.h>
 
 enum { REACH = 2, SIDE = 2 * REACH + 1, NEIGHBOURS = SIDE * SIDE * SIDE };
 static const float CELLS_PER_RADIUS = 1.74f;
@@ -25,17 +26,23 @@ typedef struct {
     float radius_squared;
 } Grid;
 
-/* The occupied cells that can hold a point within the radius of this one's, itself included. */
+/* The other occupied cells that can hold a point within the radius of this one's, the touching ones first. */
 static size_t neighbours(const Grid *grid, size_t cell, int32_t found[NEIGHBOURS])
 {
     size_t count = 0;
 
-    for (int k = 0; k < NEIGHBOURS; k++) {
-        const OvVoxelKey key = ov_voxel_step(grid->voxels->keys[cell], k / (SIDE * SIDE) - REACH,
-                                             k / SIDE % SIDE - REACH, k % SIDE - REACH);
+    for (int ring = 1; ring <= REACH; ring++) {
+        for (int dx = -ring; dx <= ring; dx++) {
+            for (int dy = -ring; dy <= ring; dy++) {
+                const bool on_side = abs(dx) == ring || abs(dy) == ring;
 
-        found[count] = ov_voxels_find(grid->voxels, key);
-        count += found[count] != OV_NO_VOXEL;
+                for (int dz = -ring; dz <= ring; dz += on_side ? 1 : 2 * ring) {
+                    found[count] =
+                        ov_voxels_find(grid->voxels, ov_voxel_step(grid->voxels->keys[cell], dx, dy, dz));
+                    count += found[count] != OV_NO_VOXEL;
+                }
+            }
+        }
     }
     return count;
 }
@@ -67,7 +74,7 @@ static void find_cores(Grid *grid, size_t index, size_t min_points)
 
     for (size_t i = 0; i < cell->count; i++) {
         const Point p = cell->points[i];
-        size_t near = 0;
+        size_t near = cell->count;
 
         for (size_t k = 0; k < around_count && near < min_points; k++) {
             const Cell *other = &grid->cells[around[k]];
