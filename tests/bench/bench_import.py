@@ -3,7 +3,9 @@
 Each peer writes what a Python pipeline would read next: points for SUN RGB-D and meshes, images for a .sens.
 """
 
+import ctypes
 import json
+import os
 import struct
 import tempfile
 import zlib
@@ -88,8 +90,8 @@ def fuse_peer(scan: Path) -> np.ndarray:
     matrix = np.loadtxt(scan / "intrinsic/intrinsic_depth.txt")[:3, :3]
     camera, fused = o3d.camera.PinholeCameraIntrinsic(640, 480, matrix), o3d.geometry.PointCloud()
     for path in (scan / "pose").iterdir():
-        color = o3d.io.read_image(str(scan / f"color/{path.stem}.jpg"))
-        depth = o3d.io.read_image(str(scan / f"depth/{path.stem}.png"))
+        color = o3d.io.read_image(scan / f"color/{path.stem}.jpg")
+        depth = o3d.io.read_image(scan / f"depth/{path.stem}.png")
         image = o3d.geometry.RGBDImage.create_from_color_and_depth(color, depth, 1000, 65, False)
         cloud = o3d.geometry.PointCloud.create_from_rgbd_image(image, camera, np.linalg.inv(np.loadtxt(path)))
         fused += cloud.voxel_down_sample(VOXEL_M)
@@ -114,6 +116,38 @@ def time_import(source: Path, work: Path, *options: object) -> tuple[harness.Tim
         return timing, found | {"centres": truth["box"][:, :3]}
 
 
+def share_of_limit(ours: harness.Timing, work: Path) -> str:
+    """No import is faster than decoding its depth on all cores, or than the disk takes its output."""
+    lib = ctypes.CDLL(str(harness.BUILD / "lib" / "libov3d.so"))
+    lib.g_bytes_new_static.restype = ctypes.c_void_p
+    with h5py.File(work / "scenes.h5") as scenes:
+        data, ends = scenes["depth_bytes"][:], scenes["depth_offsets"][:].tolist()
+        formats = np.c_[scenes["depth_camera"][:, :2], scenes["depth_encoding"][:, 0]].astype(int).tolist()
+    units, output = np.empty(640 * 480, np.uint16), (work / "scenes.h5").read_bytes()
+
+    def decode() -> None:
+        for i, size_and_codec in enumerate(formats):
+            stream = lib.g_bytes_new_static(data[ends[i] :].ctypes, ctypes.c_size_t(ends[i + 1] - ends[i]))
+            assert lib.ov_depth_decode(units.ctypes, *size_and_codec, ctypes.c_void_p(stream), None)
+
+    def copy() -> None:
+        with open(work / "copy", "wb") as file:
+            file.write(output)
+            os.fsync(file.fileno())
+
+    decoding = harness.time_peer(decode).seconds / len(os.sched_getaffinity(0))
+    seconds, name = max(
+        (decoding, "decoding the depth"), (harness.time_peer(copy).seconds, "writing the output")
+    )
+    return f"{seconds / ours.seconds:.0%} of the speed of only {name}"
+
+
+def report(
+    task: str, ours: harness.Timing, peer_name: str, peer: harness.Timing, note: str, work: Path
+) -> None:
+    harness.report(f"scene-import, {task}", ours, peer_name, peer, f"{note}; {share_of_limit(ours, work)}")
+
+
 def bench_sun(samples: Path, work: Path) -> None:
     root, centres = samples / "sunrgbd", []
     names = sorted(
@@ -124,7 +158,7 @@ def bench_sun(samples: Path, work: Path) -> None:
     peer = harness.time_peer(lambda: centres.append(sun_peer(root, names, work)))
     np.testing.assert_allclose(found["centres"], centres[0], atol=1e-5)
     note = "equal boxes; ours checks and keeps the images, and makes points when they are read"
-    harness.report(f"scene-import, {len(names)} SUN RGB-D frames", ours, "NumPy, OpenCV", peer, note)
+    report(f"{len(names)} SUN RGB-D frames", ours, "NumPy, OpenCV", peer, note, work)
 
 
 def bench_meshes(samples: Path, work: Path) -> None:
@@ -133,7 +167,7 @@ def bench_meshes(samples: Path, work: Path) -> None:
     ours, found = time_import(work, work)
     peer = harness.time_peer(lambda: centres.extend(mesh_peer(scan, work) for scan in scans))
     np.testing.assert_allclose(found["centres"], np.concatenate(centres), atol=1e-4)
-    harness.report(f"scene-import, {MESH_COPIES} meshes with objects", ours, "NumPy", peer, "equal boxes")
+    report(f"{MESH_COPIES} meshes with objects", ours, "NumPy", peer, "equal boxes", work)
 
 
 def bench_sens(samples: Path, work: Path) -> None:
@@ -142,9 +176,7 @@ def bench_sens(samples: Path, work: Path) -> None:
     ours, found = time_import(work, work, "--protocol", "frame")
     peer = harness.time_peer(lambda: kept.extend(sens_peer(s / f"{s.name}.sens", work) for s in scans))
     assert sum(kept) == len(found["frames"])
-    harness.report(
-        f"scene-import, {sum(kept)} frames of .sens", ours, "NumPy, OpenCV", peer, "the same frames"
-    )
+    report(f"{sum(kept)} frames of .sens", ours, "NumPy, OpenCV", peer, "the same frames", work)
 
 
 def bench_fusing(samples: Path, work: Path) -> None:
@@ -156,7 +188,7 @@ def bench_fusing(samples: Path, work: Path) -> None:
     pairs = (theirs, found["points"]), (found["points"], theirs)
     shares = [(KDTree(other).query(own[::20])[0] < 1.5 * VOXEL_M).mean() for own, other in pairs]
     note = f"within 3 cm of the other cloud: {shares[0]:.1%} of its points, {shares[1]:.1%} of ours"
-    harness.report(f"scene-import, fusing {len(found['frames'])} frames", ours, "Open3D", peer, note)
+    report(f"fusing {len(found['frames'])} frames", ours, "Open3D", peer, note, work)
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ static json_t *list_categories(const OvExport *export)
 
 static uint16_t millimetres(float metres)
 {
-    return metres * MILLIMETRES < UINT16_MAX ? (uint16_t)(metres * MILLIMETRES + 0.5F) : 0;
+    return metres * MILLIMETRES < UINT16_MAX ? (uint16_t)lrintf(metres * MILLIMETRES) : 0;
 }
 
 /* Where a depth pixel falls in `view`, and its depth there. */
@@ -51,7 +51,7 @@ static float reproject(float uv[2], const OvFrame *frame, const OvCamera *view, 
 static gboolean is_registered(const OvFrame *frame, const OvCamera *view)
 {
     for (int corner = 0; corner < 4; corner++) {
-        float u = (float)(corner % 2 * view->width), v = (float)(corner / 2 * view->height), uv[2];
+        float u = corner & 1 ? (float)view->width : 0, v = corner & 2 ? (float)view->height : 0, uv[2];
 
         reproject(uv, frame, view, u, v, 1);
         if (!(hypotf(uv[0] - u, uv[1] - v) < REGISTERED_PIXELS))
