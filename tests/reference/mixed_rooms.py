@@ -30,6 +30,7 @@ def mixed_rooms(run, tmp_path_factory):
     ]
     labels += [[row[0], "sofa", *row[2:9], "0.35"] for row in labels[1::2]]  # second names
     novel.write_text("\n".join(map(",".join, labels)))
+    files.vocab = vocab
     files.training = [
         files.scenes,
         "--base",

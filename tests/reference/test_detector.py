@@ -1,5 +1,7 @@
 """A whole training step of each preset, and its inference, against the PyTorch models in float64."""
 
+import json
+
 import h5py
 import numpy as np
 import pytest
@@ -118,6 +120,21 @@ def test_the_best_box_of_inference(run, mixed_rooms, tmp_path, preset):
         row, label = divmod(int((scores * (layer.scene == scene)[:, None]).argmax()), scores.shape[1])
         expected = [*boxes[row], scores[row, label], label]
         assert np.abs(ours - np.array(expected)).max(1).min() < 1e-3
+
+
+def test_a_narrow_uni3detr_learns_the_rooms_that_it_is_shown(run, mixed_rooms, tmp_path):
+    model, found = tmp_path / "model.h5", tmp_path / "found.h5"
+    options = ["--preset", "uni3detr", "--width", 32, "--voxel", 0.2, "--range", "6.4,6.4,4", "--queries", 24]
+    options += ["--depth", 2, "--batch", 1, "--no-augment"]
+
+    def ap(epochs):
+        run("train3d", *mixed_rooms.training, *options, "--epochs", epochs, "-o", model)
+        run("detect3d", model, mixed_rooms.scenes, "--device", "cpu", "-o", found)
+        scores = run("eval-ap", mixed_rooms.truth, found, "--vocab", mixed_rooms.vocab, "--json").stdout
+        return json.loads(scores)["mean"]["ap"]
+
+    before, after = ap(1), ap(100)
+    assert before < 0.1 and after > 0.3
 
 
 @pytest.mark.parametrize("way", WAYS)
