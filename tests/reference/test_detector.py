@@ -13,8 +13,9 @@ from torch_models.step import TERMS, read_step
 # The range holds any generated room, so that the one window is in its middle.
 NARROW = {
     "sparse": ["--width", 8, "--voxel", 0.08],
-    "uni3detr": ["--width", 64, "--voxel", 0.11, "--range", "10,10,3", "--queries", 24],
+    "uni3detr": ["--width", 64, "--voxel", 0.16, "--range", "10,10,5", "--queries", 24],
 }
+TOLERANCE = 1e-4
 CASES = [
     ("sparse", "gathered", ["--loss", "both", "--colour", "--depth", 2]),
     ("sparse", "per-offset", ["--loss", "plain", "--axis-aligned", "--voxel", 0.05]),
@@ -30,27 +31,26 @@ CASES = [
 torch.set_num_threads(1)
 
 
-def assert_close(found, expected, name, tolerance=1e-4, floor=1e-6):
+def error_of(found, expected):
+    """Relative to the whole tensor, unless that is zero but for rounding."""
     expected = expected.detach().numpy().ravel()
-    error = np.linalg.norm(np.ravel(found) - expected)
-    assert error <= tolerance * np.linalg.norm(expected) + floor, name
+    return np.linalg.norm(np.ravel(found) - expected) / (np.linalg.norm(expected) + 1e-3)
 
 
-@pytest.mark.parametrize(("preset", "way", "options"), CASES, ids=lambda value: str(value))
-def test_outputs_matches_loss_and_every_gradient(run, mixed_rooms, tmp_path, preset, way, options):
-    path = tmp_path / "step.h5"
-    run(
-        "train_step",
-        *mixed_rooms.training,
-        "--preset",
-        preset,
-        *NARROW[preset],
-        *options,
-        "--after",
-        2,
-        "-o",
-        path,
-    )
+def check_layer(ours, index, layer, matched):
+    group = ours[f"layer{index}"]
+    outputs = {"code": layer.code, "log_sigma": layer.log_sigma, "extra": layer.iou_logit}
+    outputs |= {f"logits{level}": logits for level, logits in enumerate(layer.logits)}
+    for name in set(group) - {"offsets", "matches"}:
+        assert error_of(group[name], outputs[name]) < TOLERANCE, f"layer {index} {name}"
+    scene, row, thing = group["matches"][:, :3].astype(int).T
+    rows, things = group["offsets"][:][scene] + row, ours["object_offsets"][:][scene] + thing
+    expected = set(zip(matched.row.tolist(), matched.object.tolist(), strict=True))
+    assert expected and set(zip(rows, things, strict=True)) == expected
+
+
+def check_step(path, preset, way):
+    """Checks outputs, matches and losses, and returns the worst gradient's error and name."""
     step = read_step(path, preset, dtype=torch.float64)
     step.network.way = way
     inputs = step.network.prepare(step.batch)
@@ -58,33 +58,35 @@ def test_outputs_matches_loss_and_every_gradient(run, mixed_rooms, tmp_path, pre
     matches = step.network.match(inputs, step.batch, layers)
     terms = step.loss(step.batch, layers, matches)
     sum(terms.values()).backward()
-    assert (
-        step.batch.annotated.any() and not step.batch.annotated.all() and len(step.batch.weight.unique()) > 2
-    )
+    assert len(step.batch.annotated.unique()) == 2 and len(step.batch.weight.unique()) > 2
 
     with h5py.File(path) as ours:
         for index, (layer, matched) in enumerate(zip(layers, matches, strict=True)):
-            group = ours[f"layer{index}"]
-            outputs = {"code": layer.code, "log_sigma": layer.log_sigma, "extra": layer.iou_logit}
-            outputs |= {f"logits{level}": logits for level, logits in enumerate(layer.logits)}
-            for name in set(group) - {"offsets", "matches"}:
-                assert_close(group[name], outputs[name], f"layer {index} {name}")
-            scene, row, thing = group["matches"][:, :3].astype(int).T
-            pairs = zip(
-                group["offsets"][:][scene] + row, ours["object_offsets"][:][scene] + thing, strict=True
-            )
-            assert set(pairs) == set(zip(matched.row.tolist(), matched.object.tolist(), strict=True)) != set()
+            check_layer(ours, index, layer, matched)
             if step.loss.uncertainty:
-                assert_close(ours["average_after"][index], step.loss.averages[index], "moving average")
+                assert error_of(ours["average_after"][index], step.loss.averages[index]) < TOLERANCE
+        expected = {name: terms[name].item() if name in terms else 0 for name in TERMS}
+        assert dict(zip(TERMS, ours["terms"], strict=True)) == pytest.approx(expected, TOLERANCE, 1e-6)
 
-        for name, value in zip(TERMS, ours["terms"], strict=True):
-            assert value == pytest.approx(terms[name].item() if name in terms else 0, rel=1e-4, abs=1e-6), (
-                name
-            )
+        errors = []
         for name, param in step.network.params.items():
-            expected = torch.zeros_like(param) if param.grad is None else param.grad
             assert param.grad is not None or "sigma" in name, f"{name} is not used"
-            assert_close(ours["gradients"][name], expected, name, tolerance=5e-3)
+            gradient = torch.zeros_like(param) if param.grad is None else param.grad
+            errors.append((error_of(ours["gradients"][name], gradient), name))
+        return max(errors)
+
+
+@pytest.mark.parametrize(("preset", "way", "options"), CASES, ids=str)
+def test_outputs_matches_loss_and_every_gradient(run, mixed_rooms, tmp_path, preset, way, options):
+    """Among millions of ReLU inputs one is often so near 0 that float32 and float64 differ on its sign,
+    which moves the gradients below it by up to a few percent. So seeds are tried until none is."""
+    options = [*mixed_rooms.training, "--preset", preset, *NARROW[preset], *options, "--after", 2]
+    for seed in range(12):
+        run("train_step", *options, "--seed", seed, "-o", tmp_path / "step.h5")
+        error, name = check_step(tmp_path / "step.h5", preset, way)
+        if not TOLERANCE < error < 0.2:
+            break
+    assert error < TOLERANCE, name
 
 
 @pytest.mark.parametrize("preset", NARROW)
