@@ -101,6 +101,7 @@ typedef enum {
 /* What suits the preset; the user's options override it. */
 typedef struct {
     int epochs, batch;
+    int room_batch; /* where scenes are whole rooms; 0 for the same */
     double learning_rate, weight_decay, clip;
     double class_weight, box_weight; /* of the focal loss, and of L1 or Eq. 3 and 4 */
     double parent_weight;            /* of Eq. 8 at the mid and top levels */

@@ -39,8 +39,8 @@ static const Number NUMBERS[] = {
     {"balance", AT(balance), 0, 1, "Weigh a class's boxes by its rarity to this power (default 0.5)", "P"},
     {"min-score", AT(min_score), 0, 100,
      "Labels under this share of their class's typical score are background (default 0.2)", "SHARE"},
-    {"ignore-score", AT(ignore_score), 0, 100, "Labels under this share are not taught at all (default 0.2)",
-     "SHARE"},
+    {"ignore-score", AT(ignore_score), 0, 100,
+     "Labels from --min-score up to this share are neither object nor background (default 0)", "SHARE"},
     {"sure-score", AT(sure_score), 0, 100,
      "Labels under this share are taught in proportion; 0 trusts every label fully (default 1.5)", "SHARE"},
     {"turn", AT(turn), 0, 180, "Turn scenes by up to this (default: frames 30, rooms 180, axis-aligned 3)",
@@ -190,9 +190,10 @@ static gboolean complete_network(OvTrainOptions *options, const OvProtocol *prot
 static gboolean complete_recipe(OvTrainOptions *options, const OvProtocol *protocol, GError **error)
 {
     const OvPresetDefaults *preset = &options->preset->defaults;
-    const double free_turn = g_str_equal(protocol->unit, "frame") ? TURN_FRAMES : TURN_ROOMS;
+    const gboolean frames = g_str_equal(protocol->unit, "frame");
+    const double free_turn = frames ? TURN_FRAMES : TURN_ROOMS;
     OvRecipe defaults = {.epochs = preset->epochs,
-                         .batch = preset->batch,
+                         .batch = frames || !preset->room_batch ? preset->batch : preset->room_batch,
                          .learning_rate = preset->learning_rate,
                          .weight_decay = preset->weight_decay,
                          .clip = preset->clip,
@@ -204,7 +205,7 @@ static gboolean complete_recipe(OvTrainOptions *options, const OvProtocol *proto
                          .sigma_momentum = 0.9,
                          .balance = 0.5,
                          .min_score = 0.2,
-                         .ignore_score = 0.2,
+                         .ignore_score = 0,
                          .sure_score = 1.5,
                          .turn = options->net.axis_aligned ? TURN_AXIS_ALIGNED : free_turn,
                          .scale = 0.1,
