@@ -9,6 +9,8 @@
 
 #include <dlfcn.h>
 
+#define NVIDIA_DRIVER "/dev/nvidiactl" /* where this exists, a user expects the GPU to be used */
+
 enum { AUTO, ON_CPU, ON_CUDA };
 static const char *const PRECISIONS[] = {"float32", "bfloat16", "int16", "auto", NULL};
 enum { AUTO_PRECISION = OV_INT16 + 1 };
@@ -102,6 +104,8 @@ OvDevice *ov_device_open(const OvDeviceOptions *options, int threads, GError **e
     } else if (wanted == ON_CUDA) {
         g_propagate_prefixed_error(error, g_steal_pointer(&why), "--device cuda: ");
         return NULL;
+    } else if (why && g_file_test(NVIDIA_DRIVER, G_FILE_TEST_EXISTS)) {
+        ov_note("using the CPU: %s", why->message);
     }
 
     OvIsa isa = ov_cpu_best_isa();

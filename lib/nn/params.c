@@ -133,37 +133,24 @@ void ov_params_place(OvParams *params, OvDevice *device, bool trainable)
         params->shadow = ov_device_zeros(device, params->size * sizeof(uint16_t));
 }
 
-/* `offset` is aligned. */
-static void write_range(OvParams *params, OvParamBuffer buffer, size_t offset, size_t count,
-                        const float *values)
-{
-    OvDevice *device = params->device;
-    int rows = (int)((count + ALIGNMENT - 1) / ALIGNMENT);
-
-    if (count == 0 || device->failure)
-        return;
-    g_assert(params->buffer[buffer]);
-    device->upload(device, params->buffer[buffer] + offset, values, count * sizeof(float));
-    if (buffer == OV_VALUES && params->shadow)
-        device->each(device,
-                     &(OvEach){.op = OV_EACH_COPY,
-                               .y = ov_matrix(params->shadow + offset, rows, ALIGNMENT, OV_BF16),
-                               .x = {ov_matrix(params->buffer[buffer] + offset, rows, ALIGNMENT, OV_F32)}});
-}
-
 void ov_params_write(OvParams *params, OvParamBuffer buffer, const float *flat)
 {
-    write_range(params, buffer, 0, params->size, flat);
+    OvDevice *device = params->device;
+    int rows = (int)(params->size / ALIGNMENT);
+
+    if (rows == 0 || device->failure)
+        return;
+    g_assert(params->buffer[buffer]);
+    device->upload(device, params->buffer[buffer], flat, params->size * sizeof(float));
+    if (buffer == OV_VALUES && params->shadow)
+        device->each(device, &(OvEach){.op = OV_EACH_COPY,
+                                       .y = ov_matrix(params->shadow, rows, ALIGNMENT, OV_BF16),
+                                       .x = {ov_matrix(params->buffer[buffer], rows, ALIGNMENT, OV_F32)}});
 }
 
 float *ov_params_on_device(const OvParams *params, OvParamBuffer buffer)
 {
     return params->buffer[buffer];
-}
-
-void ov_param_write(const OvParam *param, const float *values)
-{
-    write_range(param->owner, OV_VALUES, param->offset, length(param), values);
 }
 
 bool ov_params_read(const OvParams *params, OvParamBuffer buffer, float *flat, GError **error)

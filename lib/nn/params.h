@@ -65,9 +65,6 @@ bool ov_params_read(const OvParams *params, OvParamBuffer buffer, float *flat, G
 /* A flat buffer where it lies, in the device's memory; NULL if that has run out. */
 float *ov_params_on_device(const OvParams *params, OvParamBuffer buffer);
 
-/* Sets one parameter's values (rows x cols, copied). */
-void ov_param_write(const OvParam *param, const float *values);
-
 /* The usual layers. Members that a layer lacks are NULL. */
 typedef struct {
     const OvParam *weight, *bias;

@@ -199,15 +199,6 @@ OvSites *ov_sites_children(const OvSites *coarse, OvWindow window)
     return sites_from_set(&set, coarse->scenes, NULL, 0);
 }
 
-void ov_sites_match(int32_t *row, const OvSites *from, const OvSites *to)
-{
-    for (int32_t i = 0, j = 0; i < to->count; i++) {
-        while (from->key[j] < to->key[i])
-            j++;
-        row[i] = from->key[j] == to->key[i] ? j : -1;
-    }
-}
-
 void ov_sites_match_grid(int32_t *row, const OvSites *from, const int32_t size[3])
 {
     size_t cells = (size_t)size[0] * (size_t)size[1] * (size_t)size[2];

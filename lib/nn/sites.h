@@ -43,11 +43,8 @@ OvSites *ov_sites_reached(const OvSites *fine, OvWindow window, const int32_t *s
 /* Every input cell in the window of a site: what a site-creating transposed convolution writes. */
 OvSites *ov_sites_children(const OvSites *coarse, OvWindow window);
 
-/* Sets row[i] to the row in `from` of site i of `to`, or -1: the index with which ov_gather() moves a tensor
- * from one set to the other. */
-void ov_sites_match(int32_t *row, const OvSites *from, const OvSites *to);
-
-/* The same for a dense grid of `size`, whose rows run over scene, z, y, x. */
+/* For each cell of a grid of `size`, in the order scene, z, y, x, sets `row` to its row in `from`, or -1: the
+ * index with which ov_gather() makes a tensor dense. */
 void ov_sites_match_grid(int32_t *row, const OvSites *from, const int32_t size[3]);
 
 void ov_sites_free(OvSites *sites);

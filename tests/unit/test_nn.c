@@ -66,7 +66,7 @@ static void sites_are_the_distinct_cells_in_order(void **state)
     assert_null(memchr(used, false, sites->count));
 }
 
-static void sites_match_across_sets_and_grids(void **state)
+static void sites_meet_grids_and_pairs_are_counted(void **state)
 {
     const int32_t from_cells[][3] = {{1, 0, 0}, {0, 1, 1}, {-1, 0, 0}, {1, 0, 0}};
     const int32_t to_cells[][3] = {{0, 1, 1}, {5, 5, 5}, {0, 1, 1}, {1, 0, 0}};
@@ -77,8 +77,6 @@ static void sites_match_across_sets_and_grids(void **state)
     g_autoptr(OvNeighbours) dense = ov_neighbours_dense(2, (int32_t[]){3, 2, 1}, ov_window(3, 1, 1), NULL);
     int32_t row[16];
 
-    ov_sites_match(row, from, to);
-    assert_memory_equal(row, ((int32_t[]){2, -1, 3, -1}), 4 * sizeof *row);
     ov_sites_match_grid(row, from, (int32_t[]){2, 2, 2});
     assert_memory_equal(row, ((int32_t[]){-1, 1, -1, -1, -1, -1, 2, -1, -1, 3, -1, -1, -1, -1, -1, -1}),
                         sizeof row);
@@ -263,17 +261,18 @@ static void convolve_ones(float *y, float *dx, float *dweight, float size, float
     g_autoptr(OvNeighbours) line =
         ov_neighbours_dense(1, (int32_t[]){CELLS, 1, 1}, (OvWindow){{3, 1, 1}, {1, 1, 1}, {1, 0, 0}}, NULL);
     g_autoptr(OvTape) tape = ov_tape_new(cpu, OV_TRAINING);
-    g_autofree float *flat = g_new(float, ov_params_size(params));
+    g_autofree float *flat = g_new0(float, ov_params_size(params));
 
     ov_params_place(params, cpu, true);
-    ov_params_init(params, 0);
     for (int i = 0; i < CELLS * CHANNELS; i++)
-        flat[i] = i == 0 ? spoil : size;
-    ov_param_write(x, flat);
+        flat[x->offset + i] = i == 0 ? spoil : size;
+    for (int i = 0; i < CHANNELS * 3 * CHANNELS; i++)
+        flat[weight->offset + i] = 1;
+    ov_params_write(params, OV_VALUES, flat);
 
     OvTensor *out = ov_conv(tape, ov_param(tape, x), weight, line);
     g_autofree float *values = fetch(tape, out);
-    ov_seed_gradient(tape, out, flat);
+    ov_seed_gradient(tape, out, flat + x->offset);
     ov_backward(tape);
     assert_true(ov_params_read(params, OV_GRADIENTS, flat, NULL));
     *y = values[CHANNELS] / (3 * CHANNELS);
@@ -332,7 +331,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sites_are_the_distinct_cells_in_order),
-        cmocka_unit_test(sites_match_across_sets_and_grids),
+        cmocka_unit_test(sites_meet_grids_and_pairs_are_counted),
         cmocka_unit_test(inference_reuses_memory_and_keeps_views),
         cmocka_unit_test(gradients_gather_from_every_use_but_a_detached_one),
         cmocka_unit_test(dropout_follows_the_scene_not_the_batch),
