@@ -160,18 +160,16 @@ function stageSection(stage) {
 }
 
 function logSection({ name, columns: [steps, ...series] }) {
-  const charts = series
-    .filter((column) => column.name !== 'epoch')
-    .map((column) => {
-      const points = column.values
-        .map((value, i) => [steps.values[i], value])
-        .filter((point) => !point.includes(null));
-      const ticks = (axis) => ticksOver(points.map((point) => point[axis]));
-      return (
-        points.some(([, value]) => value !== 0) &&
-        chart(column.name, points, { width: 340, height: 170, xTicks: ticks(0), yTicks: ticks(1) })
-      );
-    });
+  const charts = series.map((column) => {
+    const points = column.values
+      .map((value, i) => [steps.values[i], value])
+      .filter((point) => !point.includes(null));
+    const ticks = (axis) => ticksOver(points.map((point) => point[axis]));
+    return (
+      points.some(([, value]) => value !== 0) &&
+      chart(column.name, points, { width: 340, height: 170, xTicks: ticks(0), yTicks: ticks(1) })
+    );
+  });
   return html(
     'section',
     {},
