@@ -140,7 +140,7 @@ static double alignment_loss(Part *part, OvLevel level, double level_weight)
 
         for (size_t c = 0; c < names; c++) {
             const size_t at = (size_t)match->row * names + c;
-            const float target = c == (size_t)label;
+            const float target = c == (size_t)label ? 1.0F : 0.0F;
             float p;
 
             sum += weight * cross_entropy(part->values.logits[level][at], target, &p);

@@ -95,7 +95,8 @@ static double loss_at(Model *model, const float *weights)
 static void assert_param_gradient(Model *model, const OvParam *param, const float *weights,
                                   const float *gradients)
 {
-    const size_t size = ov_params_size(model->detector->params), count = (size_t)(param->rows * param->cols);
+    const size_t size = ov_params_size(model->detector->params),
+                 count = (size_t)param->rows * (size_t)param->cols;
     g_autofree float *moved = g_memdup2(weights, size * sizeof *weights);
     double length = 0, rise = 0;
 

@@ -58,7 +58,7 @@ static GPtrArray *draw(Heads *heads, uint64_t seed)
 
             for (int k = 0; k < CODE; k++)
                 match.code[k] = heads->code[s * SCENE_ROWS + i][k] +
-                                (k % 2 ? 1 : -1) * ov_random_between(&random, 0.05F, 0.5F);
+                                (k % 2 ? 1.0F : -1.0F) * ov_random_between(&random, 0.05F, 0.5F);
             g_array_append_val(assignment->pdata[s], match);
         }
     }
