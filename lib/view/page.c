@@ -152,7 +152,8 @@ static json_t *frame_json(const OvScene *scene, size_t index, json_t *jpeg, json
 
 static json_t *frames_json(const OvShow *show, const OvScene *scene, GError **error)
 {
-    g_autoptr(GArray) frames = ov_show_frames(show, scene, share_of(show, TOTAL_FRAMES, MOST_FRAMES), error);
+    g_autoptr(GArray) frames =
+        ov_show_frames(show, scene, share_of(show, TOTAL_FRAMES, MOST_FRAMES), TRUE, error);
     g_autoptr(OvSceneDetections) detections = NULL;
     g_autoptr(json_t) list = json_array();
 

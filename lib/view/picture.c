@@ -296,7 +296,8 @@ static gboolean save(cairo_surface_t *picture, const char *path, GError **error)
 gboolean ov_write_picture(const OvShow *show, const char *path, GError **error)
 {
     g_autoptr(OvScene) scene = ov_scenes_get(show->scenes, g_array_index(show->chosen, size_t, 0), error);
-    g_autoptr(GArray) frames = scene ? ov_show_frames(show, scene, FRAMES_BESIDE_OVERVIEW, error) : NULL;
+    g_autoptr(GArray) frames =
+        scene ? ov_show_frames(show, scene, FRAMES_BESIDE_OVERVIEW, FALSE, error) : NULL;
     g_autoptr(OvSceneDetections) detections = NULL;
 
     if (!frames ||

@@ -223,7 +223,8 @@ static GArray *named_frames(const OvShow *show, const OvScene *scene, GError **e
     return g_steal_pointer(&frames);
 }
 
-GArray *ov_show_frames(const OvShow *show, const OvScene *scene, size_t most, GError **error)
+GArray *ov_show_frames(const OvShow *show, const OvScene *scene, size_t most, gboolean sources_first,
+                       GError **error)
 {
     if (show->options->frame_names)
         return named_frames(show, scene, error);
@@ -231,7 +232,7 @@ GArray *ov_show_frames(const OvShow *show, const OvScene *scene, size_t most, GE
     g_autoptr(GArray) others = g_array_new(FALSE, FALSE, sizeof(size_t));
     g_autofree gboolean *taken = g_new0(gboolean, scene->n_frames + 1);
 
-    for (size_t i = show->n_layers; i-- > 0;) {
+    for (size_t i = sources_first ? show->n_layers : 0; i-- > 0;) {
         const float *source = ov_boxes_column(show->layers[i].boxes, "frame", 1);
         g_autoptr(GArray) rows =
             ov_layer_rows(&show->layers[i], scene->name, show->layers[i].min_score, G_MAXSIZE);

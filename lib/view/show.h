@@ -41,9 +41,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvShow, ov_show_free)
  * `most`. */
 GArray *ov_layer_rows(const OvLayer *layer, const char *scene, float min_score, size_t most);
 
-/* The positions (size_t) of the frames that the options name, or else of up to `most` with colour: first
- * those that the best boxes came from, then others, evenly spread. */
-OV_CHECKED GArray *ov_show_frames(const OvShow *show, const OvScene *scene, size_t most, GError **error);
+/* The positions (size_t) of the frames that the options name, or else of up to `most` with colour, evenly
+ * spread. With `sources_first`, those that the best boxes came from go before the rest. */
+OV_CHECKED GArray *ov_show_frames(const OvShow *show, const OvScene *scene, size_t most,
+                                  gboolean sources_first, GError **error);
 
 /* Any class of OvShow's, or -1. */
 OvColour ov_class_colour(int class_id);
