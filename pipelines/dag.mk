@@ -6,8 +6,9 @@ SHELL := bash
 .PHONY: frames discover train eval detect view report
 
 # Shards that run side by side split the cores between them; a step that runs alone has them all.
+# A batch job has cores of its own, and 0 threads means all of those.
 side_by_side := $(words $(wordlist 1,$(OV3D_JOBS),$(main_shards) $(main_shards) $(eval_shards)))
-threads := $(shell echo $$(($(cores) > $(side_by_side) ? $(cores) / $(side_by_side) : 1)))
+threads := $(if $(cores),$(shell echo $$(($(cores) > $(side_by_side) ? $(cores) / $(side_by_side) : 1))),0)
 
 run = "$$PIPELINES/step" $@
 SHARE = --threads $(threads) --config settings.yaml

@@ -46,6 +46,17 @@ gather_settings() {
 CONFIGURED_TOOLS=(scene-synth scene-import scene-export llm-hier ov2d-import ov2d-detect backproject cagnostic3d
     hungarian-match train3d detect3d eval-ap eval-report scene-view)
 
+# What each tool's jobs ask of the scheduler. No stamp holds it, since it changes no result.
+write_resources() {
+    local tool
+    rm -rf "$OUT/.work/resources"
+    [[ $LAUNCH != */launchers/local && -n $CONFIG ]] || return 0
+    mkdir "$OUT/.work/resources"
+    for tool in "${CONFIGURED_TOOLS[@]}"; do
+        "$tool" --config "$CONFIG" --show-resources >"$OUT/.work/resources/$tool"
+    done
+}
+
 # A tool's settings, and the state of the files that they name.
 settings_of() {
     local line
@@ -141,6 +152,7 @@ write_plan() {
     remember_run
     gather_settings
     write_settings
+    write_resources
     [[ $DATASET != synthetic ]] || adopt_generated
     plan_import main "$SPLIT"
     if [[ -z $WEIGHTS ]] && { wants eval || { wants 'view|report' && ! wants 'discover|train' && [[ -e $OUT/eval/scenes.h5 ]]; }; }; then
@@ -153,6 +165,7 @@ write_plan() {
     # Make sees only which way each choice went, never a user's text.
     plan+=("scored := $scored" "weights := ${WEIGHTS:+yes}" "vocab := ${VOCAB:+yes}" "own_truth := ${TRUTH:+yes}"
         "imported := ${DETECTIONS:+yes}" "proposals := ${PROPOSALS/#\/*/file}" "labels := ${LABELS/#\/*/file}"
-        "method := $METHOD" "cores := $(nproc)")
+        "method := $METHOD")
+    [[ $LAUNCH != */launchers/local ]] || plan+=("cores := $(nproc)")
     printf '%s\n' "${plan[@]}" | store "$OUT/.work/plan.mk"
 }

@@ -3,6 +3,9 @@
 #include "base/identity.h"
 #include "base/path.h"
 
+#define RESOURCES "resources"
+#define EVERY_STAGE "default"
+
 static const GOptionEntry *find_option(const GOptionEntry *const *tables, const char *key)
 {
     g_autofree char *name = g_strdelimit(g_ascii_strdown(key, -1), "_", '-');
@@ -71,7 +74,7 @@ static gboolean merge_file(json_t *settings, json_t *file, const char *folder, c
     if (!json_is_object(file) && !json_is_null(file))
         return ov_fail(error, "expected a map from tools to their settings");
     json_object_foreach (file, key, value) {
-        if (!ov_is_tool_name(key))
+        if (!ov_is_tool_name(key) && !g_str_equal(key, RESOURCES))
             return ov_fail(error, "expected a tool's name, found '%s'", key);
         if (!json_is_object(value) && !json_is_null(value))
             return ov_fail(error, "%s: expected a map from options to values", key);
@@ -132,4 +135,53 @@ char *ov_config_format(const char *tool, json_t *settings)
         json_object_set(json_object_get(file, tool), option,
                         json_array_size(value) == 1 ? json_array_get(value, 0) : value);
     return json_object_size(settings) ? ov_yaml_format(file) : g_strdup("");
+}
+
+static gboolean merge_resources(json_t *resources, json_t *section, const char *tool, GError **error)
+{
+    const char *stage, *name;
+    json_t *wanted, *value;
+
+    json_object_foreach (section, stage, wanted) {
+        if (!ov_is_tool_name(stage) && !g_str_equal(stage, EVERY_STAGE))
+            return ov_fail(error, "expected a tool's name or " EVERY_STAGE ", found '%s'", stage);
+        if (!json_is_object(wanted) && !json_is_null(wanted))
+            return ov_fail(error, "%s: expected a map from the scheduler's options to values", stage);
+        json_object_foreach (wanted, name, value)
+            if (!json_is_string(value) || strchr(json_string_value(value), '\n'))
+                return ov_fail(error, "%s: %s: expected one value", stage, name);
+    }
+    json_object_update(resources, json_object_get(section, EVERY_STAGE));
+    json_object_update(resources, json_object_get(section, tool));
+    return TRUE;
+}
+
+char *ov_config_resources(const GPtrArray *paths, const char *tool, GError **error)
+{
+    g_autoptr(json_t) resources = json_object();
+    const char *name;
+    json_t *value;
+
+    for (guint i = 0; i < paths->len; i++) {
+        g_autoptr(json_t) file = ov_yaml_read(paths->pdata[i], error);
+
+        if (!file)
+            return NULL;
+        if (!merge_resources(resources, json_object_get(file, RESOURCES), tool, error)) {
+            ov_fail_in(error, "%s: " RESOURCES, (char *)paths->pdata[i]);
+            return NULL;
+        }
+    }
+
+    GString *lines = g_string_new(NULL);
+
+    json_object_foreach (resources, name, value) {
+        const char *text = json_string_value(value);
+
+        if (g_str_equal(text, "true"))
+            g_string_append_printf(lines, "--%s\n", name);
+        else if (!g_str_equal(text, "false"))
+            g_string_append_printf(lines, "--%s=%s\n", name, text);
+    }
+    return g_string_free(lines, FALSE);
 }

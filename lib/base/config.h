@@ -12,3 +12,5 @@ OV_CHECKED json_t *ov_config_read(const GPtrArray *paths, const char *tool, cons
 void ov_config_add_arguments(GPtrArray *args, json_t *settings);
 /* The settings as a config file; empty if there are none. */
 char *ov_config_format(const char *tool, json_t *settings);
+/* What the files' `resources` sections ask of a scheduler for this tool: one --NAME=VALUE a line. */
+OV_CHECKED char *ov_config_resources(const GPtrArray *paths, const char *tool, GError **error);

@@ -18,7 +18,7 @@
 
 typedef struct {
     int threads;
-    gboolean quiet, version, show_config;
+    gboolean quiet, version, show_config, show_resources;
     char *shard;
     GStrv configs;
 } Common;
@@ -144,6 +144,8 @@ static GArray *common_options(Common *common, const OvTool *tool)
          "Take options from this tool's section of a YAML file", "FILE"},
         {"show-config", 0, 0, G_OPTION_ARG_NONE, &common->show_config,
          "Print the options that --config gives, and stop", NULL},
+        {"show-resources", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &common->show_resources,
+         "Print what --config asks of a scheduler, and stop", NULL},
         {"threads", 0, 0, G_OPTION_ARG_INT, &common->threads, "Use N threads (default: all cores)", "N"},
         {"quiet", 'q', 0, G_OPTION_ARG_NONE, &common->quiet, "Print no notes or progress", NULL},
         {"version", 0, 0, G_OPTION_ARG_NONE, &common->version, "Print the version, and stop", NULL},
@@ -174,6 +176,18 @@ static gboolean apply_common(const Common *common, const OvTool *tool, GStrv ope
     return TRUE;
 }
 
+static gboolean show(const Common *common, const char *name, const GPtrArray *configs, json_t *settings,
+                     GError **error)
+{
+    g_autofree char *text = common->version       ? g_strdup_printf("%s (ov3d) %s\n", name, ov_version())
+                            : common->show_config ? ov_config_format(name, settings)
+                                                  : ov_config_resources(configs, name, error);
+
+    if (text)
+        fputs(text, stdout);
+    return text != NULL;
+}
+
 GStrv ov_tool_parse(const OvTool *tool, int argc, char **argv)
 {
     static Common common;
@@ -186,7 +200,6 @@ GStrv ov_tool_parse(const OvTool *tool, int argc, char **argv)
     GStrv operands = NULL;
     const GOptionEntry rest[] = {
         {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &operands, NULL, NULL}, G_OPTION_ENTRY_NULL};
-    g_autofree char *shown = NULL;
     GError *error = NULL;
     size_t n_tables = 0;
 
@@ -219,12 +232,8 @@ GStrv ov_tool_parse(const OvTool *tool, int argc, char **argv)
 
     if (!g_option_context_parse_strv(context, &unparsed, &error))
         exit(ov_tool_finish(FALSE, &error));
-    if (common.version)
-        printf("%s (ov3d) %s\n", name, ov_version());
-    else if (common.show_config)
-        fputs(shown = ov_config_format(name, settings), stdout);
-    if (common.version || common.show_config)
-        exit(ov_tool_finish(TRUE, &error));
+    if (common.version || common.show_config || common.show_resources)
+        exit(ov_tool_finish(show(&common, name, configs, settings, &error), &error));
     if (!operands)
         operands = g_new0(char *, 1);
     if (!apply_common(&common, tool, operands, &error))
