@@ -1,5 +1,6 @@
 #include "base/output.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <sys/stat.h>
@@ -14,6 +15,11 @@ struct OvOutput {
     FILE *stream;
 };
 
+struct OvOutputGroup {
+    GPtrArray *outputs; /* whole and synced, under their temporary names */
+};
+
+static _Thread_local OvOutputGroup *open_group;
 static _Atomic(const char *) temporaries[MAX_TRACKED];
 
 static void replace_tracked(const char *old, const char *new)
@@ -113,16 +119,68 @@ static void forget_temporary(OvOutput *output)
     g_clear_pointer(&output->temporary, g_free);
 }
 
+static gboolean rename_into_place(OvOutput *output, GError **error)
+{
+    if (rename(output->temporary, output->target) != 0)
+        return ov_fail_errno(error, output->name);
+    forget_temporary(output);
+    return TRUE;
+}
+
 gboolean ov_output_commit(OvOutput *output, GError **error)
 {
     if (fflush(output->stream) != 0 || ferror(output->stream))
         return ov_fail_errno(error, output->name);
     if (!output->target)
         return copy_out(output) || ov_fail_errno(error, output->name);
-    if (fsync(fileno(output->stream)) != 0 || rename(output->temporary, output->target) != 0)
+    if (fsync(fileno(output->stream)) != 0)
         return ov_fail_errno(error, output->name);
-    forget_temporary(output);
+    if (!open_group)
+        return rename_into_place(output, error);
+    g_ptr_array_add(open_group->outputs, g_memdup2(output, sizeof *output));
+    *output = (OvOutput){0};
     return TRUE;
+}
+
+OvOutputGroup *ov_output_group_begin(void)
+{
+    g_assert(!open_group);
+    open_group = g_new(OvOutputGroup, 1);
+    open_group->outputs = g_ptr_array_new_with_free_func((GDestroyNotify)ov_output_free);
+    return open_group;
+}
+
+/* A hard link keeps each old file until the later renames are through. */
+static gboolean rename_from(const GPtrArray *outputs, guint first, GError **error)
+{
+    OvOutput *output = outputs->pdata[first];
+
+    if (first + 1 == outputs->len)
+        return rename_into_place(output, error);
+
+    g_autofree char *old = g_strconcat(output->temporary, "-old", NULL);
+    gboolean kept = link(output->target, old) == 0, is_new = !kept && errno == ENOENT;
+    gboolean placed = rename_into_place(output, error);
+    gboolean all_placed = placed && rename_from(outputs, first + 1, error);
+
+    if (placed && !all_placed && kept)
+        rename(old, output->target);
+    else if (placed && !all_placed && is_new)
+        unlink(output->target);
+    unlink(old);
+    return all_placed;
+}
+
+gboolean ov_output_group_commit(OvOutputGroup *group, GError **error)
+{
+    return !group->outputs->len || rename_from(group->outputs, 0, error);
+}
+
+void ov_output_group_free(OvOutputGroup *group)
+{
+    open_group = NULL;
+    g_ptr_array_unref(group->outputs);
+    g_free(group);
 }
 
 void ov_output_free(OvOutput *output)

@@ -20,6 +20,14 @@ OV_CHECKED gboolean ov_output_commit(OvOutput *output, GError **error);
 void ov_output_free(OvOutput *output);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvOutput, ov_output_free)
 
+/* For outputs that belong together. Until the group's own commit, this thread's commits only write and sync;
+ * then all are renamed, or none. */
+typedef struct OvOutputGroup OvOutputGroup;
+OvOutputGroup *ov_output_group_begin(void);
+OV_CHECKED gboolean ov_output_group_commit(OvOutputGroup *group, GError **error);
+void ov_output_group_free(OvOutputGroup *group);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvOutputGroup, ov_output_group_free)
+
 OV_CHECKED gboolean ov_output_bytes(const char *path, const void *bytes, size_t size, GError **error);
 
 /* Copies the rest of `from`; on FALSE, errno says why. */

@@ -198,7 +198,11 @@ gboolean ov_hierarchy_build(const char *out, const char *vocab_path, const OvHie
         encoder.text ? template : "");
 
     classes->encoder_name = g_strdup(encoder.text ? encoder.checkpoint->name : NULL);
-    return embed_levels(classes, &encoder, error) &&
-           (!options->save || ov_vocab_save(vocab, options->save, error)) &&
-           ov_classes_write(classes, out, error);
+    if (!embed_levels(classes, &encoder, error))
+        return FALSE;
+
+    g_autoptr(OvOutputGroup) outputs = ov_output_group_begin();
+
+    return (!options->save || ov_vocab_save(vocab, options->save, error)) &&
+           ov_classes_write(classes, out, error) && ov_output_group_commit(outputs, error);
 }

@@ -1,6 +1,7 @@
 #include "formats/scans/import.h"
 
 #include "base/log.h"
+#include "base/output.h"
 #include "base/parallel.h"
 #include "formats/coco_records.h"
 #include "formats/files.h"
@@ -389,9 +390,13 @@ gboolean ov_import(const char *scenes_path, const char *truth_path, const char *
         !(import.writer = ov_scenes_create(scenes_path, &source->protocol, error)))
         return FALSE;
     import.truth = truth_path ? ov_boxes_new(&source->protocol, NULL) : NULL;
-    if (!ov_parallel(&job, import.first, import.end, error) || !check_result(&import, error) ||
-        (truth_path && !ov_boxes_write(import.truth, truth_path, error)) ||
-        !ov_scenes_commit(import.writer, error))
+    if (!ov_parallel(&job, import.first, import.end, error) || !check_result(&import, error))
+        return FALSE;
+
+    g_autoptr(OvOutputGroup) outputs = ov_output_group_begin();
+
+    if ((truth_path && !ov_boxes_write(import.truth, truth_path, error)) ||
+        !ov_scenes_commit(import.writer, error) || !ov_output_group_commit(outputs, error))
         return FALSE;
     report(&import);
     return TRUE;
