@@ -2,6 +2,7 @@
 VERSION := 0.1.0
 BUILD ?= build
 VENV ?= .venv
+PKG_CONFIG ?= pkg-config
 
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -14,8 +15,8 @@ TOOL_NAMES := $(sort $(basename $(notdir $(wildcard tools/*.c))))
 
 # Asked for once, and only by a rule that compiles: `make setup` comes before the libraries exist.
 PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,\
-	$(shell pkg-config --cflags $(PACKAGES))))$(PACKAGE_CFLAGS)
-PACKAGE_LIBS = $(eval PACKAGE_LIBS := $(shell pkg-config --libs $(PACKAGES)))$(PACKAGE_LIBS)
+	$(shell $(PKG_CONFIG) --cflags $(PACKAGES))))$(PACKAGE_CFLAGS)
+PACKAGE_LIBS = $(eval PACKAGE_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)))$(PACKAGE_LIBS)
 
 CFLAGS ?= -O3 -g1
 WARNINGS := -Wall -Wextra -Wconversion $(if $(WERROR),-Werror)

@@ -8,7 +8,7 @@ $(foreach name,$(RUN_VARIABLES),$(if $(filter-out undefined,$(origin $(name))),\
 	$(eval override export $(name) := $$(value $(name)))))
 MAKEOVERRIDES :=
 
-.PHONY: $(RUN_TARGETS) run-goals demo setup help
+.PHONY: $(RUN_TARGETS) run-goals demo setup setup-mpi help
 
 all: $(BUILD)/bin/ov3d
 
@@ -30,8 +30,15 @@ demo: all
 help:
 	@cat pipelines/usage.txt
 
+# Installs what the other goals need, and no more.
+for_goals = $(if $(filter $1,$(MAKECMDGOALS)),$2)
 setup:
-	@packages/install build $(if $(filter test% bench lint,$(MAKECMDGOALS)),test)
+	@packages/install build $(call for_goals,test% bench lint,test) $(call for_goals,lint format tidy,lint) \
+		$(call for_goals,dist,dist) $(call for_goals,fuzz,fuzz) $(call for_goals,test-faults,faults) \
+		$(call for_goals,test-slurm,slurm)
+
+setup-mpi:
+	@packages/install build mpi
 
 # `make -j setup demo` must not compile before the libraries are there.
 ifneq ($(filter setup,$(MAKECMDGOALS)),)

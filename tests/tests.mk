@@ -5,7 +5,7 @@ SHARED_LIB := $(BUILD)/lib/libov3d.so
 PYTHON := $(VENV)/bin/python
 export OV3D_BUILD := $(abspath $(BUILD))
 
-.PHONY: test test-unit test-cli test-reference bench format tidy lint
+.PHONY: test test-unit test-cli test-reference test-faults test-slurm bench format tidy lint
 
 $(BUILD)/obj/tests/%.o: WARNINGS := -Wall
 
@@ -35,13 +35,21 @@ $(VENV)/bench.installed: tests/bench/requirements.txt $(VENV)/tests.installed
 test: test-unit test-cli test-reference
 
 test-unit: $(UNIT_TESTS) all
-	@set -e; for test in $(UNIT_TESTS); do echo "$$test"; $$test; done
+	@set -e; for test in $(UNIT_TESTS); do echo "$$test"; $(EMULATOR) $$test; done
 
 test-cli: all $(DRIVERS) $(VENV)/tests.installed
 	PATH="$(abspath $(VENV))/bin:$$PATH" MAKEFLAGS= bats tests/cli
 
 test-reference: all $(DRIVERS) $(SHARED_LIB) $(VENV)/tests.installed
 	$(PYTHON) -m pytest -q -rs tests/reference
+
+# Kills, failed writes and a full disk. KILLS=N changes the number of kills.
+test-faults: all
+	MAKEFLAGS= bats tests/faults
+
+# Beside a real one-node Slurm; needs root.
+test-slurm: all
+	MAKEFLAGS= tests/cluster/one-node bats tests/cluster
 
 BENCH ?= *
 bench: all $(DRIVERS) $(SHARED_LIB) $(VENV)/bench.installed
