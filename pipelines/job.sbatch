@@ -26,6 +26,7 @@ echo "job $SLURM_JOB_ID on $SLURMD_NODENAME, cores: $OMP_NUM_THREADS${gpus:+, GP
 
 # The command has a process group of its own, so that a signal reaches every tool under Make.
 # srun passes SIGUSR1 on to its ranks, but kills them on SIGTERM.
+# shellcheck disable=SC2317 # the trap calls it
 stop() {
     stopped=yes
     if [[ ${command[0]} == srun ]]; then kill -USR1 "$child"; else kill -TERM -- "-$child"; fi 2>/dev/null
