@@ -1,6 +1,7 @@
 // Opening a GPU, its memory and its streams.
 #include "gpu.cuh"
 
+#include <algorithm>
 #include <cstdio>
 #include <cstring>
 #include <mutex>
@@ -70,7 +71,7 @@ void release(OvDevice *, void *memory)
     cudaFree(memory);
 }
 
-// Pinning takes milliseconds, so blocks are kept for reuse. They may outlast the GPU.
+// Pinning takes milliseconds, so blocks are cut from large slabs and kept for reuse while the process lasts.
 struct PinnedBlock {
     void *memory;
     size_t bytes;
@@ -78,24 +79,39 @@ struct PinnedBlock {
 };
 std::vector<PinnedBlock> pinned;
 std::mutex pinned_lock;
+int pinning_gpu; // the one last opened, so that a loader's thread wakes no other
 
-void *host_alloc(OvDevice *device, size_t bytes)
+void *cut_pinned(size_t bytes)
 {
-    std::unique_lock lock(pinned_lock);
+    constexpr size_t SLAB_BYTES = size_t(32) << 20;
+    static char *slab;
+    static size_t left;
+    if (bytes > left) {
+        void *fresh = nullptr;
+        cudaSetDevice(pinning_gpu);
+        const cudaError_t status = cudaMallocHost(&fresh, std::max(bytes, SLAB_BYTES));
+        if (status != cudaSuccess || bytes >= SLAB_BYTES)
+            return memory_or_null(status, fresh);
+        slab = static_cast<char *>(fresh);
+        left = SLAB_BYTES;
+    }
+    return slab + (left -= bytes);
+}
+
+void *host_alloc(OvDevice *, size_t bytes)
+{
+    constexpr size_t PAGE = 4096;
+    const std::lock_guard lock(pinned_lock);
+    const size_t roomy = (bytes + bytes / 3) / PAGE * PAGE + PAGE; // so that the next batch's may fit too
     for (PinnedBlock &block : pinned)
-        if (!block.taken && block.bytes >= bytes && block.bytes / 2 <= bytes) {
+        if (!block.taken && block.bytes >= bytes && block.bytes <= 2 * roomy) {
             block.taken = true;
             return block.memory;
         }
-    lock.unlock();
-
-    PinnedBlock block = {nullptr, bytes + bytes / 3 + 1, true}; // with room for the next batch's
-    cudaSetDevice(gpu_of(device)->index);
-    const cudaError_t status = cudaMallocHost(&block.memory, block.bytes);
-    lock.lock();
-    if (status == cudaSuccess)
-        pinned.push_back(block);
-    return memory_or_null(status, block.memory);
+    void *memory = cut_pinned(roomy);
+    if (memory)
+        pinned.push_back({memory, roomy, true});
+    return memory;
 }
 
 void host_free(OvDevice *, void *memory)
@@ -149,10 +165,10 @@ void download(OvDevice *device, void *host, const void *from, size_t bytes)
         gpu->check(cudaMemcpyAsync(host, from, bytes, cudaMemcpyDeviceToHost, gpu->stream));
     } else if (offset + bytes > gpu->landing_bytes) {
         sync(device);
-        cudaFreeHost(gpu->landing);
-        gpu->landing = nullptr;
+        host_free(device, gpu->landing);
         gpu->landing_bytes = 2 * (offset + bytes);
-        gpu->check(cudaMallocHost(&gpu->landing, gpu->landing_bytes));
+        gpu->landing = static_cast<char *>(host_alloc(device, gpu->landing_bytes));
+        gpu->check(gpu->landing ? cudaSuccess : cudaErrorMemoryAllocation);
         download(device, host, from, bytes);
     } else if (gpu->check(cudaMemcpyAsync(gpu->landing + offset, from, bytes, cudaMemcpyDeviceToHost,
                                           gpu->stream))) {
@@ -174,7 +190,7 @@ void close(OvDevice *device)
     for (const GridTable &grid : gpu->grids)
         cudaFree(grid.table);
 
-    cudaFreeHost(gpu->landing);
+    host_free(device, gpu->landing);
     products_free(gpu->products);
     if (gpu->pool)
         cudaMemPoolDestroy(gpu->pool);
@@ -264,7 +280,7 @@ extern "C" __attribute__((visibility("default"))) OvDevice *ov_cuda_open(int ver
     Gpu *gpu = new Gpu();
     fill_table(gpu);
     snprintf(gpu->name, sizeof gpu->name, "%.*s", int(sizeof gpu->name - 1), properties.name);
-    gpu->index = index;
+    pinning_gpu = gpu->index = index;
     gpu->processors = properties.multiProcessorCount;
     gpu->check(cudaStreamCreateWithFlags(&gpu->stream, cudaStreamNonBlocking));
     gpu->check(cudaStreamCreateWithFlags(&gpu->copy_stream, cudaStreamNonBlocking));

@@ -21,15 +21,16 @@
 typedef struct {
     OvDevice *device;
     OvTape *tape;
+    GMutex taken;
 } Seat;
 
-/* A GPU has one seat, at which the threads take turns while the others prepare their images. On a CPU each
+/* A GPU has a few seats, at which the threads take turns while the others prepare their images. On a CPU each
  * thread has one, and a lone image gets the main seat, which uses all threads. */
 typedef struct OvLookerState {
     Seat main;
     Seat *seats; /* (n_seats), made as they are needed */
     int n_seats;
-    OvDeviceOptions cpu;
+    OvDeviceOptions seat_options;
     GMutex lock;
     OvVision *vision; /* loaded for the first image that the cache lacks */
     int patches;
@@ -124,10 +125,14 @@ static gboolean open_device(State *state, const OvCheckpoint *checkpoint, const 
         device.precision = "float32";
     if (!seat_open(&state->main, &device, ov_threads(), error))
         return FALSE;
-    state->cpu = (OvDeviceOptions){.device = "cpu", .precision = device.precision};
-    state->n_seats = ov_threads();
+
+    const bool on_gpu = ov_device_is_gpu(state->main.device);
+
+    state->seat_options = device;
+    state->seat_options.device = on_gpu ? "cuda" : "cpu";
+    state->n_seats = on_gpu ? OV_GPU_SEATS : ov_threads();
     state->seats = g_new0(Seat, (size_t)state->n_seats);
-    state->int8 = shortcuts && automatic && !ov_device_is_gpu(state->main.device);
+    state->int8 = shortcuts && automatic && !on_gpu;
     state->patches = options->patches;
     if (state->patches == OV_PATCHES_AUTO)
         state->patches = shortcuts ? MEASURED_PATCHES : OV_PATCHES_STANDARD;
@@ -176,14 +181,17 @@ static OvVisionOutput *run_at_a_seat(OvLooker *looker, const OvPatches *patches,
     if (!state->vision)
         state->vision = ov_vision_new(looker->checkpoint, state->main.device, state->int8);
     state->computed++;
-    if (ov_device_is_gpu(state->main.device) || !omp_in_parallel() || state->main.device->failure)
+    if (!omp_in_parallel() || state->main.device->failure)
         return ov_vision_run(state->vision, state->main.tape, patches, error);
     g_clear_pointer(&turn, g_mutex_locker_free);
 
-    Seat *seat = &state->seats[omp_get_thread_num()];
+    Seat *seat = &state->seats[omp_get_thread_num() % state->n_seats];
 
-    return seat_open(seat, &state->cpu, 1, error) ? ov_vision_run(state->vision, seat->tape, patches, error)
-                                                  : NULL;
+    turn = g_mutex_locker_new(&seat->taken);
+
+    return seat_open(seat, &state->seat_options, 1, error)
+               ? ov_vision_run(state->vision, seat->tape, patches, error)
+               : NULL;
 }
 
 OvRegions *ov_look_at_image(OvLooker *looker, const OvImage *image, GError **error)

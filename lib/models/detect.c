@@ -15,7 +15,7 @@ enum { VIEWS_MAX = 16, BOXES_MAX = 100000 };
  * falls differently on the voxels. */
 static const float VIEW_TURN = 0.25F;
 
-/* One network at work. A CPU has one for each thread; a GPU has one, for which threads take turns while the
+/* One network at work. A CPU has one for each thread; a GPU has a few, for which threads take turns while the
  * others read and voxelise. */
 typedef struct {
     OvDevice *device;
@@ -76,9 +76,9 @@ static gboolean open_runners(Detection *detection, const OvDeviceOptions *option
 
         g_ptr_array_add(detection->runners, g_memdup2(&runner, sizeof runner));
         g_async_queue_push(detection->idle, detection->runners->pdata[detection->runners->len - 1]);
-        if (ov_device_is_gpu(device))
+        if (ov_device_is_gpu(device) && detection->runners->len == OV_GPU_SEATS)
             break;
-        chosen.device = "cpu";
+        chosen.device = ov_device_is_gpu(device) ? "cuda" : "cpu";
     }
     return TRUE;
 }

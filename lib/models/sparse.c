@@ -5,6 +5,7 @@
 #include "base/tool.h"
 #include "models/class_head.h"
 #include "nn/ops.h"
+#include "nn/staging.h"
 
 #include <math.h>
 
@@ -192,7 +193,10 @@ static void voxelise(OvSparseInputs *inputs, const OvExample *examples, int scen
     for (int s = 0; s < scenes; s++)
         locate_points(cell + offsets[s], part + offsets[s], &examples[s], voxel);
     inputs->sites[0] = ov_sites_new((const int32_t(*)[3])cell, offsets, scenes, row);
-    inputs->features = g_new0(float, (size_t)inputs->sites[0]->count *(size_t)inputs->channels + 1);
+
+    const size_t bytes = ((size_t)inputs->sites[0]->count * (size_t)inputs->channels + 1) * sizeof(float);
+
+    inputs->features = memset(ov_staging_new(bytes), 0, bytes);
     for (int s = 0; s < scenes; s++)
         describe_voxels(inputs, s, &examples[s], row + offsets[s], part + offsets[s]);
 }
@@ -228,7 +232,7 @@ static void inputs_free(void *batch)
         g_clear_pointer(&inputs->around[l], ov_neighbours_free);
         g_clear_pointer(&inputs->down[l], ov_neighbours_free);
     }
-    g_free(inputs->features);
+    ov_staging_free(inputs->features);
     g_free(inputs);
 }
 
@@ -269,7 +273,7 @@ static int forward(const void *network, OvTape *tape, const void *batch, OvLayer
     const Net *net = network;
     const OvSparseInputs *inputs = batch;
     const OvSites *sites = inputs->sites[net->head_level];
-    OvTensor *x = ov_input(tape, inputs->features, inputs->sites[0]->count, inputs->channels);
+    OvTensor *x = ov_input_staged(tape, inputs->features, inputs->sites[0]->count, inputs->channels);
     OvTensor *skips[OV_SPARSE_LEVELS_MAX] = {0};
 
     for (int l = 0; l < net->levels; l++)

@@ -234,7 +234,7 @@ struct OvDevice {
     void *(*alloc)(OvDevice *device, size_t bytes);
     void (*free)(OvDevice *device, void *memory);
     /* Pinned host memory, which moves several times faster and without holding up the caller.
-     * A GPU's `host_free` needs no open device. Any other host memory is legal too. */
+     * A GPU's is the process's, and its `device` may be NULL. Any other host memory is legal too. */
     void *(*host_alloc)(OvDevice *device, size_t bytes);
     void (*host_free)(OvDevice *device, void *memory);
 

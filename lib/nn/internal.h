@@ -31,13 +31,8 @@ struct OvParams {
 struct OvNeighbours {
     int32_t in_rows, out_rows;
     int64_t pairs;
-    OvLinks links;                                 /* on the host */
-    void *tables;                                  /* the one block that holds both */
-    void (*unpin)(OvDevice *device, void *memory); /* frees it, or is NULL if it is on the heap */
+    OvLinks links; /* on the host */
 };
-
-/* The GPU that is open, or NULL. Large tables are made in its pinned memory. */
-OvDevice *ov_open_gpu(void);
 
 /* A piece of the tape's arena. */
 typedef struct {

@@ -1,7 +1,8 @@
 #include "nn/internal.h"
 #include "nn/sitekey.h"
+#include "nn/staging.h"
 
-enum { MAX_TAPS = 27, LEAST_PINNED = 1 << 16 /* entries */ };
+enum { MAX_TAPS = 27 };
 
 static int count_taps(OvWindow window)
 {
@@ -24,15 +25,6 @@ static bool is_centred(OvWindow window)
 static size_t table_size(int32_t rows, int taps)
 {
     return ((size_t)rows + 1) * (size_t)taps;
-}
-
-static int32_t *make_room(OvNeighbours *neighbours, size_t entries)
-{
-    OvDevice *gpu = entries >= LEAST_PINNED ? ov_open_gpu() : NULL;
-    void *pinned = gpu ? gpu->host_alloc(gpu, entries * sizeof(int32_t)) : NULL;
-
-    neighbours->unpin = pinned ? gpu->host_free : NULL;
-    return neighbours->tables = pinned ? pinned : g_new(int32_t, entries);
 }
 
 /* Both sets are sorted and a window's corner rises with its output cell, so each line of taps along x needs
@@ -96,7 +88,7 @@ OvNeighbours *ov_neighbours_new(const OvSites *in, const OvSites *out, OvWindow 
 
     *neighbours = (OvNeighbours){.in_rows = in->count, .out_rows = out->count};
 
-    int32_t *table = make_room(neighbours, entries + (mirrored ? 0 : table_size(in->count, taps)));
+    int32_t *table = ov_staging_new((entries + (mirrored ? 0 : table_size(in->count, taps))) * sizeof *table);
     neighbours->pairs = fill_table(table, in, out, window);
     neighbours->links = (OvLinks){.taps = taps, .table = table};
     if (!mirrored)
@@ -145,9 +137,6 @@ void ov_neighbours_free(OvNeighbours *neighbours)
 {
     if (!neighbours)
         return;
-    if (neighbours->unpin)
-        neighbours->unpin(NULL, neighbours->tables);
-    else
-        g_free(neighbours->tables);
+    ov_staging_free((void *)neighbours->links.table); /* and the reverse, which follows it */
     g_free(neighbours);
 }

@@ -5,7 +5,7 @@
 #include "base/tool.h"
 #include "nn/cases.h"
 #include "nn/cpu/device.h"
-#include "nn/internal.h"
+#include "nn/staging.h"
 
 #include <dlfcn.h>
 
@@ -35,13 +35,6 @@ void ov_device_options_clear(OvDeviceOptions *options)
 {
     g_clear_pointer(&options->device, g_free);
     g_clear_pointer(&options->precision, g_free);
-}
-
-static OvDevice *gpu_in_use;
-
-OvDevice *ov_open_gpu(void)
-{
-    return gpu_in_use;
 }
 
 /* The module stays loaded: the CUDA runtime leaves threads and exit handlers in it. */
@@ -98,8 +91,10 @@ OvDevice *ov_device_open(const OvDeviceOptions *options, int threads, GError **e
     g_autoptr(OvDevice) gpu = wanted == ON_CPU || precision == OV_INT16 ? NULL : open_gpu(options->gpu, &why);
     if (gpu) {
         gpu->dtype = precision == OV_FLOAT32 ? OV_F32 : OV_BF16;
-        if (wanted == ON_CUDA || passes_quick_cases(gpu, &why))
-            return named(gpu_in_use = g_steal_pointer(&gpu));
+        if (wanted == ON_CUDA || passes_quick_cases(gpu, &why)) {
+            ov_staging_pin_for(gpu);
+            return named(g_steal_pointer(&gpu));
+        }
         ov_warn("using the CPU, as the GPU failed its check: %s", why->message);
     } else if (wanted == ON_CUDA) {
         g_propagate_prefixed_error(error, g_steal_pointer(&why), "--device cuda: ");
@@ -115,8 +110,7 @@ OvDevice *ov_device_open(const OvDeviceOptions *options, int threads, GError **e
 
 void ov_device_close(OvDevice *device)
 {
-    if (device && device == gpu_in_use)
-        gpu_in_use = NULL;
+
     if (device)
         device->close(device);
 }

@@ -146,6 +146,7 @@ void ov_params_write(OvParams *params, OvParamBuffer buffer, const float *flat)
         device->each(device, &(OvEach){.op = OV_EACH_COPY,
                                        .y = ov_matrix(params->shadow, rows, ALIGNMENT, OV_BF16),
                                        .x = {ov_matrix(params->buffer[buffer], rows, ALIGNMENT, OV_F32)}});
+    device->sync(device); /* other devices may share them; a failure shows again at the next sync */
 }
 
 float *ov_params_on_device(const OvParams *params, OvParamBuffer buffer)

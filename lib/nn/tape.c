@@ -220,6 +220,16 @@ OvTensor *ov_input(OvTape *tape, const float *values, int rows, int cols)
     return input(tape, values, rows, cols, tape->device->dtype);
 }
 
+OvTensor *ov_input_staged(OvTape *tape, const float *values, int rows, int cols)
+{
+    OvTensor *x = ov_tensor_new(tape, rows, cols, tape->device->dtype);
+    OvMatrix from = ov_matrix(NULL, rows, cols, OV_F32);
+
+    from.data = (void *)ov_tape_send(tape, values, ov_matrix_bytes(from));
+    ov_tape_copy(tape, x->value, from);
+    return x;
+}
+
 OvTensor *ov_input_f32(OvTape *tape, const float *values, int rows, int cols)
 {
     return input(tape, values, rows, cols, OV_F32);

@@ -53,7 +53,10 @@ int ov_cols(const OvTensor *x);
 /* A constant, copied from the host, in the device's type for activations. */
 OvTensor *ov_input(OvTape *tape, const float *values, int rows, int cols);
 
-/* The same, but float32 on any device: for positions. */
+/* The same without the copy on the host, for large inputs from ov_staging_new(). */
+OvTensor *ov_input_staged(OvTape *tape, const float *values, int rows, int cols);
+
+/* As ov_input(), but float32 on any device: for positions. */
 OvTensor *ov_input_f32(OvTape *tape, const float *values, int rows, int cols);
 
 /* Queues a copy of x to `values` (rows x cols), which is filled by the time ov_tape_sync() returns. */

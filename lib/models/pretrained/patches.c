@@ -1,5 +1,7 @@
 #include "models/pretrained/patches.h"
 
+#include "nn/staging.h"
+
 #include "geom/vector.h"
 
 #include <math.h>
@@ -159,7 +161,7 @@ static OvPatches *cut(const OvCheckpoint *checkpoint, const OvImage *image, cons
 
     patches->cols = across->n / side;
     patches->rows = down->n / side;
-    patches->values = g_new(float, (size_t)across->n *(size_t)down->n *CHANNELS);
+    patches->values = ov_staging_new((size_t)across->n * (size_t)down->n * CHANNELS * sizeof(float));
     patches->covers[0] = (float)patches->cols / (float)checkpoint->grid;
     patches->covers[1] = (float)patches->rows / (float)checkpoint->grid;
     for (int y = 0; y < down->n; y++) {
@@ -179,7 +181,7 @@ static OvPatches *cut(const OvCheckpoint *checkpoint, const OvImage *image, cons
 void ov_patches_free(OvPatches *patches)
 {
     if (patches)
-        g_free(patches->values);
+        ov_staging_free(patches->values);
     g_free(patches);
 }
 

@@ -87,7 +87,7 @@ static OvTensor *encode(const OvVision *vision, OvTape *tape, const OvPatches *p
     for (int i = 0; i < n; i++)
         places[1 + i] = 1 + i / patches->cols * vision->checkpoint->grid + i % patches->cols;
 
-    OvTensor *x = ov_input(tape, patches->values, n, 3 * side * side);
+    OvTensor *x = ov_input_staged(tape, patches->values, n, 3 * side * side);
 
     x = ov_linear_frozen(tape, x, vision->embedding, (OvLinearOptions){0});
     x = ov_concat_rows(tape, ov_to_activation(tape, ov_param(tape, vision->class_token)), x);

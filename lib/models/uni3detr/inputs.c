@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "models/uni3detr/farthest.h"
+#include "nn/staging.h"
 
 #include <math.h>
 
@@ -62,7 +63,8 @@ static void voxelise(OvUniPass *pass, const OvUniShape *shape, const OvExample *
     g_autofree int32_t *site = g_new(int32_t, (size_t)points->offsets[pass->windows]);
     pass->sites[0] = ov_sites_new((const int32_t(*)[3])points->cell, points->offsets, pass->windows, site);
     const size_t sites = (size_t)pass->sites[0]->count;
-    float(*features)[OV_UNI_FEATURES] = g_malloc0_n(sites, sizeof *features);
+    float(*features)[OV_UNI_FEATURES] = ov_staging_new((sites + 1) * sizeof *features);
+    memset(features, 0, sites * sizeof *features);
 
     for (int w = 0; w < pass->windows; w++) {
         const OvExample *example = &examples[windows[w].scene];
@@ -199,7 +201,7 @@ static void pass_free(gpointer data)
         g_free(pass->branches[b].spread);
     }
     ov_neighbours_free(pass->neck);
-    g_free(pass->features);
+    ov_staging_free(pass->features);
     g_free(pass->site_of_cell);
     g_free(pass->reference);
     g_free(pass);

@@ -83,7 +83,7 @@ static OvTensor *convolve(Rows rows, OvTensor *x, const Unit *unit, const OvNeig
 static OvTensor *encode(const OvUniVolume *net, OvTape *tape, const OvUniPass *pass)
 {
     const size_t mark = ov_tape_mark(tape);
-    OvTensor *x = ov_input(tape, pass->features, pass->sites[0]->count, OV_UNI_FEATURES);
+    OvTensor *x = ov_input_staged(tape, pass->features, pass->sites[0]->count, OV_UNI_FEATURES);
     Rows rows = {tape, pass->windows, NULL};
     for (int s = 0; s < OV_UNI_STAGES; s++) {
         rows.offsets = pass->sites[s]->offsets;

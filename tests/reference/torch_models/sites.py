@@ -80,6 +80,11 @@ class Table:
 
 
 def gather(x: Tensor, table: Tensor) -> Tensor:
+    if x.is_cuda and x.shape[1] * x.element_size() % 16 == 0:
+        # index_select gives each row a whole block of threads, which is far slower for rows this short.
+        # Rows of an odd number of 8-byte words get a thread for each word.
+        words = torch.nn.functional.pad(x.contiguous().view(torch.int64), (0, 1, 0, 1))[:, :-1]
+        return words[table].view(len(table), -1).view(x.dtype)
     padded = torch.cat([x, x.new_zeros(1, x.shape[1])])
     return padded.index_select(0, table.flatten()).view(len(table), -1)
 
