@@ -3,7 +3,7 @@
 #include "base/random.h"
 #include "models/class_head.h"
 #include "models/example.h"
-#include "models/outputs.h"
+#include "models/loss.h"
 #include "models/uni3detr/farthest.h"
 #include "models/uni3detr/inputs.h"
 #include "nn/open.h"
@@ -14,6 +14,8 @@
 #include <stdarg.h>
 
 #include <cmocka.h>
+
+enum { QUERIES = 5 };
 
 static const float RANGE[3] = {6.4F, 6.4F, 2.56F};
 
@@ -136,7 +138,56 @@ static void training_reaches_every_object_of_a_large_scene(void **state)
         assert_true(seen[i] > 5);
 }
 
-/* What an untrained network finds in one scene of a batch. */
+static OvDetector *untrained(OvDevice *device)
+{
+    OvNetSettings settings = {.width = 32, .depth = 2, .queries = QUERIES, .voxel = 0.2};
+    const OvClassLevel levels[OV_LEVELS] = {ov_any_object};
+
+    assert_true(ov_preset_uni3detr.complete(&settings, NULL));
+
+    OvDetector *detector = ov_detector_new(&ov_preset_uni3detr, &settings,
+                                           ov_class_head_names(levels, NULL, 1, FALSE), device, TRUE);
+
+    ov_params_init(detector->params, 0);
+    return detector;
+}
+
+static void a_step_takes_empty_scenes_and_more_objects_than_queries(void **state)
+{
+    g_autoptr(OvDevice) cpu = ov_device_open(&(OvDeviceOptions){"cpu", "float32"}, 1, NULL);
+    g_autoptr(OvDetector) detector = untrained(cpu);
+    g_autoptr(OvTape) tape = ov_tape_new(cpu, OV_TRAINING);
+    g_auto(OvOutputs) outputs = {0};
+    g_autofree float *gradients = g_new(float, ov_params_size(detector->params));
+    OvExample batch[] = {scattered(0, RANGE, 0), scattered(1, RANGE, 1),
+                         scattered(500, (float[]){5, 5, 2}, 2)};
+    const OvLossOptions options = {.uncertainty = TRUE, .class_weight = 1, .box_weight = 1};
+    int bad_scene;
+
+    batch[2].objects = g_new(OvObject, batch[2].n_objects = 2 * QUERIES);
+    for (int i = 0; i < batch[2].n_objects; i++) /* some have no thickness */
+        batch[2].objects[i] = (OvObject){
+            .box = {4 + 0.3F * (float)i, 5, 4, 1, (float)(i % 2), 1, 0}, .annotated = TRUE, .weight = 1};
+
+    void *inputs = detector->preset->prepare(detector->net, batch, 3, TRUE);
+
+    assert_true(ov_outputs_compute(&outputs, detector, tape, inputs, batch, 3, NULL));
+
+    g_autoptr(GPtrArray) assignment = ov_loss_assign(detector, inputs, batch, &outputs, &bad_scene);
+    const OvLossReport report =
+        ov_loss(detector, inputs, batch, assignment, &options, &(OvLossState){0}, &outputs);
+
+    assert_true(isfinite(report.total) && report.matches == 3 * QUERIES);
+    ov_outputs_backward(&outputs, tape);
+    assert_true(ov_params_read(detector->params, OV_GRADIENTS, gradients, NULL));
+    for (size_t i = 0; i < ov_params_size(detector->params); i++)
+        assert_true(isfinite(gradients[i]));
+    detector->preset->inputs_free(inputs);
+    for (int s = 0; s < 3; s++)
+        ov_example_clear(&batch[s]);
+}
+
+/* What a network finds in one scene of a batch. */
 static GArray *find(const OvDetector *detector, OvDevice *device, const OvExample *examples, int scenes,
                     int scene)
 {
@@ -157,18 +208,10 @@ static GArray *find(const OvDetector *detector, OvDevice *device, const OvExampl
 
 static void a_scene_is_the_same_alone_or_in_any_pass(void **state)
 {
-    OvNetSettings settings = {.width = 32, .depth = 2, .queries = 5, .voxel = 0.2};
-    const OvClassLevel levels[OV_LEVELS] = {ov_any_object};
-
-    assert_true(ov_preset_uni3detr.complete(&settings, NULL));
-
     g_autoptr(OvDevice) cpu = ov_device_open(&(OvDeviceOptions){"cpu", "float32"}, 1, NULL);
-    g_autoptr(OvDetector) detector = ov_detector_new(&ov_preset_uni3detr, &settings,
-                                                     ov_class_head_names(levels, NULL, 1, FALSE), cpu, FALSE);
+    g_autoptr(OvDetector) detector = untrained(cpu);
     OvExample batch[] = {scattered(0, RANGE, 0), scattered(1, RANGE, 1),
                          scattered(9000, (float[]){90, 8, 2}, 2), scattered(500, (float[]){9, 3, 2}, 3)};
-
-    ov_params_init(detector->params, 0);
 
     OvUniInputs *inputs = ov_preset_uni3detr.prepare(detector->net, batch, 4, FALSE);
 
@@ -211,6 +254,7 @@ int main(void)
         cmocka_unit_test(every_point_has_a_window_that_answers_for_it),
         cmocka_unit_test(a_far_point_adds_no_window_for_itself_or_the_gap),
         cmocka_unit_test(training_reaches_every_object_of_a_large_scene),
+        cmocka_unit_test(a_step_takes_empty_scenes_and_more_objects_than_queries),
         cmocka_unit_test(a_scene_is_the_same_alone_or_in_any_pass),
         cmocka_unit_test(settings_are_the_published_ones_and_survive_a_model_file),
     };
