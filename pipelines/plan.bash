@@ -7,7 +7,7 @@
 # store FILE: writes stdin there, unless it is there already.
 store() {
     local partial=${1%/*}/.ov3d-partial-$$
-    cat >"$partial"
+    cat >"$partial" 2>/dev/null || { rm -f "$partial" && fail "$1: cannot be written; is the disk full?"; }
     if cmp -s "$partial" "$1"; then rm "$partial"; else mv "$partial" "$1"; fi
 }
 
@@ -85,8 +85,11 @@ generate_rooms() {
     stamp rooms "${settings[scene-synth]}"
     DATA=$OUT/rooms
     if [[ ! -e $DATA/GENERATED || $OUT/.work/rooms.stamp -nt $DATA/GENERATED ]]; then
-        [[ ! -e $DATA/GENERATED ]] || rm -r "$DATA"
-        scene-synth --config "$OUT/settings.yaml" -o "$DATA"
+        # By renames, so that a run that is stopped leaves all of the rooms or none.
+        local partial=$OUT/.ov3d-partial-rooms
+        [[ ! -e $DATA/GENERATED ]] || { mv "$DATA" "$partial" && rm -r "$partial"; }
+        scene-synth --config "$OUT/settings.yaml" -o "$partial" || { rm -rf "$partial" && exit 1; }
+        mv -T "$partial" "$DATA"
     fi
 }
 

@@ -127,9 +127,19 @@ static gboolean rename_into_place(OvOutput *output, GError **error)
     return TRUE;
 }
 
+/* A stream remembers that a write failed, but not why; one more write tells, if the cause is still there. */
+static gboolean flush(FILE *stream)
+{
+    if (fflush(stream) != 0)
+        return FALSE;
+    if (ferror(stream) && write(fileno(stream), "", 1) == 1)
+        errno = EIO;
+    return !ferror(stream);
+}
+
 gboolean ov_output_commit(OvOutput *output, GError **error)
 {
-    if (fflush(output->stream) != 0 || ferror(output->stream))
+    if (!flush(output->stream))
         return ov_fail_errno(error, output->name);
     if (!output->target)
         return copy_out(output) || ov_fail_errno(error, output->name);
