@@ -2,9 +2,11 @@
 #include "gpu.cuh"
 
 #include <algorithm>
+#include <atomic>
 #include <cstdio>
 #include <cstring>
 #include <mutex>
+#include <sys/mman.h>
 
 void Gpu::fail(const char *why)
 {
@@ -71,7 +73,7 @@ void release(OvDevice *, void *memory)
     cudaFree(memory);
 }
 
-// Pinning takes milliseconds, so blocks are cut from large slabs and kept for reuse while the process lasts.
+// Pinning takes milliseconds, so blocks are kept for reuse while the process lasts.
 struct PinnedBlock {
     void *memory;
     size_t bytes;
@@ -79,39 +81,52 @@ struct PinnedBlock {
 };
 std::vector<PinnedBlock> pinned;
 std::mutex pinned_lock;
-int pinning_gpu; // the one last opened, so that a loader's thread wakes no other
+std::atomic<int> pinning_gpu; // the one last opened, so that a loader's thread wakes no other
 
-void *cut_pinned(size_t bytes)
+constexpr size_t HUGE_PAGE = size_t(2) << 20;
+
+// Unlike cudaMallocHost, this holds the driver's lock only once the pages are there, and they are huge ones.
+char *pin_pages(size_t bytes)
 {
-    constexpr size_t SLAB_BYTES = size_t(32) << 20;
-    static char *slab;
-    static size_t left;
-    if (bytes > left) {
-        void *fresh = nullptr;
-        cudaSetDevice(pinning_gpu);
-        const cudaError_t status = cudaMallocHost(&fresh, std::max(bytes, SLAB_BYTES));
-        if (status != cudaSuccess || bytes >= SLAB_BYTES)
-            return memory_or_null(status, fresh);
-        slab = static_cast<char *>(fresh);
-        left = SLAB_BYTES;
+    void *memory = aligned_alloc(HUGE_PAGE, bytes);
+    if (!memory)
+        return nullptr;
+    madvise(memory, bytes, MADV_HUGEPAGE);
+    memset(memory, 0, bytes);
+    cudaSetDevice(pinning_gpu);
+    if (!memory_or_null(cudaHostRegister(memory, bytes, cudaHostRegisterPortable), memory)) {
+        free(memory);
+        return nullptr;
     }
-    return slab + (left -= bytes);
+    return static_cast<char *>(memory);
 }
 
-void *host_alloc(OvDevice *, size_t bytes)
+void *take_pinned(size_t bytes)
 {
-    constexpr size_t PAGE = 4096;
     const std::lock_guard lock(pinned_lock);
-    const size_t roomy = (bytes + bytes / 3) / PAGE * PAGE + PAGE; // so that the next batch's may fit too
     for (PinnedBlock &block : pinned)
-        if (!block.taken && block.bytes >= bytes && block.bytes <= 2 * roomy) {
+        if (!block.taken && block.bytes == bytes) {
             block.taken = true;
             return block.memory;
         }
-    void *memory = cut_pinned(roomy);
-    if (memory)
-        pinned.push_back({memory, roomy, true});
-    return memory;
+    return nullptr;
+}
+
+// Sizes are powers of two, so that blocks suit later batches. Small ones are made a huge page's worth at
+// once.
+void *host_alloc(OvDevice *, size_t wanted)
+{
+    size_t bytes = size_t(64) << 10;
+    while (bytes < wanted)
+        bytes *= 2;
+    if (void *memory = take_pinned(bytes))
+        return memory;
+    const size_t all = std::max(bytes, HUGE_PAGE);
+    char *pages = pin_pages(all);
+    const std::lock_guard lock(pinned_lock);
+    for (size_t offset = 0; pages && offset < all; offset += bytes)
+        pinned.push_back({pages + offset, bytes, offset == 0});
+    return pages;
 }
 
 void host_free(OvDevice *, void *memory)

@@ -15,6 +15,7 @@ static const OvCase large_cases[] = {
     {"large grid, stride 2, 320", GRID(40, 40, 7), .in = 200, .out = 320, .window = SQUARE(2)},
     {"large conv, 24 to 40", OV_CASE_CONV, .rows = 70000, .in = 24, .out = 40, .window = CUBE},
     {"large conv, 96", OV_CASE_CONV, .rows = 30000, .in = 96, .out = 96, .window = CUBE},
+    {"large conv, 8 to 200", OV_CASE_CONV, .rows = 30000, .in = 8, .out = 200, .window = CUBE},
     {"large scene norm", OV_CASE_SCENE_NORM, .rows = 40000, .in = 256, .residual = true},
     {"large layer norm", OV_CASE_LAYER_NORM, .rows = 7200, .in = 256, .residual = true},
     {"large linear", OV_CASE_LINEAR, .rows = 7200, .in = 256, .out = 512, .residual = true},
