@@ -1,11 +1,15 @@
 # The CUDA module, built wherever nvcc is found. `make NVCC=` leaves it out.
 NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
 
+# An older toolkit must not stop the rest from building.
+NVCC_RECENT := $(if $(NVCC),$(shell $(NVCC) --version | grep -E 'release (12\.[5-9]|1[3-9]|[2-9][0-9])'))
+$(if $(NVCC),$(if $(NVCC_RECENT),,$(warning building without CUDA: $(NVCC) is not release 12.5 or later)))
+
 # sm_80's code also runs on sm_86 to sm_89, and later cards compile its PTX. Only Hopper has wgmma.
 CUDA_TARGETS ?= arch=compute_80,code=[sm_80,compute_80] arch=compute_90a,code=sm_90a
 NVCCFLAGS ?= -O3
 
-CUDA_MODULE := $(if $(NVCC),$(BUILD)/lib/ov3d-cuda.so)
+CUDA_MODULE := $(if $(NVCC_RECENT),$(BUILD)/lib/ov3d-cuda.so)
 CUDA_OBJECTS := $(patsubst %.cu,$(BUILD)/obj/%.o,$(wildcard cuda/*.cu))
 OV_NVCCFLAGS = $(CUDA_TARGETS:%=-gencode '%') $(NVCCFLAGS) --prec-div=false --prec-sqrt=false \
 	-Xcompiler -fPIC,-fvisibility=hidden,-Wall $(if $(WERROR),-Werror all-warnings)
