@@ -59,8 +59,12 @@ classes.h5: vocab.yaml $(call stamp,classes)
 	$(run) llm-hier $< $(SHARE) -o $@
 
 # The only truth that discovery and training see.
-base.h5: truth.h5 vocab.yaml
+base.h5: truth.h5 vocab.yaml $(call stamp,base)
+ifeq ($(annotation),none)
+	echo scene,class,x,y,z,l,w,h,yaw | box-cat - -o $@
+else
 	box-cat $< --vocab vocab.yaml --truth --only base -o $@
+endif
 
 # Discovery
 

@@ -35,6 +35,7 @@ gather_settings() {
     local files=("$PIPELINES/datasets/$DATASET.yaml" "$PIPELINES/methods/$METHOD.yaml"
         "$PIPELINES/models/$MODEL.yaml" ${CONFIG:+"$CONFIG"} "$own")
     echo "train3d: {${LOSS:+loss: $LOSS, }${SEED:+seed: $SEED}}" >"$own"
+    [[ $HIERARCHY != llm ]] || echo "llm-hier: {regenerate: true}" >>"$own"
     text=$(cat "${files[@]}" | tr -d '\0')
     declare -gA settings
     for tool in "${CONFIGURED_TOOLS[@]}"; do
@@ -133,6 +134,7 @@ write_vocabulary() {
 
 write_stamps() {
     stamp truth "$(fingerprint "$TRUTH")"
+    stamp base "$ANNOTATION"
     if [[ -n $DETECTIONS ]]; then
         stamp detections "$(settings_of ov2d-import)" "$(fingerprint "$DETECTIONS" "$INDEX")"
     else
@@ -168,7 +170,7 @@ write_plan() {
     # Make sees only which way each choice went, never a user's text.
     plan+=("scored := $scored" "weights := ${WEIGHTS:+yes}" "vocab := ${VOCAB:+yes}" "own_truth := ${TRUTH:+yes}"
         "imported := ${DETECTIONS:+yes}" "proposals := ${PROPOSALS/#\/*/file}" "labels := ${LABELS/#\/*/file}"
-        "method := $METHOD")
+        "method := $METHOD" "annotation := $ANNOTATION")
     [[ $LAUNCH != */launchers/local ]] || plan+=("cores := $(nproc)")
     printf '%s\n' "${plan[@]}" | store "$OUT/.work/plan.mk"
 }

@@ -1,6 +1,6 @@
 # The targets that run the tools. Users' values never pass through Make's or a shell's expansion: they go
 # to pipelines/ov3d in the environment, so spaces, quotes and $ in them stay text.
-RUN_TARGETS := frames discover train eval detect view report
+RUN_TARGETS := frames discover train eval detect view report reproduce
 RUN_VARIABLES := $(shell sed -n 's/^    \([A-Z_]\+\)=.*/\1/p' pipelines/usage.txt)
 RUN_GOALS := $(filter $(RUN_TARGETS),$(MAKECMDGOALS))
 

@@ -57,7 +57,7 @@ remember_run() {
 
 apply_defaults() {
     : "${METHOD:=default}" "${MODEL:=sparse}" "${PROPOSALS:=geometry}" "${EVAL_SPLIT:=val}" "${LAUNCH:=local}"
-    : "${DEVICE:=auto}"
+    : "${DEVICE:=auto}" "${ANNOTATION:=base}"
     if [[ -n $WEIGHTS ]]; then : "${SPLIT:=all}"; else : "${SPLIT:=train}"; fi
     case $DATASET in
     scannet) default_vocab=scannet60 scans_per_shard=4 ;;
@@ -84,6 +84,10 @@ check_variables() {
     one_of PROTOCOL room frame
     one_of LOSS plain sgur lgha both
     one_of DEVICE auto cpu cuda
+    one_of ANNOTATION base none
+    one_of HIERARCHY table llm
+    [[ $HIERARCHY != table ]] || LLM_URL='' LLM_MODEL=''
+    [[ $HIERARCHY != llm || -n $LLM_URL ]] || misuse "HIERARCHY=llm needs LLM_URL and LLM_MODEL"
     [[ $SEED =~ ^[0-9]*$ ]] || misuse "SEED: expected a whole number, found '$SEED'"
     [[ -z $VOCAB || -z $CLASSES ]] || misuse "give VOCAB or CLASSES, not both"
     [[ ${LLM_URL:+set} == "${LLM_MODEL:+set}" ]] || misuse "LLM_URL and LLM_MODEL go together"

@@ -99,3 +99,12 @@ dag() {
     mkdir out
     refuses 'overlap: both hold' ov3d eval DATASET=synthetic DATA="$ROOMS" SPLIT=all OUT=out
 }
+
+@test "reproduce prints each row's mean and spread over seeds" {
+    dag reproduce TABLE=5 SEEDS='0 1' ANNOTATION=none OUT=table
+    expected=$(awk '$1 == "mean" { x[++n] = $(NF - 1) }
+        END { printf "%.1f ± %.1f", (x[1] + x[2]) / 2, sqrt((x[1] - x[2]) ^ 2 / 2) }' table/*/seed?/detector.txt)
+    grep -Fx "| The shipped table | $expected |" scores
+    grep -Fx '| LLM_MODEL (needs LLM_MODEL) | not run |' scores
+    [ "$(box-cat table/the-shipped-table/seed0/base.h5 | wc -l)" = 1 ]
+}
