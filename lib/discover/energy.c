@@ -3,6 +3,7 @@
 #include "geom/vector.h"
 
 #include <math.h>
+#include <string.h>
 
 /* The object's points should lie in the box. Reaches are shares of the object's scale, past which one
  * sample's penalty grows no further. */
@@ -24,12 +25,17 @@ static const float CUT_SPREAD = 0.4f;
 static const float WIDTH_SPREAD = 0.35f;
 static const float DEPTH_SPREAD = 0.25f;
 static const float HEIGHT_SPREAD = 0.25f;
-/* A class of unknown size is expected, weakly, to fill most of its window and to be fairly compact. */
-static const float UNSIZED_FIRMNESS = 0.3f;
-static const float UNSIZED_FILL = 0.85f;
-static const float UNSIZED_DEPTH = 0.6f;
+/* A class of unknown size is expected, weakly, to fill its window, to be larger by some where the image cuts
+ * it, and to be fairly compact. */
+static const float UNSIZED_FIRMNESS = 0.25f;
+static const float UNSIZED_CUT = 1.5f;
+static const float UNSIZED_DEPTH = 0.7f;
+static const float UNSIZED_HUNG_DEPTH = 0.15f;
+/* It must also fit between its front, at this quantile of its points, and a wall. */
+static const float FRONT_QUANTILE = 0.1f;
+static const float THINNEST_M = 0.04f;
 /* What it costs a thing that may stand anywhere not to stand on the floor. */
-static const float OFF_FLOOR_COST = 0.5f;
+static const float OFF_FLOOR_COST = 1;
 static const float WALL_SPREAD = 0.1f;
 static const float NOISE_M = 0.01f;
 static const float NOISE_PER_M = 0.005f;
@@ -84,11 +90,27 @@ static void turn_samples(OvEnergy *energy, float cos_yaw, float sin_yaw)
     turn(energy->centre_ray, evidence->centre_ray, cos_yaw, sin_yaw);
 }
 
+/* How much space there is from the object's front to the nearest wall behind it. */
+static float space_before_walls(const OvEnergy *energy)
+{
+    float space = INFINITY, places[OV_DRAWS];
+
+    for (int k = 0; k < 2; k++) {
+        memcpy(places, energy->point[k], sizeof places);
+        space = fminf(space, energy->wall_high[k] - ov_quantile(places, OV_DRAWS, FRONT_QUANTILE));
+        space = fminf(space, ov_quantile(places, OV_DRAWS, 1 - FRONT_QUANTILE) - energy->wall_low[k]);
+    }
+    return MAX(space, THINNEST_M);
+}
+
 static void expect_class(OvEnergy *energy, const OvClass *kind)
 {
-    const float *extent = energy->extent;
-    const float guess[3] = {UNSIZED_FILL * extent[0], UNSIZED_DEPTH * sqrtf(extent[0] * extent[1]),
-                            UNSIZED_FILL * extent[1]};
+    const bool *cut = energy->evidence->cut;
+    const float width = energy->extent[0] * (cut[OV_LEFT] || cut[OV_RIGHT] ? UNSIZED_CUT : 1);
+    const float height = energy->extent[1] * (cut[OV_TOP] || cut[OV_BOTTOM] ? UNSIZED_CUT : 1);
+    const float compact =
+        (kind->rests == OV_RESTS_WALL ? UNSIZED_HUNG_DEPTH : UNSIZED_DEPTH) * sqrtf(width * height);
+    const float guess[3] = {width, fminf(compact, space_before_walls(energy)), height};
     const bool sized = ov_class_has_size(kind);
 
     for (int k = 0; k < 3; k++) {

@@ -237,12 +237,13 @@ void ov_fuse_views(GArray *labels, bool seen_extent)
     }
 }
 
-void ov_settle_names(GArray *labels)
+gboolean ov_settle_names(GArray *labels, GError **error)
 {
-    g_autoptr(GArray) overlaps = ov_labels_overlaps(labels, labels, RIVAL_IOU);
+    g_autoptr(GArray) overlaps = ov_labels_overlaps(labels, labels, RIVAL_IOU, error);
     g_autofree float *best = g_new0(float, labels->len);
 
-    /* Each label overlaps itself. */
+    if (!overlaps)
+        return FALSE;
     for (size_t k = 0; k < overlaps->len; k++) {
         const OvOverlap *overlap = &g_array_index(overlaps, OvOverlap, k);
 
@@ -254,4 +255,5 @@ void ov_settle_names(GArray *labels)
         if (label->score > 0 && best[i] > label->score)
             label->score *= powf(label->score / best[i], RIVAL_POWER);
     }
+    return TRUE;
 }

@@ -8,7 +8,8 @@
 
 /* The lifted box was fitted to this very evidence and the proposal was not, so a confident one gets a start.
  */
-static const float PROPOSAL_CREDIT = 1;
+static const float PROPOSAL_CREDIT = 0.5f;
+/* A label's log-odds rise by this times the pair's IoU and the proposal's score. */
 static const float AGREEMENT_GAIN = 0.5f;
 
 static bool has_detection(const OvLabel *label, const OvScene *scene)

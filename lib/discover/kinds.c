@@ -2,16 +2,23 @@
 
 #include <string.h>
 
-static OvVocab *vocab_of_names(const OvNames *names, GError **error)
+static OvVocab *vocab_of_names(const OvNames *names, const char *path, GError **error)
 {
-    g_autoptr(OvVocab) vocab = ov_vocab_from_names((const char *const *)names->name, error);
+    /* A file without boxes may have no classes, but a vocabulary needs one. */
+    static const char *const placeholder[] = {"object", NULL};
+    g_autoptr(OvVocab) vocab =
+        ov_vocab_from_names(names->n > 0 ? (const char *const *)names->name : placeholder, error);
+
+    if (!vocab)
+        ov_fail_in(error, "%s", path);
 
     return vocab && ov_vocab_complete(vocab, error) ? g_steal_pointer(&vocab) : NULL;
 }
 
-OvVocab *ov_kinds_read(const char *path, const OvNames *found, gboolean no_sizes, GError **error)
+OvVocab *ov_kinds_read(const char *path, const OvNames *found, const char *found_path, gboolean no_sizes,
+                       GError **error)
 {
-    OvVocab *vocab = path ? ov_vocab_read(path, error) : vocab_of_names(found, error);
+    OvVocab *vocab = path ? ov_vocab_read(path, error) : vocab_of_names(found, found_path, error);
 
     for (int c = 0; vocab && no_sizes && c < vocab->n; c++)
         memset(vocab->classes[c].size, 0, sizeof vocab->classes[c].size);

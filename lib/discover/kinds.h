@@ -5,7 +5,8 @@
 
 /* The vocabulary at `path`; with NULL, the `found` names as novel classes, completed from the shipped table.
  * With no_sizes, every typical size is forgotten. */
-OV_CHECKED OvVocab *ov_kinds_read(const char *path, const OvNames *found, gboolean no_sizes, GError **error);
+OV_CHECKED OvVocab *ov_kinds_read(const char *path, const OvNames *found, const char *found_path,
+                                  gboolean no_sizes, GError **error);
 
 /* For each of `found`, its class in the vocabulary or -1. Free with g_free(). */
 int *ov_kinds_map(const OvVocab *vocab, const OvNames *found);

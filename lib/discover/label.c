@@ -133,9 +133,13 @@ OvBox *ov_labels_boxes(const GArray *labels)
     return boxes;
 }
 
-GArray *ov_labels_overlaps(const GArray *a, const GArray *b, double min_iou)
+GArray *ov_labels_overlaps(const GArray *a, const GArray *b, double min_iou, GError **error)
 {
     g_autofree OvBox *first = ov_labels_boxes(a), *second = ov_labels_boxes(b);
+    GArray *overlaps = ov_box_overlaps(first, a->len, second, b->len, min_iou);
 
-    return ov_box_overlaps(first, a->len, second, b->len, min_iou);
+    if (!overlaps)
+        ov_fail(error, "more than %d pairs of boxes overlap; raise --min-score2d or --min-score3d",
+                OV_MAX_OVERLAPS);
+    return overlaps;
 }

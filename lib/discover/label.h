@@ -44,7 +44,7 @@ void ov_labels_suppress(GArray *labels, double max_iou, bool by_class);
 OvBox *ov_labels_boxes(const GArray *labels);
 
 /* The pairs of ov_box_overlaps() between two lists. */
-GArray *ov_labels_overlaps(const GArray *a, const GArray *b, double min_iou);
+OV_CHECKED GArray *ov_labels_overlaps(const GArray *a, const GArray *b, double min_iou, GError **error);
 
 static inline OvLabel *ov_label_at(const GArray *labels, size_t index)
 {

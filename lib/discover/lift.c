@@ -264,7 +264,8 @@ gboolean ov_lift_files(const char *output, const char *scenes_path, const char *
     if (!detections)
         return FALSE;
     const OvNames *found = ov_detections_info(detections)->classes;
-    g_autoptr(OvVocab) vocab = ov_kinds_read(options->vocab, found, options->no_sizes, error);
+    g_autoptr(OvVocab) vocab =
+        ov_kinds_read(options->vocab, found, detections_path, options->no_sizes, error);
 
     protocol = *ov_scenes_protocol(scenes);
     if (!vocab || !ov_shape_apply(&protocol, &options->shape, error))

@@ -115,6 +115,11 @@ static void limit_frames(GArray *labels, int limit)
     ov_labels_sweep(labels);
 }
 
+static gboolean fail_in_scene(const Match *match, const char *name, GError **error)
+{
+    return ov_fail_in(error, "%s: scene %s", match->lifted.path, name);
+}
+
 static gboolean fuse_and_pair(GArray *labels, const GArray *proposals, const Match *match, const char *name,
                               GError **error)
 {
@@ -127,14 +132,22 @@ static gboolean fuse_and_pair(GArray *labels, const GArray *proposals, const Mat
             return FALSE;
     }
     ov_fuse_views(labels, match->labels->protocol.seen_extent);
-    ov_pair(labels, proposals, &match->options->rule);
+    if (!ov_pair(labels, proposals, &match->options->rule, error))
+        return fail_in_scene(match, name, error);
     if (!ov_judge_pairs(labels, scene, match->vocab, error))
         return FALSE;
     for (size_t i = 0; i < labels->len && match->labels->protocol.axis_aligned; i++)
         ov_label_at(labels, i)->box = ov_box_aligned(&ov_label_at(labels, i)->box);
     ov_labels_suppress(labels, DUPLICATE_IOU, true);
-    ov_settle_names(labels);
-    return TRUE;
+    return ov_settle_names(labels, error) || fail_in_scene(match, name, error);
+}
+
+static gboolean pair_as_paper(GArray *labels, const GArray *proposals, const Match *match, const char *name,
+                              GError **error)
+{
+    return (match->options->per_frame ? ov_pair_by_frame : ov_pair_literally)(labels, proposals,
+                                                                              &match->options->rule, error) ||
+           fail_in_scene(match, name, error);
 }
 
 static void *match_scene(size_t item, void *context, GError **error)
@@ -146,10 +159,9 @@ static void *match_scene(size_t item, void *context, GError **error)
     g_autoptr(GArray) proposals = read_scene(match, &match->proposals, name, options->min_score3d);
     GArray *labels = match->method == ONLY_3D ? proposals : lifted;
 
-    if (match->method == FUSED && !fuse_and_pair(lifted, proposals, match, name, error))
+    if ((match->method == FUSED && !fuse_and_pair(lifted, proposals, match, name, error)) ||
+        (match->method == PAPER && !pair_as_paper(lifted, proposals, match, name, error)))
         return NULL;
-    if (match->method == PAPER)
-        (options->per_frame ? ov_pair_by_frame : ov_pair_literally)(lifted, proposals, &options->rule);
     drop_annotated(labels, match, name);
     ov_labels_sort(labels);
     if (match->method == FUSED)
@@ -205,7 +217,8 @@ static gboolean map_classes(Match *match, GError **error)
     const char *vocab_path = match->options->vocab;
     size_t usable = 0;
 
-    match->vocab = ov_kinds_read(vocab_path, named->classes, match->options->no_sizes, error);
+    match->vocab =
+        ov_kinds_read(vocab_path, named->classes, match->named->path, match->options->no_sizes, error);
     if (!match->vocab)
         return FALSE;
     int *map = ov_kinds_map(match->vocab, named->classes);

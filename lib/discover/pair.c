@@ -3,8 +3,6 @@
 #include "geom/assign.h"
 #include "geom/iou.h"
 
-#include <string.h>
-
 static const double DUPLICATE_PROPOSAL_IOU = 0.25;
 
 static double *scores_of(const GArray *labels, bool in_2d)
@@ -16,12 +14,14 @@ static double *scores_of(const GArray *labels, bool in_2d)
     return scores;
 }
 
-void ov_pair(GArray *lifted, const GArray *proposals, const OvPairRule *rule)
+gboolean ov_pair(GArray *lifted, const GArray *proposals, const OvPairRule *rule, GError **error)
 {
-    g_autoptr(GArray) overlaps = ov_labels_overlaps(lifted, proposals, rule->min_iou);
+    g_autoptr(GArray) overlaps = ov_labels_overlaps(lifted, proposals, rule->min_iou, error);
+
+    if (!overlaps)
+        return FALSE;
     g_autofree OvPair *pairs = g_new(OvPair, overlaps->len);
     g_autofree int32_t *partner = g_new(int32_t, lifted->len);
-
     g_autofree double *score2d = scores_of(lifted, true), *score3d = scores_of(proposals, false);
 
     for (size_t k = 0; k < overlaps->len; k++) {
@@ -42,11 +42,13 @@ void ov_pair(GArray *lifted, const GArray *proposals, const OvPairRule *rule)
             label->iou = (float)g_array_index(overlaps, OvOverlap, k).iou;
         }
     }
+    return TRUE;
 }
 
-void ov_pair_literally(GArray *lifted, const GArray *proposals, const OvPairRule *rule)
+gboolean ov_pair_literally(GArray *lifted, const GArray *proposals, const OvPairRule *rule, GError **error)
 {
-    ov_pair(lifted, proposals, rule);
+    if (!ov_pair(lifted, proposals, rule, error))
+        return FALSE;
     for (size_t i = 0; i < lifted->len; i++) {
         OvLabel *label = ov_label_at(lifted, i);
 
@@ -54,6 +56,7 @@ void ov_pair_literally(GArray *lifted, const GArray *proposals, const OvPairRule
         label->score = ov_label_is_paired(label) ? label->score2d * label->score3d : OV_DROPPED;
     }
     ov_labels_sweep(lifted);
+    return TRUE;
 }
 
 static int by_frame(const void *left, const void *right)
@@ -100,7 +103,7 @@ static void sum_votes(GArray *votes)
     ov_labels_sweep(votes);
 }
 
-void ov_pair_by_frame(GArray *lifted, const GArray *proposals, const OvPairRule *rule)
+gboolean ov_pair_by_frame(GArray *lifted, const GArray *proposals, const OvPairRule *rule, GError **error)
 {
     g_autoptr(GArray) distinct = g_array_copy((GArray *)proposals);
     g_autoptr(GArray) votes = ov_labels_new();
@@ -113,7 +116,8 @@ void ov_pair_by_frame(GArray *lifted, const GArray *proposals, const OvPairRule 
         while (end < lifted->len && ov_label_at(lifted, end)->frame == ov_label_at(lifted, first)->frame)
             end++;
         g_array_append_vals(frame, ov_label_at(lifted, first), end - first);
-        ov_pair_literally(frame, distinct, rule);
+        if (!ov_pair_literally(frame, distinct, rule, error))
+            return FALSE;
         g_array_append_vals(votes, frame->data, frame->len);
     }
     sum_votes(votes);
@@ -123,4 +127,5 @@ void ov_pair_by_frame(GArray *lifted, const GArray *proposals, const OvPairRule 
         ov_label_at(votes, i)->score /= 1 + ov_label_at(votes, i)->score;
     g_array_set_size(lifted, 0);
     g_array_append_vals(lifted, votes->data, votes->len);
+    return TRUE;
 }

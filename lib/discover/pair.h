@@ -11,11 +11,13 @@ typedef struct {
 
 /* Eq. 1: the pairs of least total cost, -IoU - score_weight * (s2D + s3D). Sets the proposal, iou and score3d
  * of each lifted box that gets a partner. */
-void ov_pair(GArray *lifted, const GArray *proposals, const OvPairRule *rule);
+OV_CHECKED gboolean ov_pair(GArray *lifted, const GArray *proposals, const OvPairRule *rule, GError **error);
 
 /* Eq. 2: leaves one label for each pair, with the proposal's box and the lifted box's class. */
-void ov_pair_literally(GArray *lifted, const GArray *proposals, const OvPairRule *rule);
+OV_CHECKED gboolean ov_pair_literally(GArray *lifted, const GArray *proposals, const OvPairRule *rule,
+                                      GError **error);
 
 /* For rooms: suppresses duplicate proposals, pairs each frame's boxes on their own, and leaves one label for
  * each paired proposal, in the class with the highest summed score. */
-void ov_pair_by_frame(GArray *lifted, const GArray *proposals, const OvPairRule *rule);
+OV_CHECKED gboolean ov_pair_by_frame(GArray *lifted, const GArray *proposals, const OvPairRule *rule,
+                                     GError **error);

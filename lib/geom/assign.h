@@ -18,5 +18,5 @@ typedef struct {
 } OvPair;
 
 /* The same where only the listed pairs are allowed and staying unpaired costs 0, so that only pairs of
- * negative cost are made. Connected components are solved separately. */
+ * negative cost are made. Time and memory follow the pairs, a connected component at a time. */
 bool ov_assign_pairs(const OvPair *pairs, size_t count, size_t rows, size_t columns, int32_t *column_of_row);

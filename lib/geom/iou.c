@@ -1,6 +1,9 @@
 #include "geom/iou.h"
 
+#include "geom/vector.h"
+
 #include <math.h>
+#include <string.h>
 
 OvPrism ov_prism(const OvBox *box)
 {
@@ -27,27 +30,32 @@ static inline double shared_length(double apart, double half_a, double half_b)
     return MAX(length, 0);
 }
 
-/* The integral of clamp(x, -a, a) dy along the part of an edge that has |y| <= b. */
+/* Unlike GLib's CLAMP, it needs no branch. */
+static inline double clamp(double value, double limit)
+{
+    const double capped = MIN(value, limit);
+
+    return MAX(capped, -limit);
+}
+
+/* The integral of clamp(x, a) dy along the part of an edge that has |y| <= b. */
 static inline double edge_integral(double x0, double y0, double dx, double dy, double a, double b)
 {
-    const double y_from = CLAMP(y0, -b, b), y_to = CLAMP(y0 + dy, -b, b);
-
-    if (y_from == y_to)
-        return 0;
-    const double slope = dx / dy;
+    const double y_from = clamp(y0, b), y_to = clamp(y0 + dy, b);
+    const double slope = dx / (y_from == y_to ? 1 : dy);
     const double x_from = x0 + (y_from - y0) * slope, x_to = x0 + (y_to - y0) * slope;
     const double low = MIN(x_from, x_to), high = MAX(x_from, x_to);
-    const double first = CLAMP(low, -a, a), last = CLAMP(high, -a, a);
-    const double left = MAX(first - low, 0), right = MAX(high - last, 0), within = last - first;
-    const double run = left + within + right;
-    const double mean = run > 0 ? (left * first + within * (first + last) / 2 + right * last) / run : first;
+    const double first = clamp(low, a), last = clamp(high, a);
+    const double left = MAX(first - low, 0), right = MAX(high - last, 0);
+    const double run = left + (last - first) + right;
+    const double rise = (last - first) * ((last - first) / 2 + right);
 
-    return mean * (y_to - y_from);
+    return (first + rise / MAX(run, DBL_MIN)) * (y_to - y_from);
 }
 
 /* The area shared by two footprints. By Green's theorem it is the integral around b's outline, clamped to
  * a's rectangle. That is continuous in the corners, so shared edges and corners are no special case. */
-static double shared_area(const OvPrism *a, const OvPrism *b)
+OV_VECTORISED static double shared_area(const OvPrism *a, const OvPrism *b)
 {
     const double dx = b->x - a->x, dy = b->y - a->y;
 
@@ -68,10 +76,17 @@ static double shared_area(const OvPrism *a, const OvPrism *b)
         fabs(c * y - s * x) >= b->half_w + fabs(s) * a->half_l + fabs(c) * a->half_w)
         return 0;
 
-    const double area = edge_integral(x + lx + wx, y + ly + wy, -2 * lx, -2 * ly, a->half_l, a->half_w) +
-                        edge_integral(x - lx + wx, y - ly + wy, -2 * wx, -2 * wy, a->half_l, a->half_w) +
-                        edge_integral(x - lx - wx, y - ly - wy, 2 * lx, 2 * ly, a->half_l, a->half_w) +
-                        edge_integral(x + lx - wx, y + ly - wy, 2 * wx, 2 * wy, a->half_l, a->half_w);
+    static const double along[] = {1, -1, -1, 1}, across[] = {1, 1, -1, -1};
+    static const double step_along[] = {-2, 0, 2, 0}, step_across[] = {0, -2, 0, 2};
+    const double half_l = a->half_l, half_w = a->half_w;
+    double edges[4];
+
+#pragma omp simd
+    for (int k = 0; k < 4; k++)
+        edges[k] = edge_integral(x + along[k] * lx + across[k] * wx, y + along[k] * ly + across[k] * wy,
+                                 step_along[k] * lx + step_across[k] * wx,
+                                 step_along[k] * ly + step_across[k] * wy, half_l, half_w);
+    const double area = (edges[0] + edges[1]) + (edges[2] + edges[3]);
 
     return MAX(area, 0);
 }
@@ -131,35 +146,89 @@ double ov_box_iou_bev(const OvBox *a, const OvBox *b)
     return measure_pair(ov_prism_iou_bev, a, b);
 }
 
-/* Whether the enclosing axis-aligned boxes share enough for the IoU to reach min_iou. */
-static inline bool may_reach(const OvPrism *a, const OvPrism *b, double min_iou)
-{
-    const double rounding = 1 + 1e-9;
-    const double most = shared_length(b->x - a->x, a->reach_x, b->reach_x) *
-                        shared_length(b->y - a->y, a->reach_y, b->reach_y) *
-                        shared_length(b->z - a->z, a->half_h, b->half_h);
+/* Enclosing axis-aligned boxes and volumes, as columns for the vector unit. They are in float32, from a
+ * nearby origin, and err on the side of overlapping. */
+enum { LOW = 0, HIGH = 3, VOLUME = 6, COLUMNS, BLOCK = 256 };
 
-    return most * (1 + min_iou) * rounding > min_iou * (volume(a) + volume(b));
+static void set_bounds(float *row, size_t stride, const OvPrism *prism, const OvBox *origin)
+{
+    const double centre[3] = {prism->x - origin->x, prism->y - origin->y, prism->z - origin->z};
+    const double reach[3] = {prism->reach_x, prism->reach_y, prism->half_h}, rounding = 1e-6;
+
+    for (size_t k = 0; k < 3; k++) {
+        const double safe = reach[k] + rounding * (reach[k] + fabs(centre[k]));
+
+        row[(LOW + k) * stride] = (float)(centre[k] - safe);
+        row[(HIGH + k) * stride] = (float)(centre[k] + safe);
+    }
+    row[VOLUME * stride] = (float)volume(prism);
+}
+
+/* Lists those of `count` (at most BLOCK) others that share enough with `own` for the IoU to reach min_iou. */
+OV_VECTORISED static size_t shortlist(int32_t *near, const float own[COLUMNS], const float *others,
+                                      size_t stride, size_t count, double min_iou)
+{
+    const float needed = (float)(min_iou / (1 + min_iou));
+    uint8_t enough[BLOCK] = {0};
+    size_t listed = 0;
+
+    for (size_t j = 0; j < count; j++) {
+        float most = 1;
+
+        for (size_t k = 0; k < 3; k++) {
+            const float low = others[(LOW + k) * stride + j], high = others[(HIGH + k) * stride + j];
+            const float length = MIN(own[HIGH + k], high) - MAX(own[LOW + k], low);
+
+            most *= MAX(length, 0);
+        }
+        const float other = others[VOLUME * stride + j], smaller = MIN(own[VOLUME], other);
+        const float least = needed * (own[VOLUME] + other);
+
+        enough[j] = (most > least) & (smaller * (1 + 1e-5f) >= least);
+    }
+    for (size_t j = 0; j < count; j += sizeof(uint64_t)) {
+        uint64_t flags;
+
+        memcpy(&flags, enough + j, sizeof flags);
+        for (flags = GUINT64_FROM_LE(flags); flags != 0; flags &= flags - 1)
+            near[listed++] = (int32_t)j + __builtin_ctzll(flags) / CHAR_BIT;
+    }
+    return listed;
 }
 
 GArray *ov_box_overlaps(const OvBox *a, size_t a_count, const OvBox *b, size_t b_count, double min_iou)
 {
-    GArray *overlaps = g_array_new(FALSE, FALSE, sizeof(OvOverlap));
+    g_autoptr(GArray) overlaps = g_array_new(FALSE, FALSE, sizeof(OvOverlap));
     g_autofree OvPrism *others = g_new(OvPrism, b_count);
+    g_autofree float *bounds = g_malloc_n(COLUMNS * b_count, sizeof *bounds);
 
-    for (size_t j = 0; j < b_count; j++)
+    for (size_t j = 0; j < b_count; j++) {
         others[j] = ov_prism(&b[j]);
-    for (size_t i = 0; i < a_count; i++) {
-        const OvPrism prism = ov_prism(&a[i]);
-
-        for (size_t j = 0; j < b_count; j++) {
-            if (!may_reach(&prism, &others[j], min_iou))
-                continue;
-            const OvOverlap overlap = {(int32_t)i, (int32_t)j, ov_prism_iou(&prism, &others[j])};
-
-            if (overlap.iou > 0 && overlap.iou >= min_iou)
-                g_array_append_val(overlaps, overlap);
-        }
+        set_bounds(bounds + j, b_count, &others[j], b);
     }
-    return overlaps;
+    for (size_t i = 0; i < a_count && b_count > 0; i++) {
+        const OvPrism prism = ov_prism(&a[i]);
+        float own[COLUMNS];
+
+        set_bounds(own, 1, &prism, b);
+        for (size_t first = 0; first < b_count; first += BLOCK) {
+            int32_t near[BLOCK];
+            OvOverlap found[BLOCK];
+            const size_t listed =
+                shortlist(near, own, bounds + first, b_count, MIN(b_count - first, BLOCK), min_iou);
+            guint kept = 0;
+
+            for (size_t k = 0; k < listed; k++) {
+                const size_t j = first + (size_t)near[k];
+                const double iou = ov_prism_iou(&prism, &others[j]);
+
+                found[kept] = (OvOverlap){(int32_t)i, (int32_t)j, iou};
+                kept += (iou > 0) & (iou >= min_iou);
+            }
+            g_array_append_vals(overlaps, found, kept);
+        }
+        if (overlaps->len > OV_MAX_OVERLAPS)
+            return NULL;
+    }
+    return g_steal_pointer(&overlaps);
 }

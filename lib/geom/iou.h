@@ -35,5 +35,8 @@ typedef struct {
     double iou;
 } OvOverlap;
 
-/* Every pair whose IoU is positive and at least min_iou, as a GArray of OvOverlap in rising order of a. */
+enum { OV_MAX_OVERLAPS = 10000000 };
+
+/* Every pair whose IoU is positive and at least min_iou, as a GArray of OvOverlap in rising order of a.
+ * NULL if there are more than OV_MAX_OVERLAPS. */
 GArray *ov_box_overlaps(const OvBox *a, size_t a_count, const OvBox *b, size_t b_count, double min_iou);

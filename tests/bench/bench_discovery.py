@@ -1,0 +1,222 @@
+"""backproject, cagnostic3d, hungarian-match and the assignment solver, each beside its peer."""
+
+import ctypes
+import json
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import lap
+import numpy as np
+import open3d as o3d
+from harness import BUILD, ROOT, need_samples, report, run_tool, time_peer, time_tool
+from scipy.optimize import linear_sum_assignment
+
+sys.path.append(str(ROOT / "tests" / "reference"))
+import discovery as peer  # noqa: E402
+from discovery import Array  # noqa: E402
+
+LIFTED_FRAMES, PROPOSED_FRAMES, PROPOSED_ROOMS = 10, 30, 6
+
+
+def import_sun(sun: Path, work: Path, count: int) -> tuple[Path, Path]:
+    names = (sun / "train-labelled.txt").read_text().split()
+    split, scenes, truth = work / "split.txt", work / "scenes.h5", work / "truth.h5"
+    split.write_text("\n".join(names[:: len(names) // count][:count]))
+    run_tool("scene-import", sun, "--split", split, "-o", scenes, "--truth", truth, "--quiet")
+    return scenes, truth
+
+
+def score(truth: Path, found: Path, *options: object) -> dict[str, float]:
+    return dict(json.loads(run_tool("eval-ap", truth, found, "--json", "--quiet", *options).stdout)["mean"])
+
+
+def peer_lift(scenes_path: Path, detections: Path, out: Path) -> None:
+    scenes, found = peer.read(scenes_path), peer.read(detections)
+    lifted = ((row, peer.clustered_lift(points)) for row, points in peer.detection_points(scenes, found))
+    boxes = {row: box for row, box in lifted if box is not None}
+    rows = list(boxes)
+    columns = {name: found[name][rows] for name in ("label", "score")}
+    offsets = np.searchsorted(rows, found["offsets"])
+    peer.write(
+        out,
+        "boxes",
+        scenes=found["scenes"],
+        classes=found["classes"],
+        offsets=offsets,
+        box=np.array(list(boxes.values()), "f4"),
+        **columns,
+    )
+
+
+def bench_lift(sun: Path, work: Path) -> None:
+    scenes, truth = import_sun(sun, work, LIFTED_FRAMES)
+    detections, ours_out, peer_out = work / "detections.h5", work / "ours.h5", work / "peer.h5"
+    run_tool(
+        "ov2d-import",
+        scenes,
+        sun / "owlvit/results.json",
+        "--index",
+        sun / "owlvit/index.json",
+        "--vocab",
+        sun / "vocab.yaml",
+        "-o",
+        detections,
+        "--quiet",
+    )
+    ours = time_tool("backproject", scenes, detections, "-o", ours_out, "--threads", 1, "--quiet")
+    theirs = time_peer(partial(peer_lift, scenes, detections, peer_out))
+    ap, peer_ap = (score(truth, out)["ap"] for out in (ours_out, peer_out))
+    assert ap >= peer_ap
+    count = len(peer.read(detections)["score"])
+    report(
+        f"backproject, {count} detections in {LIFTED_FRAMES} frames, one thread",
+        ours,
+        "OV-3DET's lift in scikit-learn",
+        theirs,
+        f"AP25 {100 * ap:.0f} against {100 * peer_ap:.0f}",
+    )
+
+
+def open3d_boxes(points: Array) -> list[Array]:
+    """Removes the floor and walls by RANSAC, then clusters at two scales."""
+    cloud = o3d.geometry.PointCloud(o3d.utility.Vector3dVector(points)).voxel_down_sample(0.035)
+    enough, boxes = len(cloud.points) // 20, []
+    for _ in range(5):
+        if len(cloud.points) < max(enough, 3):
+            break
+        _, plane = cloud.segment_plane(0.05, 3, 500)
+        if len(plane) < enough:
+            break
+        cloud = cloud.select_by_index(plane, invert=True)
+    rest = np.asarray(cloud.points)
+    for radius in (0.15, 0.06):
+        cluster = np.array(cloud.cluster_dbscan(radius, 4), int)
+        for number in np.flatnonzero(np.bincount(cluster[cluster >= 0]) >= 12):
+            part = rest[cluster == number]
+            boxes.append(np.append(peer.fit(part, 0), len(part)))
+    return boxes
+
+
+def peer_propose(scenes_path: Path, out: Path) -> None:
+    scenes, found = peer.read(scenes_path), []
+    for s in range(len(scenes["scenes"])):
+        points = scenes["points"][slice(*scenes["point_offsets"][s : s + 2])].astype(float)
+        if len(points) == 0:
+            points = peer.frame_points(scenes, s)[::2, ::2].reshape(-1, 3)
+        found.append(open3d_boxes(points[~np.isnan(points[:, 0])]))
+    rows = np.array(sum(found, []), "f4")
+    peer.write(
+        out,
+        "boxes",
+        scenes=scenes["scenes"],
+        classes=[],
+        offsets=np.cumsum([0, *map(len, found)]),
+        box=rows[:, :7],
+        label=np.full(len(rows), -1, "i4"),
+        score=rows[:, 7],
+    )
+
+
+def bench_propose(what: str, scenes: Path, truth: Path, work: Path) -> None:
+    ours_out, peer_out = work / "ours.h5", work / "peer.h5"
+    o3d.utility.random.seed(0)
+    ours = time_tool("cagnostic3d", scenes, "-o", ours_out, "--quiet")
+    theirs = time_peer(partial(peer_propose, scenes, peer_out))
+    recall, peer_recall = (score(truth, out, "--agnostic")["ar"] for out in (ours_out, peer_out))
+    assert recall >= peer_recall
+    report(
+        f"cagnostic3d, {what}",
+        ours,
+        "Open3D's planes and DBSCAN",
+        theirs,
+        f"AR25 {100 * recall:.0f} against {100 * peer_recall:.0f}",
+    )
+
+
+def bench_proposals(samples: Path, work: Path) -> None:
+    bench_propose(f"{PROPOSED_FRAMES} frames", *import_sun(samples / "sunrgbd", work, PROPOSED_FRAMES), work)
+    scans, scenes, truth = work / "download" / "scans", work / "rooms.h5", work / "rooms-truth.h5"
+    for copy in range(PROPOSED_ROOMS):
+        source, name = samples / "scannet/scans" / f"scene000{3 * (copy % 2)}_00", f"scene{copy:04}_00"
+        (scans / name).mkdir(parents=True)
+        for file in source.iterdir():
+            if file.suffix != ".sens":
+                (scans / name / file.name.replace(source.name, name)).symlink_to(file.resolve())
+    run_tool("scene-import", scans.parent, "-o", scenes, "--truth", truth, "--quiet")
+    bench_propose(f"{PROPOSED_ROOMS} meshed rooms", scenes, truth, work)
+
+
+def peer_match(lifted_path: Path, proposals_path: Path, expected: Array) -> None:
+    lifted, proposals, kept = peer.read(lifted_path), peer.read(proposals_path), []
+    for rows in map(slice, lifted["offsets"], lifted["offsets"][1:]):
+        sides = (side[name][rows] for side in (lifted, proposals) for name in ("box", "score"))
+        i, j = peer.paper_pairs(peer.paper_costs(*sides))
+        kept.append(lifted["score"][rows][i] * proposals["score"][rows][j])
+    assert np.array_equal(np.sort(np.concatenate(kept)), expected)
+
+
+def bench_match(work: Path, scenes: int, count: int) -> None:
+    rng = np.random.default_rng(0)
+    things = [peer.random_things(rng, min(count // 5, 100)) for _ in range(scenes)]
+    files, out = [work / "lifted.h5", work / "proposals.h5"], work / "labels.h5"
+    for path in files:
+        peer.write(
+            path,
+            "boxes",
+            scenes=[f"scene{s}" for s in range(scenes)],
+            classes=["chair"],
+            offsets=np.arange(scenes + 1) * count,
+            label=np.zeros(scenes * count, "i4"),
+            box=np.concatenate([peer.random_boxes(rng, some, count) for some in things]),
+            score=rng.random(scenes * count, "f4"),
+        )
+    ours = time_tool("hungarian-match", *files, "--method", "paper", "-o", out, "--quiet")
+    theirs = time_peer(partial(peer_match, *files, np.sort(peer.read(out)["score"])))
+    report(
+        f"hungarian-match, {scenes} scenes of {count} boxes", ours, "NumPy IoU, SciPy", theirs, "equal pairs"
+    )
+
+
+def bench_solver(rows: int, columns: int, problems: int) -> None:
+    solve = ctypes.CDLL(str(BUILD / "lib" / "libov3d.so")).ov_assign
+    solve.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_size_t, ctypes.c_void_p]
+    costs, found = (
+        np.random.default_rng(0).random((problems, rows, columns)),
+        np.empty((problems, rows), "i4"),
+    )
+    calls = [
+        (cost.ctypes.data, rows, columns, out.ctypes.data) for cost, out in zip(costs, found, strict=True)
+    ]
+    ours = time_peer(lambda: [solve(*call) for call in calls], 3)
+    for cost, out in zip(costs, found, strict=True):
+        assert np.array_equal(out[out >= 0], linear_sum_assignment(cost)[1])
+    peers = {
+        "SciPy": time_peer(lambda: [linear_sum_assignment(cost) for cost in costs], 3),
+        "lapx": time_peer(
+            lambda: [lap.lapjvs(cost, extend_cost=rows != columns, return_cost=False) for cost in costs], 3
+        ),
+    }
+    for name, timing in peers.items():
+        report(f"assignment, {problems} of {rows} x {columns}", ours, name, timing, "equal pairs")
+
+
+def main() -> None:
+    parts = sys.argv[1:] or ["solver", "match", "lift", "propose"]
+    with tempfile.TemporaryDirectory() as folder:
+        work = Path(folder)
+        if "solver" in parts:
+            for shape in ((50, 50, 500), (900, 30, 100), (500, 500, 10), (2000, 2000, 1)):
+                bench_solver(*shape)
+        if "match" in parts:
+            for scenes, count in ((1000, 50), (60, 500), (1, 5000)):
+                bench_match(work, scenes, count)
+        if "lift" in parts:
+            bench_lift(need_samples() / "sunrgbd", work)
+        if "propose" in parts:
+            bench_proposals(need_samples(), work)
+
+
+if __name__ == "__main__":
+    main()
