@@ -56,33 +56,61 @@ def differences(ours: tuple[Any, Any], theirs: tuple[Any, Any]) -> tuple[float, 
     return float(gaps.min(1).max()), float(np.abs(ours[1] - theirs[1][gaps.argmin(1)]).max())
 
 
-def peer_seconds(model: Path, files: list[bytes], device: str, dtype: Any, batch: int) -> Timing:
-    """The names are embedded beforehand, and resizing is by torchvision where that is installed."""
-    reference = Reference(model)
-    owl = reference.model.to(device, dtype)
-    texts = owl.owlvit.get_text_features(**reference.tokens(NAMES).to(device)).pooler_output
-    processor = transformers.OwlViTImageProcessor(size=reference.processor.size)
+class ImageSide(torch.nn.Module):
+    """From pixels to each patch's best score and box, with the names embedded beforehand."""
+
+    def __init__(self, reference: Reference) -> None:
+        super().__init__()
+        self.owl = reference.model
+        self.register_buffer("texts", torch.from_numpy(reference.text_vectors(NAMES)))
+
+    def forward(self, pixels: Any) -> tuple[Any, Any]:
+        grid = self.owl.image_embedder(pixels)[0]
+        features = grid.flatten(1, 2)
+        logits = self.owl.class_predictor(features, self.texts.expand(len(pixels), -1, -1))[0]
+        return logits.sigmoid().amax(-1), self.owl.box_predictor(features, grid)
+
+
+def time_frames(network: Any, files: list[bytes], batch: int, device: str = "cpu") -> Timing:
+    """Resizing is by torchvision where that is installed."""
+    processor = transformers.OwlViTImageProcessor()
     where = {"device": device} if device == "cuda" else {}
 
     def work(some: list[bytes]) -> None:
         for first in range(0, len(some), batch):
             images = [Image.open(io.BytesIO(file)).convert("RGB") for file in some[first : first + batch]]
-            pixels = processor(images, return_tensors="pt", **where).pixel_values.to(device, dtype)
-            grid = owl.image_embedder(pixels)[0]
-            features = grid.flatten(1, 2)
-            scores = owl.class_predictor(features, texts.expand(len(images), -1, -1))[0].sigmoid().amax(-1)
-            owl.box_predictor(features, grid)[scores > 0.05].cpu()
+            scores, boxes = network(processor(images, return_tensors="pt", **where).pixel_values)
+            boxes[scores > 0.03].tolist()
 
     with torch.inference_mode():
         work(files[: batch if device == "cuda" else 1])
         return Timing(time_peer(lambda: work(files)).seconds / len(files))
 
 
+def peer_seconds(model: Path, files: list[bytes], device: str, dtype: Any, batch: int) -> Timing:
+    network = ImageSide(Reference(model)).to(device, dtype)
+    return time_frames(lambda pixels: network(pixels.to(device, dtype)), files, batch, device)
+
+
+def beside_onnx(ours: Timing, model: Path, files: list[bytes], folder: Path) -> None:
+    import onnxruntime
+    from onnxruntime.quantization import quantize_dynamic
+
+    plain, small = folder / "float32.onnx", folder / "int8.onnx"
+    example = (torch.zeros(1, 3, 768, 768),)
+    torch.onnx.export(ImageSide(Reference(model)), example, plain, input_names=["pixels"], dynamo=False)
+    quantize_dynamic(plain, small, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=True)
+    for path, note in [(plain, ""), (small, "its label AP is not measured")]:
+        run = onnxruntime.InferenceSession(path).run
+        peer = time_frames(lambda pixels, run=run: run(None, {"pixels": pixels.numpy()}), files, 1)
+        report("ov2d-detect, a frame", ours, f"ONNX Runtime, {path.stem}", peer, note)
+
+
 def per_frame(timing: Timing, frames: int) -> Timing:
     return Timing(timing.seconds / frames, timing.peak_mb)
 
 
-def on_cpu(folder: Path, frames: int) -> None:
+def on_cpu(folder: Path, frames: int, onnx: bool) -> None:
     from huggingface_hub import snapshot_download
 
     data = need_samples() / "sunrgbd"
@@ -108,6 +136,8 @@ def on_cpu(folder: Path, frames: int) -> None:
     )
     name = "transformers, batches of 4, " + ("bfloat16" if native else "float32")
     report("ov2d-detect, a frame", ours, name, best, "" if native else "this CPU has no bfloat16")
+    if onnx:
+        beside_onnx(ours, model, files[:4], folder)
 
 
 def check_gpu(folder: Path, model: Path, *options: object) -> None:
@@ -147,10 +177,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--frames", type=int, help="default: 40 on a CPU, 2000 on a GPU")
+    parser.add_argument("--onnx", action="store_true", help="also time ONNX Runtime, in a minute more")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         (Path(temporary) / "names.txt").write_text("\n".join(NAMES))
         if arguments.device == "cuda":
             on_gpu(Path(temporary), arguments.frames or 2000)
         else:
-            on_cpu(Path(temporary), arguments.frames or 40)
+            on_cpu(Path(temporary), arguments.frames or 40, arguments.onnx)

@@ -16,8 +16,8 @@ from PIL import Image
 from pretrained import Reference, save_random
 from safetensors.torch import load_file, save_file
 
-NAMES = ["chair", "night stand", "tv"]
-VOCAB = "[chair, {name: bedside, prompt: night stand}, tv]"
+NAMES = ["chair", "night stand", "sofa"]
+VOCAB = "[chair, {name: bedside, prompt: night stand}, sofa]"
 ALL_PATCHES = ["--min-score", 0, "--nms-iou", 1, "--max-detections", 9999]
 WALL_M, FOCAL = 2.0, 50.0
 
@@ -338,3 +338,6 @@ def test_real_frame(run, detect, real, real_reference, samples, tmp_path):
     image = Image.open(samples / "sunrgbd/SUNRGBD/kv1/NYUdata/NYU0003/image/NYU0003.jpg")
     found = detect(tmp_path / "scenes.h5", real, "--exact", *ALL_PATCHES)
     assert_agrees(found, *visible(*real_reference.detect(image, NAMES), image.size), 2, 0.02)
+
+    quick = detect(tmp_path / "scenes.h5", real)
+    assert quick["label"][0] == found["label"][0] and iou(quick["box"][0], found["box"][0]) > 0.5
