@@ -73,7 +73,7 @@ OvVocab *ov_vocab_new(int n)
 {
     OvVocab *vocab = g_new0(OvVocab, 1);
 
-    vocab->classes = g_new0(OvClass, (size_t)n);
+    vocab->classes = g_new0(OvClass, (size_t)n + 1); /* never NULL */
     vocab->n = n;
     vocab->by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     vocab->by_truth = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

@@ -102,7 +102,7 @@ static gboolean read_group(OvVocab *vocab, const char *group, json_t *list, GErr
         return ov_fail(error, "expected the keys 'base' and 'novel', found '%.40s'", group);
     if (!json_is_array(list) && !json_is_null(list))
         return ov_fail(error, "%s: expected a list, such as [chair, table]", group);
-    vocab->classes = g_renew(OvClass, vocab->classes, (size_t)vocab->n + json_array_size(list));
+    vocab->classes = g_renew(OvClass, vocab->classes, (size_t)vocab->n + json_array_size(list) + 1);
     json_array_foreach (list, i, node) {
         if (json_is_null(node))
             continue;
