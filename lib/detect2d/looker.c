@@ -13,7 +13,7 @@
 /* Rises whenever the same model, settings and image would give other regions. */
 #define CACHE_VERSION 1
 
-/* The one model on which fewer patches and int8 are known to keep label AP, and how many patches. */
+/* The one model on which fewer patches and int8 are known to keep novel label AP, and how many patches. */
 #define MEASURED_MODEL "owlvit:3d693b342726661b"
 #define MEASURED_PATCHES 300
 
