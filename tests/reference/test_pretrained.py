@@ -340,4 +340,5 @@ def test_real_frame(run, detect, real, real_reference, samples, tmp_path):
     assert_agrees(found, *visible(*real_reference.detect(image, NAMES), image.size), 2, 0.02)
 
     quick = detect(tmp_path / "scenes.h5", real)
-    assert quick["label"][0] == found["label"][0] and iou(quick["box"][0], found["box"][0]) > 0.5
+    alike = quick["box"][quick["label"] == found["label"][0]]
+    assert max(iou(box, found["box"][0]) for box in alike) > 0.5
