@@ -14,6 +14,7 @@ $(BUILD)/obj/%.$1.o: %.c
 	@$$(CC) $$(OV_CPPFLAGS) -DOV_ISA=$1 $$(OV_CFLAGS) $(CPU_FLAGS_$1) $$(WARNINGS) -MMD -MP -c $$< -o $$@
 endef
 
-ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),)
+# There may be no compiler yet, when `make setup` is about to install it.
+ifneq ($(filter x86_64%,$(shell $(CC) -dumpmachine 2>/dev/null || uname -m)),)
 $(foreach isa,avx2 avx512,$(eval $(call cpu_build,$(isa))))
 endif
