@@ -90,6 +90,16 @@ retrain() {
     run -1 grep requeueing out/logs/model.h5.log
 }
 
+@test "the next run cancels the job of a run that was killed" {
+    retrain 'train3d: {epochs: 5000, width: 8}'
+    setsid ov3d train LAUNCH=slurm OUT=out &
+    eventually running
+    kill -KILL -- "-$!"
+    queued
+    ov3d discover OUT=out
+    idle
+}
+
 @test "the whole DAG runs in one allocation, and goes on after a signal" {
     printf 'train3d: {epochs: 60, width: 8}\n' >config.yaml
     sbatch --cpus-per-task=2 "$JOB" ov3d -j2 eval CONFIG=config.yaml OUT=out
