@@ -1,0 +1,24 @@
+# What building and running ov3d needs, without root: see docs/install.md.
+name: ov3d
+channels: [conda-forge, nodefaults]
+dependencies:
+  - c-compiler
+  - make
+  - pkg-config
+  - glib
+  - hdf5
+  - yaml
+  - jansson
+  - yajl
+  - libcurl
+  - libjpeg-turbo
+  - libpng
+  - libdeflate
+  - cairo
+  - three.js=122
+  - help2man
+  # The pkg-config files of the libraries above name these.
+  - zlib
+  - expat
+  - freetype
+  - xorg-xorgproto
