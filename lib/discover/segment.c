@@ -13,6 +13,8 @@
 
 enum { MIN_POINTS = 12, MAX_CUTS = 10 };
 
+/* Further from the origin, float32 cannot place a point to a centimetre. */
+static const float RANGE_M = 1e5f;
 static const float THIN_M = 0.035f;
 static const float COARSEST_M = 0.1f;
 static const float FINEST_M = 0.04f;
@@ -140,10 +142,25 @@ static float floor_of(const float *xyz, size_t count)
     return isnan(floor_z) ? ov_height_quantile(xyz, count, LOWEST_QUANTILE) : floor_z;
 }
 
+/* Moves the points that are within range to the front, and returns how many there are. */
+static size_t keep_in_range(OvPoints *points)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < points->n; i++) {
+        const float *p = points->xyz[i];
+
+        if (fabsf(p[0]) + fabsf(p[1]) + fabsf(p[2]) < RANGE_M)
+            memmove(points->xyz[kept++], p, sizeof *points->xyz);
+    }
+    return kept;
+}
+
 GArray *ov_segment(OvPoints *points, const OvProtocol *shape)
 {
     Room room = {.shape = shape, .proposals = ov_labels_new()};
 
+    points->n = keep_in_range(points);
     if (points->n == 0)
         return room.proposals;
     float *xyz = *points->xyz;

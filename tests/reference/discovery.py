@@ -116,7 +116,7 @@ def frame_points(scenes: dict[str, Array], frame: int) -> Array:
 
 
 def detection_points(scenes: dict[str, Array], found: dict[str, Array]) -> Iterator[tuple[int, Array]]:
-    """Each detection's row, and the points in its box. Scenes are single frames whose images are of one size."""
+    """Each detection's row and the points in its box, for single frames with depth as large as colour."""
     for frame in range(len(found["frames"])):
         points = frame_points(scenes, frame)
         for row in range(*found["offsets"][frame : frame + 2]):
