@@ -163,9 +163,12 @@ detect: predictions.h5 truth.h5 $(VOCABULARY)
 frames: frames/index.json
 	echo "Frames: $$OUT/frames" >&2
 
+# People keep their own results in frames/ too, so only what is exported is replaced.
 frames/index.json: scenes.h5 $(VOCABULARY) $(call stamp,frames)
-	rm -rf frames
-	$(run) scene-export $< $(WITH_VOCAB) $(ALONE) -o frames
+	rm -rf .work/frames frames/{images,depth,index.json}
+	mkdir -p frames
+	$(run) scene-export $< $(WITH_VOCAB) $(ALONE) -o .work/frames
+	mv .work/frames/{images,depth,index.json} frames
 
 SHOWN := $(if $(weights),predictions.h5,$(filter-out detections.h5,$(STAGES)) labels.h5)
 SEEN := $(if $(weights),,$(filter detections.h5,$(STAGES)))

@@ -108,3 +108,11 @@ dag() {
     grep -Fx '| LLM_MODEL (needs LLM_MODEL) | not run |' scores
     [ "$(box-cat table/the-shipped-table/seed0/base.h5 | wc -l)" = 1 ]
 }
+
+@test "exported frames come back as detections, and a new export keeps other files" {
+    dag frames
+    echo '[{"image_id": 1, "category_id": 1, "score": 0.5, "bbox": [20, 20, 40, 40]}]' >'out dir/frames/results.json'
+    dag discover frames DETECTIONS='out dir/frames/results.json' INDEX="$(cp 'out dir/frames/index.json' . && echo index.json)"
+    grep -q '^ov2d-import: 1 detections in 16 of 16 frames' messages
+    [[ $steps == *scene-export* && -s 'out dir/frames/results.json' ]]
+}
