@@ -1,5 +1,6 @@
 """scene-import on own captures: every layout, and what it must find or ask for."""
 
+import h5py
 import numpy as np
 import pytest
 import rgbd
@@ -332,3 +333,10 @@ def test_gravity_of_real_frames_without_poses(importer, samples, folder):
     ups = {frame.name: -np.loadtxt(next(frame.glob("extrinsics/*")))[1, :3] for frame in frames}
     cosines = [pose[2, :3] @ ups[name] for pose, name in zip(found.poses, found.frames, strict=True)]
     assert len(cosines) >= 22 and np.quantile(cosines, 0.1) > np.cos(np.radians(3))
+
+
+def test_a_kitchen_with_wall_cupboards_is_upright(run, samples, tmp_path):
+    mesh = samples / "scannet/scans/scene0003_00/scene0003_00_vh_clean_2.ply"
+    run("scene-import", mesh, "-o", tmp_path / "scenes.h5")
+    with h5py.File(tmp_path / "scenes.h5") as scenes:
+        assert scenes["world_from_source"][0].reshape(4, 4)[2, 2] > 0.999
