@@ -88,8 +88,8 @@ static size_t alignment(const float *xyz, size_t count, float yaw)
         const float x = xyz[3 * i] - xyz[0], y = xyz[3 * i + 1] - xyz[1];
         const float place[2] = {c * x + s * y, c * y - s * x};
 
-        for (int k = 0; k < 2; k++)
-            pairs += strips[k][(unsigned)(CLAMP(place[k], -far, far) + far) % YAW_BINS]++;
+        for (int k = 0; k < 2; k++) /* unlike CLAMP, this lets no NaN through */
+            pairs += strips[k][(unsigned)(MIN(MAX(place[k], -far), far) + far) % YAW_BINS]++;
     }
     return pairs;
 }
