@@ -60,5 +60,5 @@ $(SHARE):
 clean:
 	rm -rf $(BUILD)
 
-include tests/tests.mk $(wildcard pipelines/targets.mk pipelines/dist.mk pipelines/install.mk)
+include tests/tests.mk tests/sanitize.mk $(wildcard pipelines/targets.mk pipelines/dist.mk pipelines/install.mk)
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -43,5 +43,5 @@ setup-mpi:
 # `make -j setup demo` must not compile before the libraries are there.
 ifneq ($(filter setup,$(MAKECMDGOALS)),)
 $(LIB_OBJECTS) $(TOOL_NAMES:%=$(BUILD)/obj/tools/%.o) $(VENV)/bin/python: | setup
-$(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/*/*.c)): | setup
+$(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/*/*.c)) fuzz test-sanitized: | setup
 endif

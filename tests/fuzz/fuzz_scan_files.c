@@ -7,9 +7,7 @@
 #include "formats/scans/load.h"
 #include "formats/scans/source.h"
 #include "formats/sunrgbd/meta.h"
-
-#include <sys/mman.h>
-#include <unistd.h>
+#include "fuzz.h"
 
 enum {
     PLY,
@@ -26,14 +24,6 @@ enum {
     SUN_SPLIT,
     N_READERS
 };
-
-/* A path that lasts until its descriptor is closed. */
-static char *hold(int *file, const void *data, size_t size)
-{
-    *file = memfd_create("fuzz", 0);
-    g_assert(write(*file, data, size) == (ssize_t)size);
-    return g_strdup_printf("/proc/self/fd/%d", *file);
-}
 
 static gboolean read_objects(OvScan *scan, const char *path, gboolean is_segments)
 {

@@ -164,7 +164,8 @@ static void a_faulty_op_is_caught(void **state)
     assert_non_null(strstr(unwritten->message, "differs from the CPU"));
 }
 
-int main(void)
+/* An argument picks tests by name, with * and ?. */
+int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(gradients_match_finite_differences),
@@ -176,5 +177,6 @@ int main(void)
         cmocka_unit_test(a_faulty_op_is_caught),
     };
 
+    cmocka_set_test_filter(argv[1]);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
