@@ -75,7 +75,7 @@ gboolean ov_parallel(const OvJob *job, size_t first, size_t end, GError **error)
     g_autoptr(OvProgress) progress = job->what ? ov_progress_new(job->what, end - first) : NULL;
     Queue queue = {job, .next = first, .emitted = first, end, slots, n_slots, .progress = progress};
 
-    if (end - first > 1) {
+    if (end - first > 1) { // NOLINT(bugprone-branch-clone): the pragma is the difference
 #pragma omp parallel
         serve(&queue);
     } else {

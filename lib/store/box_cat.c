@@ -125,7 +125,7 @@ static OvBoxes *filter(const OvBoxes *boxes, const OvBoxCat *options, const OvSc
 static void add_moved(OvBoxes *moved, const OvBoxes *boxes, size_t row, const OvRigid *target_from_world)
 {
     const OvBox *box = &boxes->box[row];
-    const double c = cos(box->yaw), s = sin(box->yaw);
+    const double c = cos((double)box->yaw), s = sin((double)box->yaw);
     const OvRigid world_from_box = {{{c, -s, 0, box->x}, {s, c, 0, box->y}, {0, 0, 1, box->z}}};
     const OvRigid target_from_box = ov_rigid_compose(target_from_world, &world_from_box);
     const double(*m)[4] = target_from_box.m;

@@ -37,7 +37,7 @@ static void match(const float *numbers, size_t count)
 static void lift(const float *numbers, size_t count)
 {
     enum { SIDE = 16 };
-    const OvCamera camera = {SIDE, SIDE, SIDE, SIDE, SIDE / 2, SIDE / 2};
+    const OvCamera camera = {SIDE, SIDE, SIDE, SIDE, SIDE / 2.0f, SIDE / 2.0f};
     const OvFrame frame = {.world_from_cam = {{{1, 0, 0, 0}, {0, 0, 1, 0}, {0, -1, 0, 0}}},
                            .color_from_depth = OV_RIGID_IDENTITY,
                            .color = camera,

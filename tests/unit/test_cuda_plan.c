@@ -16,6 +16,13 @@ static int32_t any_size(OvRandom *random, int bits)
     return 1 + (int32_t)ov_random_below(random, ((size_t)1 << (1 + ov_random_below(random, bits))) - 1);
 }
 
+static uint32_t quarter_of_the_bits(OvRandom *random)
+{
+    const uint64_t bits = ov_random_bits(random);
+
+    return (uint32_t)(bits & bits >> 32);
+}
+
 static void divider_divides(void **state)
 {
     OvRandom random = ov_random(0, "divider", 0);
@@ -53,8 +60,7 @@ static void steps_are_those_with_a_tap_in_use(void **state)
     for (int n = 0; n < TRIES; n++) {
         const int taps = 1 + (int)ov_random_below(&random, 27), channels = OV_VECTOR * any_size(&random, 6);
         const int steps = (int)ov_ceil_div(taps * channels, OV_LINE);
-        const uint32_t used =
-            (uint32_t)(ov_random_bits(&random) & ov_random_bits(&random)) & ((1U << taps) - 1);
+        const uint32_t used = quarter_of_the_bits(&random) & ((1U << taps) - 1);
         int next = ov_conv_next_step(0, steps, used, ov_divider(channels));
 
         for (int step = 0; step < steps; step++) {
