@@ -120,7 +120,7 @@ retrain() {
 
 @test "training runs on two ranks" {
     [ -e "$OV3D_BUILD/lib/ov3d-mpi.so" ] || skip 'no MPI module'
-    retrain 'train3d: {epochs: 2, width: 8}' 'resources: {train3d: {ntasks: 2, cpus-per-task: 1}}'
+    retrain 'train3d: {epochs: 2, width: 8, batch: 2}' 'resources: {train3d: {ntasks: 2, cpus-per-task: 1}}'
     ov3d train LAUNCH=slurm OUT=out
     grep '2 ranks' out/logs/model.h5.log
 }
