@@ -6,8 +6,6 @@
 namespace
 {
 
-__device__ bool code_has_wgmma = HAS_WGMMA; // tells the host which build the driver has loaded
-
 // A block's piece of work.
 struct Item {
     int gathered, plain, part;
@@ -268,7 +266,10 @@ void launch_ring(Gpu *gpu, Kernel kernel, const Gathered &op, const OvMatrix &pl
 
 void tensor_conv_prepare(Gpu *gpu)
 {
-    gpu->check(cudaMemcpyFromSymbol(&gpu->has_wgmma, code_has_wgmma, sizeof gpu->has_wgmma));
+    constexpr int HOPPER = 90;
+    cudaFuncAttributes attributes = {};
+    gpu->check(cudaFuncGetAttributes(&attributes, conv_kernel<OV_LINE>));
+    gpu->has_wgmma = attributes.ptxVersion == HOPPER;
     for (int width = OV_LINE; width <= widest(gpu); width *= 2)
         with_shape(gpu, width, [&](auto shape) {
             using Shape = decltype(shape);

@@ -152,6 +152,10 @@ __device__ inline void publish_copies()
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
+#elif __CUDA_ARCH__ == 900 // which the host would take for the code above
+
+#error "for Hopper, CUDA_TARGETS needs arch=compute_90a,code=sm_90a"
+
 #else // The same on Ampere's instructions, which finish at once.
 
 constexpr bool HAS_WGMMA = false;
