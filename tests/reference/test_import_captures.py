@@ -340,3 +340,12 @@ def test_a_kitchen_with_wall_cupboards_is_upright(run, samples, tmp_path):
     run("scene-import", mesh, "-o", tmp_path / "scenes.h5")
     with h5py.File(tmp_path / "scenes.h5") as scenes:
         assert scenes["world_from_source"][0].reshape(4, 4)[2, 2] > 0.999
+
+
+@pytest.mark.parametrize("source, roll", [(np.eye(4), np.pi / 2), (Y_UP, -np.pi / 2)])
+def test_a_sideways_camera_that_does_not_pan_is_asked_about(importer, folder, source, roll):
+    """The other roll in each makes a wall face +y or +z, which is just what an upright capture shows."""
+    sliding = [rgbd.look([x - 1, -1.5, 1.4], [x, 0, 0.9]) for x in (-0.2, 0, 0.2)]
+    write_plain(folder, source, [pose @ rigid([0, 0, roll]) for pose in sliding])
+    write(folder / "capture.yaml", "depth_scale: 1000\nposes: camera-to-world")
+    assert "give up" in importer.refuses(folder)

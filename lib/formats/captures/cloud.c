@@ -13,8 +13,7 @@ static const double LEVEL = 0.95;         /* cosine */
 static const double MIN_FLOOR_SHARE = 0.03, TALLEST_M = 6, LARGEST_M = 300;
 static const double LOWEST_STOREY_M = 2, STOREY_BONUS = 0.1;
 /* Nearly all files have +z or +y up. So those need less of a lead, and gain if they convince on their own. */
-static const double USUAL_LEAD = 0.05, UNUSUAL_LEAD = 0.2, CONVINCING = 0.2, USUAL_BONUS = 0.1,
-                    NEAR_AXIS = 0.99;
+static const double USUAL_LEAD = 0.05, UNUSUAL_LEAD = 0.2, CONVINCING = 0.2, USUAL_BONUS = 0.1;
 
 /* Sums over a voxel's points, measured from the first. */
 typedef struct {
@@ -152,11 +151,6 @@ static double rate_as_up(const Patches *patches, const Extent extents[3], Extent
            (is_storey(extents, height) ? STOREY_BONUS : 0);
 }
 
-static gboolean is_usual(OvVector up)
-{
-    return up.z > NEAR_AXIS || up.y > NEAR_AXIS;
-}
-
 static gboolean choose_up(OvVector *up, const Patches *patches, GError **error)
 {
     OvVector first = ov_fit_vertical(patches->normals, (OvVector){0, 0, 1}, G_PI / 2).direction;
@@ -172,7 +166,7 @@ static gboolean choose_up(OvVector *up, const Patches *patches, GError **error)
         Extent candidate = k % 2 ? flipped : given;
         double rating = rate_as_up(patches, extents, candidate);
 
-        rating += rating > CONVINCING && is_usual(candidate.direction) ? USUAL_BONUS : 0;
+        rating += rating > CONVINCING && ov_up_is_usual(candidate.direction) ? USUAL_BONUS : 0;
         next = MAX(next, MIN(best, rating));
         if (rating > best) {
             best = rating;
@@ -180,7 +174,7 @@ static gboolean choose_up(OvVector *up, const Patches *patches, GError **error)
         }
     }
     *up = ov_snap_to_axis(*up);
-    return best - next >= (is_usual(*up) ? USUAL_LEAD : UNUSUAL_LEAD) ||
+    return best - next >= (ov_up_is_usual(*up) ? USUAL_LEAD : UNUSUAL_LEAD) ||
            ov_fail(error, "no one direction has a floor with the furniture on it");
 }
 

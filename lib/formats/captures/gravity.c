@@ -14,6 +14,7 @@ static const double MANY_OPPOSED = 0.15;
 /* Panning leaves the camera's most upright axis steadiest. An image's up that is less steady than its side by
  * the first is in doubt, and below the second it is certainly not up. */
 static const double STEADINESS_MARGIN = 0.02, UNSTEADY = 0.7;
+static const double NEAR_AXIS = 0.99, ROUGHLY_ALONG = 0.9; /* cosines */
 
 static OvVector column(const OvRigid *pose, int k)
 {
@@ -94,6 +95,11 @@ static gboolean up_from_sideways(OvVector *up, const GArray *normals, OvVector a
             ov_fail(error, "the camera was held sideways and saw little floor"));
 }
 
+gboolean ov_up_is_usual(OvVector up)
+{
+    return up.z > NEAR_AXIS || up.y > NEAR_AXIS;
+}
+
 gboolean ov_up_from_views(OvVector *up, const GArray *views, OvVector usual, GError **error)
 {
     g_autoptr(GArray) normals = g_array_new(FALSE, FALSE, sizeof(OvVector));
@@ -123,6 +129,10 @@ gboolean ov_up_from_views(OvVector *up, const GArray *views, OvVector usual, GEr
         ov_fit_vertical(normals, ov_unit(ov_add_scaled(top, back, tan(USUAL_PITCH))), SEARCH_ANGLE);
 
     *up = fit.direction;
+    /* Without a pan a wall passes for the floor. The hint is then the poses' own z or y across the image. */
+    if (ov_length(top) < ov_length(right) + STEADINESS_MARGIN && !ov_up_is_usual(*up) &&
+        MAX(fabs(right.y), fabs(right.z)) > ROUGHLY_ALONG)
+        return ov_fail(error, "the camera may have been held sideways");
     return check_fit(&fit, error) && (fit.opposed < MAX(2 * fit.facing, MANY_OPPOSED) ||
                                       ov_fail(error, "the camera may have been held upside down"));
 }

@@ -23,3 +23,6 @@ char *ov_up_describe(OvVector up);
 
 /* How many clockwise quarter turns would stand the cameras' images upright, in a world whose z is up. */
 int ov_quarter_turns(const OvScan *scan);
+
+/* Whether it is near +z or +y, as in nearly all files. */
+gboolean ov_up_is_usual(OvVector up);
