@@ -50,6 +50,7 @@ SCENES := $(main_folder)/%.h5
 
 VOCABULARY := $(if $(vocab),vocab.yaml)
 WITH_VOCAB := $(VOCABULARY:%=--vocab %)
+has_boxes = box-cat $1 --vocab vocab.yaml --truth $2 | tail -n +2 | grep -q '[^,]$$'
 
 vocab.yaml: $(call stamp,vocab)
 	llm-hier "$$VOCAB" $${LLM_URL:+--url "$$LLM_URL" --model "$$LLM_MODEL"} $(ALONE) \
@@ -79,7 +80,7 @@ $(call shards,detections): $(DETECTED): $(SCENES) vocab.yaml $(call stamp,detect
 	$(run) ov2d-detect $< --partial --vocab vocab.yaml $${IMAGE_CACHE:+--cache "$$IMAGE_CACHE"} $(ON_DEVICE) $(SHARE) -o $@
 
 detections.h5: scenes.h5 $(call shards,detections)
-	ov2d-import $^ -o $@
+	ov2d-import --quiet $^ -o $@
 endif
 
 $(call shards,lifted): .work/lifted/%.h5: $(SCENES) $(DETECTED) vocab.yaml $(call stamp,lifted)
@@ -127,8 +128,13 @@ endif
 
 NOVEL := $(if $(filter none,$(labels)),,labels.h5)
 
-# The scored split is imported first, so that a fault in it shows before hours of training.
-model.h5: scenes.h5 base.h5 $(NOVEL) classes.h5 $(call stamp,model) $(call stamp,labels) | $(if $(scored),eval/truth.h5)
+# A fault in the scored split should show before hours of training.
+.work/scorable: eval/truth.h5 vocab.yaml
+	$(call has_boxes,$<) || { echo "ov3d: EVAL_SPLIT=$$EVAL_SPLIT has no truth for these classes;" \
+		"give it with TRUTH=FILE, or run train instead of eval" >&2 && false; }
+	touch $@
+
+model.h5: scenes.h5 base.h5 $(NOVEL) classes.h5 $(call stamp,model) $(call stamp,labels) | $(if $(scored),.work/scorable)
 	$(run) train3d $< --base base.h5 $(NOVEL:%=--novel %) --classes classes.h5 --log losses.csv \
 		--tensorboard tensorboard $(ON_DEVICE) $(ALONE) -o $@
 
@@ -142,7 +148,6 @@ endif
 
 # Goals
 
-has_boxes = box-cat $1 $(WITH_VOCAB) $(if $(vocab),--truth) $2 | tail -n +2 | grep -q '[^,]$$'
 # Labels are scored on the classes that discovery is left to find, and on the scenes that it saw.
 LABEL_SCORING := --vocab vocab.yaml --only novel --listed-scenes
 
@@ -158,7 +163,7 @@ eval: predictions.h5 eval/truth.h5 | $(filter discover,$(MAKECMDGOALS))
 
 detect: predictions.h5 truth.h5 $(VOCABULARY)
 	echo "Predictions: $$OUT/predictions.h5" >&2
-	if $(call has_boxes,truth.h5); then eval-ap truth.h5 $< $(WITH_VOCAB) $(ALONE); fi
+	if $(if $(vocab),$(call has_boxes,truth.h5),false); then eval-ap truth.h5 $< $(WITH_VOCAB) $(ALONE); fi
 
 frames: frames/index.json
 	echo "Frames: $$OUT/frames" >&2

@@ -116,3 +116,11 @@ dag() {
     grep -q '^ov2d-import: 1 detections in 16 of 16 frames' messages
     [[ $steps == *scene-export* && -s 'out dir/frames/results.json' ]]
 }
+
+@test "eval without truth to score stops before training" {
+    echo '[{name: chair, truth: [throne]}]' >vocab.yaml
+    cp -r "$ROOMS" rooms
+    sed -i 's/,chair,/,seat,/' rooms/boxes.csv
+    run -2 ov3d eval DATASET=synthetic DATA=rooms VOCAB=vocab.yaml OUT=out
+    [[ $output == *'EVAL_SPLIT=val has no truth'* && $output != *'+ train3d'* ]]
+}
