@@ -1,6 +1,7 @@
 #include "base/path.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 char *ov_path_real_folder(const char *path)
 {
@@ -26,4 +27,11 @@ char *ov_path_relative(const char *path, const char *folder)
     g_autofree char *rest = g_strjoinv("/", to + shared);
 
     return g_string_free(g_string_append(relative, rest), FALSE);
+}
+
+gboolean ov_path_has_ending(const char *path, const char *ending)
+{
+    size_t length = strlen(path), n = strlen(ending);
+
+    return length >= n && g_ascii_strcasecmp(path + length - n, ending) == 0;
 }

@@ -1,5 +1,7 @@
 #include "eval/stage.h"
 
+#include "formats/files.h"
+
 static void stage_free(void *data)
 {
     OvStage *stage = data;
@@ -14,11 +16,9 @@ static void stage_free(void *data)
 
 static char *stem_of(const char *path)
 {
-    char *name = g_filename_display_basename(path), *dot = strrchr(name, '.');
+    g_autofree char *stem = ov_path_stem(path);
 
-    if (dot && dot > name)
-        *dot = '\0';
-    return name;
+    return g_filename_display_name(stem);
 }
 
 static char *name_among(char *const *paths, size_t index)

@@ -1,3 +1,4 @@
+#include "base/path.h"
 #include "base/text.h"
 #include "base/tree.h"
 #include "formats/collector.h"
@@ -38,7 +39,7 @@ static gboolean read_text_names(GPtrArray *names, const char *path, GError **err
 GArray *ov_collect_yolo_names(OvCollector *collector, const char *path, GError **error)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    gboolean yaml = g_regex_match_simple("\\.ya?ml$", path, G_REGEX_CASELESS, 0);
+    gboolean yaml = ov_path_has_ending(path, ".yaml") || ov_path_has_ending(path, ".yml");
 
     if (!(yaml ? read_yaml_names : read_text_names)(names, path, error))
         return NULL;

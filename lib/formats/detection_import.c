@@ -1,6 +1,7 @@
 #include "formats/detection_import.h"
 
 #include "base/input.h"
+#include "base/path.h"
 
 #include <fts.h>
 #include <string.h>
@@ -15,13 +16,6 @@ typedef struct {
     GArray *yolo_labels;
     size_t n_inputs;
 } Import;
-
-static gboolean has_extension(const char *path, const char *extension)
-{
-    const char *dot = strrchr(path, '.');
-
-    return dot && g_ascii_strcasecmp(dot, extension) == 0;
-}
 
 static gboolean same_names(const OvNames *a, const OvNames *b)
 {
@@ -110,9 +104,9 @@ static gboolean collect_folder(Import *import, char *folder, GError **error)
             return ov_fail(error, "%s: %s", path, g_strerror(entry->fts_errno));
         if (entry->fts_info != FTS_F || entry->fts_name[0] == '.' || g_str_equal(entry->fts_name, names_file))
             continue;
-        if (has_extension(path, ".txt") && !collect_yolo(import, path, below, error))
+        if (ov_path_has_ending(path, ".txt") && !collect_yolo(import, path, below, error))
             return FALSE;
-        if (has_extension(path, ".json")) {
+        if (ov_path_has_ending(path, ".json")) {
             /* Grounded-SAM 1 calls every file mask.json, so its folder has the image's name. */
             g_autofree char *image =
                 g_str_equal(entry->fts_name, "mask.json") ? g_path_get_dirname(below) : g_strdup(below);
@@ -140,14 +134,14 @@ static gboolean collect(Import *import, char *input, GError **error)
     const OvDetectionsInfo *info = ov_collector_info(import->collector);
     g_autofree char *name = g_path_get_basename(input);
 
-    if (ov_h5_is_hdf5(input) || has_extension(input, ".h5"))
+    if (ov_h5_is_hdf5(input) || ov_path_has_ending(input, ".h5"))
         return collect_own(import, input, error);
     if (info->class_scores || info->vector_width)
         return ov_fail(error, "%s: expected a detections file like the first input, found another format",
                        input);
     if (g_file_test(input, G_FILE_TEST_IS_DIR))
         return collect_folder(import, input, error);
-    if (has_extension(input, ".txt"))
+    if (ov_path_has_ending(input, ".txt"))
         return collect_yolo(import, input, name, error);
     if (is_grounded_sam(input))
         return ov_collect_grounded_sam(import->collector, input, name, error);

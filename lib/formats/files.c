@@ -1,5 +1,6 @@
 #include "formats/files.h"
 
+#include "base/path.h"
 #include "base/text.h"
 
 #include <string.h>
@@ -51,7 +52,7 @@ static gboolean has_ending(const char *name, const char *const *endings)
     size_t length = strlen(name);
 
     for (; *endings; endings++)
-        if (length > strlen(*endings) && g_ascii_strcasecmp(name + length - strlen(*endings), *endings) == 0)
+        if (length > strlen(*endings) && ov_path_has_ending(name, *endings))
             return TRUE;
     return FALSE;
 }

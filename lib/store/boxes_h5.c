@@ -1,6 +1,6 @@
 #include "store/boxes.h"
 
-#include <string.h>
+#include "base/path.h"
 
 #define KIND "boxes"
 #define VERSION 1
@@ -102,9 +102,7 @@ static void write_column(OvH5 *file, const OvBoxes *boxes, const OvColumn *colum
 
 gboolean ov_boxes_write(const OvBoxes *boxes, const char *path, GError **error)
 {
-    const char *extension = strrchr(path, '.');
-
-    if (extension && g_ascii_strcasecmp(extension, ".csv") == 0)
+    if (ov_path_has_ending(path, ".csv"))
         return ov_boxes_write_csv(boxes, path, error);
 
     g_autoptr(OvH5) file = ov_h5_create(path, KIND, VERSION, error);
