@@ -52,7 +52,7 @@ remember_run() {
     local name
     for name in "${VARIABLES[@]}"; do
         [[ $name =~ ^(OUT|DEVICE|LAUNCH)$ ]] || printf '%s=%s\0' "$name" "${!name}"
-    done | store "$OUT/.work/variables"
+    done | (umask 077 && store "$OUT/.work/variables") # LLM_URL may hold a secret
 }
 
 apply_defaults() {

@@ -124,3 +124,9 @@ dag() {
     run -2 ov3d eval DATASET=synthetic DATA=rooms VOCAB=vocab.yaml OUT=out
     [[ $output == *'EVAL_SPLIT=val has no truth'* && $output != *'+ train3d'* ]]
 }
+
+@test "a server's address is in no file that others can read" {
+    # A dry run records the variables, and asks no server.
+    dag -n frames LLM_URL=http://user:sesame@127.0.0.1/v1 LLM_MODEL=unasked
+    [ "$(grep -rlZ sesame 'out dir' | xargs -0 stat -c %a)" = 600 ]
+}
