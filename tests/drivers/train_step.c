@@ -12,8 +12,9 @@
  *   terms, loss_options (uncertainty, matched_only, momentum, class, box and parent weights)
  *
  * With --time N it also prints, as JSON, the seconds that N steps and N inferences take on that batch, and
- * that one thread takes to make N batches. */
+ * that one thread takes to make N batches; on a CPU, also the FLOPs of one step and of one inference. */
 #include "base/tool.h"
+#include "flops.h"
 #include "models/class_head.h"
 #include "nn/tape.h"
 #include "train/run.h"
@@ -169,9 +170,9 @@ static gboolean train_on(OvRun *run, const OvBatch *batch, int steps, GError **e
     return ov_tape_sync(run->tape, error);
 }
 
-/* The first pass is not timed. */
-static gboolean time_inference(double *seconds, const OvRun *run, const OvBatch *batch, int passes,
-                               GError **error)
+/* The first pass is counted, not timed. */
+static gboolean time_inference(double *seconds, double *flops, const OvRun *run, const OvBatch *batch,
+                               int passes, GError **error)
 {
     g_autoptr(OvTape) tape = ov_tape_new(run->device, OV_INFERENCE);
     g_auto(OvOutputs) outputs = {0};
@@ -179,10 +180,13 @@ static gboolean time_inference(double *seconds, const OvRun *run, const OvBatch 
     g_autoptr(GTimer) timer = g_timer_new();
     gboolean ok = TRUE;
 
+    start_counting(run->device);
     for (int i = 0; ok && i <= passes; i++) {
         ok = ov_outputs_compute(&outputs, run->detector, tape, inputs, batch->examples, batch->scenes, error);
-        if (i == 0)
+        if (i == 0) {
+            *flops = stop_counting(run->device);
             g_timer_start(timer);
+        }
     }
     *seconds = g_timer_elapsed(timer, NULL);
     batch->preset->inputs_free(inputs);
@@ -191,11 +195,16 @@ static gboolean time_inference(double *seconds, const OvRun *run, const OvBatch 
 
 static gboolean time_steps(OvRun *run, const OvBatch *batch, int steps, GError **error)
 {
-    double inference;
+    const int warm_up = ov_device_is_gpu(run->device) ? 2 : 1;
+    double inference, inference_flops = 0;
 
-    if (!time_inference(&inference, run, batch, steps, error) || !train_on(run, batch, 2, error))
+    if (!time_inference(&inference, &inference_flops, run, batch, steps, error))
+        return FALSE;
+    start_counting(run->device);
+    if (!train_on(run, batch, warm_up, error))
         return FALSE;
 
+    const double training_flops = stop_counting(run->device) / warm_up;
     g_autoptr(GTimer) timer = g_timer_new();
 
     if (!train_on(run, batch, steps, error))
@@ -210,9 +219,10 @@ static gboolean time_steps(OvRun *run, const OvBatch *batch, int steps, GError *
         if (!other)
             return FALSE;
     }
-    printf("{\"device\": \"%s\", \"scenes\": %d, \"train_s\": %g, \"infer_s\": %g, \"load_s\": %g}\n",
+    printf("{\"device\": \"%s\", \"scenes\": %d, \"train_s\": %g, \"infer_s\": %g, \"load_s\": %g, "
+           "\"train_flops\": %g, \"infer_flops\": %g}\n",
            ov_device_describe(run->device), steps * batch->scenes, training, inference,
-           g_timer_elapsed(timer, NULL));
+           g_timer_elapsed(timer, NULL), training_flops, inference_flops);
     return TRUE;
 }
 
