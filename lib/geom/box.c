@@ -30,7 +30,10 @@ void ov_box_corners(const OvBox *box, float corners[8][3])
 
 bool ov_box_contains(const OvBox *box, const float point[3], float margin)
 {
-    return ov_box_count_points(box, point, 1, margin) == 1;
+    const float reach = (box->l + box->w) / 2 + 2 * fabsf(margin); /* most points then need no sine */
+
+    return fabsf(point[0] - box->x) <= reach && fabsf(point[1] - box->y) <= reach &&
+           ov_box_count_points(box, point, 1, margin) == 1;
 }
 
 /* A box grown by a margin, ready for many points. */

@@ -4,7 +4,8 @@ typedef int32_t Ints __attribute__((vector_size(4 * LANES)));
 
 /* In int16 the sums are integers. Assembly keeps the rest of a build running on a CPU that lacks an
  * instruction. */
-INLINE Floats multiply_add(Floats sum, Floats a, Floats b, Arithmetic arithmetic)
+INLINE Floats multiply_add(Floats sum, Floats a, Floats b, Arithmetic arithmetic,
+                           bool last_of_a G_GNUC_UNUSED)
 {
     if (arithmetic == FLOAT32)
         return sum + a * b;
@@ -17,6 +18,10 @@ INLINE Floats multiply_add(Floats sum, Floats a, Floats b, Arithmetic arithmetic
 #ifdef __AVX2__
     if (arithmetic == INT16_VNNI) {
         __asm__(VNNI "vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+        return sum;
+    }
+    if (arithmetic == INT16 && last_of_a) { /* spares a register, of which there are only just enough */
+        __asm__("vpmaddwd %2, %1, %1; vpaddd %1, %0, %0" : "+v"(sum), "+v"(a) : "v"(b));
         return sum;
     }
     if (arithmetic == INT16) {
@@ -61,7 +66,7 @@ INLINE void microkernel(const Block *block, const Rows *at, int col, int rows, i
 
 #pragma GCC unroll 4
             for (int v = 0; v < vectors; v++)
-                sums[i][v] = multiply_add(sums[i][v], x, b[v], arithmetic);
+                sums[i][v] = multiply_add(sums[i][v], x, b[v], arithmetic, v == vectors - 1);
 #ifdef __aarch64__
             __asm__(""); /* or GCC loads for all rows at once, and runs out of registers */
 #endif

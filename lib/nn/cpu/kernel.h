@@ -7,7 +7,6 @@
 #define cpu_pack_rows OV_BUILD_NAME(pack_rows)
 #define cpu_pack_columns OV_BUILD_NAME(pack_columns)
 #define cpu_to_words OV_BUILD_NAME(to_words)
-#define cpu_gather_words OV_BUILD_NAME(gather_words)
 #define cpu_gain_of OV_BUILD_NAME(gain_of)
 #define cpu_column_scales OV_BUILD_NAME(column_scales)
 #define cpu_multiply OV_BUILD_NAME(multiply)
@@ -26,6 +25,7 @@
 
 /* One step along a product's depth: a float32, or two bfloat16s or int16s. */
 typedef uint32_t Word __attribute__((may_alias));
+typedef uint16_t Half __attribute__((may_alias));
 
 typedef enum { FLOAT32, BF16, BF16_EMULATED, INT16, INT16_VNNI } Arithmetic;
 
@@ -47,6 +47,14 @@ INLINE bool is_int16(Arithmetic arithmetic)
  * fits an int32; it is then multiplied by the operands' steps, which are the gains' inverses. */
 #define INT16_LIMIT 2896.0F
 enum { INT16_DEPTH = 128, SCALE_ROWS = 2 * INT16_DEPTH };
+
+/* The low 16 bits are the value. A bfloat16's ties round away from zero, which takes a third of the
+ * instructions; the NaNs that arithmetic makes survive. */
+INLINE uint32_t narrow(float x, Arithmetic arithmetic, float gain)
+{
+    return is_int16(arithmetic) ? ov_bits_from_float(x * gain + OV_ROUNDER)
+                                : (ov_bits_from_float(x) + 0x8000) >> 16;
+}
 
 typedef struct {
     float *gains, *steps;
@@ -92,10 +100,6 @@ void cpu_pack_columns(Panels b, int first, const float *source, size_t stride, i
 
 /* Rounds neighbouring values into words. */
 void cpu_to_words(Word *words, const float *values, int count, Arithmetic arithmetic, float gain);
-
-/* As pack_rows(), but into plain rows of words: a product's left side, transposed. */
-void cpu_gather_words(Word *words, size_t words_stride, const float *source, size_t stride,
-                      const int32_t *index, int count, int cols, Arithmetic arithmetic, const float *gains);
 
 /* For each of `rows`, c[i][j] = sum over k < depth of a[i][k] b[first + k][j]. The rows of c are written up
  * to a whole vector, and all differ. */

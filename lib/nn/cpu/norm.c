@@ -148,50 +148,71 @@ static void scene_apply_task(const void *data, int task, void *local)
     cpu_activate(row_of(&op->y, chunk.first), (chunk.end - chunk.first) * cols, op->act);
 }
 
-static void scene_sums_task(const void *data, int task, void *local)
+/* This and the next are inlined apart for ReLU, which the detectors use. */
+INLINE void sum_chunk(const Job *job, int task, OvAct act)
 {
-    const Job *job = data;
     Chunk chunk = job->chunks[task];
     const float *mean = scene_row(job, chunk.scene, MEAN), *inverse = scene_row(job, chunk.scene, INVERSE);
-    float *sum = chunk_sums(job, task, 0), *sum_x = chunk_sums(job, task, 1), *d = local;
+    float *sum = chunk_sums(job, task, 0), *sum_x = chunk_sums(job, task, 1);
+    const float *x = row_of(&job->op->x, chunk.first), *y = row_of(&job->op->y, chunk.first);
+    const float *dy = row_of(&job->gradients->dy, chunk.first);
     int cols = job->cols;
 
     memset(sum, 0, 2 * (size_t)cols * sizeof *sum);
-    for (int r = chunk.first; r < chunk.end; r++) {
-        const float *x = row_of(&job->op->x, r);
-
-        gradient_row(d, job, r);
+    for (int r = chunk.first; r < chunk.end; r++, x += cols, y += cols, dy += cols)
 #pragma omp simd
         for (int c = 0; c < cols; c++) {
-            sum[c] += d[c];
-            sum_x[c] += d[c] * (x[c] - mean[c]) * inverse[c];
+            float d = dy[c] * ov_act_slope_from_output(act, y[c]);
+
+            sum[c] += d;
+            sum_x[c] += d * (x[c] - mean[c]) * inverse[c];
         }
+}
+
+INLINE void pass_chunk_back(const Job *job, int task, float *d, OvAct act)
+{
+    const OvNormGradients *g = job->gradients;
+    Chunk chunk = job->chunks[task];
+    const float *mean = scene_row(job, chunk.scene, MEAN), *inverse = scene_row(job, chunk.scene, INVERSE);
+    const float *mean_d = scene_row(job, chunk.scene, MEAN_D);
+    const float *mean_d_x = scene_row(job, chunk.scene, MEAN_D_X), *gain = job->op->gain;
+    int cols = job->cols;
+
+    for (int r = chunk.first; r < chunk.end; r++) {
+        const float *x = row_of(&job->op->x, r), *y = row_of(&job->op->y, r), *dy = row_of(&g->dy, r);
+        float *dx = g->dx.add ? d + cols : row_of(&g->dx, r);
+
+#pragma omp simd
+        for (int c = 0; c < cols; c++) {
+            d[c] = dy[c] * ov_act_slope_from_output(act, y[c]);
+            dx[c] = gain[c] * inverse[c] * (d[c] - mean_d[c] - (x[c] - mean[c]) * inverse[c] * mean_d_x[c]);
+        }
+        if (g->dresidual.data)
+            put(row_of(&g->dresidual, r), d, cols, g->dresidual.add);
+        if (g->dx.add)
+            put(row_of(&g->dx, r), dx, cols, true);
     }
+}
+
+static void scene_sums_task(const void *data, int task, void *local)
+{
+    const Job *job = data;
+
+    (void)local;
+    if (job->op->act == OV_ACT_RELU)
+        sum_chunk(job, task, OV_ACT_RELU);
+    else
+        sum_chunk(job, task, job->op->act);
 }
 
 static void scene_gradient_task(const void *data, int task, void *local)
 {
     const Job *job = data;
-    const OvNormGradients *g = job->gradients;
-    Chunk chunk = job->chunks[task];
-    const float *mean = scene_row(job, chunk.scene, MEAN), *inverse = scene_row(job, chunk.scene, INVERSE);
-    const float *mean_d = scene_row(job, chunk.scene, MEAN_D),
-                *mean_d_x = scene_row(job, chunk.scene, MEAN_D_X);
-    const float *gain = job->op->gain;
-    float *d = local;
-    int cols = job->cols;
 
-    for (int r = chunk.first; r < chunk.end; r++) {
-        const float *x = row_of(&job->op->x, r);
-
-        gradient_row(d, job, r);
-        if (g->dresidual.data)
-            put(row_of(&g->dresidual, r), d, cols, g->dresidual.add);
-#pragma omp simd
-        for (int c = 0; c < cols; c++)
-            d[c] = gain[c] * inverse[c] * (d[c] - mean_d[c] - (x[c] - mean[c]) * inverse[c] * mean_d_x[c]);
-        put(row_of(&g->dx, r), d, cols, g->dx.add);
-    }
+    if (job->op->act == OV_ACT_RELU)
+        pass_chunk_back(job, task, local, OV_ACT_RELU);
+    else
+        pass_chunk_back(job, task, local, job->op->act);
 }
 
 static void scene_backward(OvCpu *cpu, const Job *job)
@@ -205,7 +226,7 @@ static void scene_backward(OvCpu *cpu, const Job *job)
             scene_row(job, s, INVERSE)[c] = op->moments[2 * (s * job->cols + c) + 1];
             scene_row(job, s, MEAN_D)[c] = scene_row(job, s, MEAN_D_X)[c] = 0;
         }
-    ov_cpu_run(cpu, scene_sums_task, job, job->count, row_bytes);
+    ov_cpu_run(cpu, scene_sums_task, job, job->count, 0);
     for (int chunk = 0; chunk < job->count; chunk++) {
         int s = job->chunks[chunk].scene;
         float *means = scene_row(job, s, MEAN_D), share = 1 / (float)(op->offsets[s + 1] - op->offsets[s]);
@@ -213,7 +234,7 @@ static void scene_backward(OvCpu *cpu, const Job *job)
         for (int c = 0; c < 2 * job->cols; c++)
             means[c] += chunk_sums(job, chunk, 0)[c] * share;
     }
-    ov_cpu_run(cpu, scene_gradient_task, job, job->count, row_bytes);
+    ov_cpu_run(cpu, scene_gradient_task, job, job->count, 2 * row_bytes);
 }
 
 /* ---- Over a row's channels ---- */

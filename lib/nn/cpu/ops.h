@@ -111,15 +111,23 @@ INLINE float sum_of(const float *a, const float *b, int count)
     return lane_sum(sums[0] + sums[1] + (sums[2] + sums[3])) + rest;
 }
 
-/* y = x, or y += x. */
+/* y = x, or y += x. The empty statement keeps the compiler from calling memcpy(), which is slower on rows
+ * this short. */
 INLINE void put(float *restrict y, const float *restrict x, int count, bool add)
 {
-    if (add)
-        for (int i = 0; i < count; i++)
-            y[i] += x[i];
-    else
-        for (int i = 0; i < count; i++)
-            y[i] = x[i];
+    int i = 0;
+
+    for (; i + LANES <= count; i += LANES) {
+        if (add)
+            *(Floats *)(y + i) += *(const Floats *)(x + i);
+        else
+            *(Floats *)(y + i) = *(const Floats *)(x + i);
+        __asm__("");
+    }
+    for (; i < count; i++) {
+        y[i] = add ? y[i] + x[i] : x[i];
+        __asm__("");
+    }
 }
 
 /* Applies an activation in place. */

@@ -1,16 +1,6 @@
 /* Laying operands out for the microkernel. */
 #include "nn/cpu/kernel.h"
 
-typedef uint16_t Half __attribute__((may_alias));
-
-/* The low 16 bits are the value. A bfloat16's ties round away from zero, which takes a third of the
- * instructions; the NaNs that arithmetic makes survive. */
-INLINE uint32_t narrow(float x, Arithmetic arithmetic, float gain)
-{
-    return is_int16(arithmetic) ? ov_bits_from_float(x * gain + OV_ROUNDER)
-                                : (ov_bits_from_float(x) + 0x8000) >> 16;
-}
-
 void cpu_to_words(Word *restrict words, const float *restrict values, int count, Arithmetic arithmetic,
                   float gain)
 {
@@ -96,21 +86,6 @@ void cpu_pack_rows(Panels b, int first, const float *source, size_t stride, cons
         pack_rows_in(b, first, source, stride, index, count, INT16);
     else
         pack_rows_in(b, first, source, stride, index, count, BF16);
-}
-
-void cpu_gather_words(Word *words, size_t words_stride, const float *source, size_t stride,
-                      const int32_t *index, int count, int cols, Arithmetic arithmetic, const float *gains)
-{
-    for (int r = 0; r < count; r += arithmetic == FLOAT32 ? 1 : 2, words += words_stride) {
-        Pair rows = pair_at(source, stride, index, r, count);
-
-        if (arithmetic == FLOAT32)
-            fill_words(words, rows, 0, cols, FLOAT32, NULL);
-        else if (is_int16(arithmetic))
-            fill_words(words, rows, 0, cols, INT16, gains);
-        else
-            fill_words(words, rows, 0, cols, BF16, NULL);
-    }
 }
 
 typedef uint32_t Quad __attribute__((vector_size(16), aligned(4), may_alias));
