@@ -103,14 +103,13 @@ adopt_generated() {
 
 # plan_import ROLE SPLIT: lists the split's scans, and names its shards after all that decides their content.
 plan_import() {
-    local role=$1 key inputs count
+    local role=$1 key listing count
     local import=(scene-import "$DATA" --config "$OUT/settings.yaml" --dataset "$DATASET" --split "$2"
         ${PROTOCOL:+--protocol "$PROTOCOL"} ${CAPTURE:+--capture "$CAPTURE"} ${INDEX:+--index "$INDEX"})
-    "${import[@]}" --list >"$OUT/.work/$role.scans"
-    inputs=$("${import[@]}" --list-inputs | xargs -r -d '\n' stat -L -c '%n %s %.Y' | digest)
+    listing=$("${import[@]}" --digest) # of the inputs; then the scans' names
+    echo "${listing#*$'\n'}" >"$OUT/.work/$role.scans"
     count=$(wc -l <"$OUT/.work/$role.scans")
-    key=$(printf '%s\n' "$version" "$DATASET" "$PROTOCOL" "$inputs" "$(digest <"$OUT/.work/$role.scans")" \
-        "$(settings_of scene-import)" "$(fingerprint "$CAPTURE" "$INDEX")" | digest)
+    key=$(printf '%s\n' "$version" "$DATASET" "$PROTOCOL" "$listing" "$(settings_of scene-import)" | digest)
     stamp "$role" "$key"
     plan+=("${role}_key := $key" "${role}_shards := $(seq -s ' ' 0 $(((count - 1) / scans_per_shard)))")
 }

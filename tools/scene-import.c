@@ -8,7 +8,7 @@ int main(int argc, char **argv)
 {
     static OvImportOptions options = {.split = "all", .max_frames = 100, .stride = 1, .voxel_m = 0.02};
     static char *out, *truth, *protocol = "room";
-    static gboolean list, list_inputs;
+    static gboolean list, list_inputs, digest;
     static const GOptionEntry entries[] = {
         {"truth", 0, 0, G_OPTION_ARG_FILENAME, &truth, "Write the annotated boxes here", "TRUTH.h5"},
         {"split", 0, 0, G_OPTION_ARG_FILENAME, &options.split,
@@ -36,6 +36,8 @@ int main(int argc, char **argv)
         {"list", 0, 0, G_OPTION_ARG_NONE, &list, "Only print the scans' names", NULL},
         {"list-inputs", 0, 0, G_OPTION_ARG_NONE, &list_inputs, "Only print the files that would be read",
          NULL},
+        {"digest", 0, 0, G_OPTION_ARG_NONE, &digest,
+         "Only print a digest of those files' names, sizes and times, then the scans' names", NULL},
         G_OPTION_ENTRY_NULL};
     g_auto(GStrv) in = ov_tool_parse(
         &(OvTool){.summary = "Read ScanNet, SUN RGB-D, own captures or a PLY file into a scenes file.",
@@ -50,7 +52,8 @@ int main(int argc, char **argv)
         argc, argv);
     g_autoptr(GError) error = NULL;
     int unit = ROOM;
-    gboolean listing = list || list_inputs;
+    gboolean listing = list || list_inputs || digest;
+    OvListing what = digest ? OV_LIST_DIGEST : list_inputs ? OV_LIST_INPUTS : OV_LIST_SCANS;
     gboolean ok =
         ov_option_choice(&unit, "--protocol", protocol, PROTOCOLS, &error) &&
         ov_option_range("--max-frames", options.max_frames, 0, MAX_COUNT, &error) &&
@@ -60,7 +63,7 @@ int main(int argc, char **argv)
         (listing || g_strcmp0(out, truth) != 0 || ov_misuse(&error, "-o and --truth name one file"));
 
     options.source.by_frames = unit == FRAME;
-    ok = ok && (listing ? ov_import_list(in[0], list_inputs, &options, &error)
+    ok = ok && (listing ? ov_import_list(in[0], what, &options, &error)
                         : ov_import(out, truth, in[0], &options, &error));
     return ov_tool_finish(ok, &error);
 }

@@ -5,14 +5,16 @@
 /* Both map to id - OV_IMAGE_UNKNOWN, so that an absent key reads as unknown. */
 struct OvImageNames {
     GHashTable *whole, *tails;
+    GStringChunk *paths; /* that the keys point into */
 };
 
 OvImageNames *ov_image_names_new(void)
 {
     OvImageNames *names = g_new(OvImageNames, 1);
 
-    names->whole = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    names->tails = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    names->whole = g_hash_table_new(g_str_hash, g_str_equal);
+    names->tails = g_hash_table_new(g_str_hash, g_str_equal);
+    names->paths = g_string_chunk_new(4096);
     return names;
 }
 
@@ -22,14 +24,16 @@ void ov_image_names_free(OvImageNames *names)
         return;
     g_hash_table_unref(names->whole);
     g_hash_table_unref(names->tails);
+    g_string_chunk_free(names->paths);
     g_free(names);
 }
 
 /* From the root, with single forward slashes and no extension. */
 static char *normalise(const char *path)
 {
-    g_autofree char *forward = g_strdelimit(g_strconcat("/./", path, NULL), "\\", '/');
-    char *clean = g_canonicalize_filename(forward, "/");
+    g_autofree char *forward = g_strconcat("/./", path, NULL);
+    char *clean =
+        g_canonicalize_filename(strchr(path, '\\') ? g_strdelimit(forward, "\\", '/') : forward, "/");
     char *dot = strrchr(clean, '.');
 
     if (dot && g_ascii_isalpha(dot[1]) && !strchr(dot, '/'))
@@ -46,14 +50,15 @@ static void insert(GHashTable *table, const char *key, int id)
 {
     int known = look_up(table, key);
 
-    g_hash_table_insert(table, g_strdup(key),
+    g_hash_table_insert(table, (char *)key,
                         GINT_TO_POINTER((known == OV_IMAGE_UNKNOWN || known == id ? id : OV_IMAGE_AMBIGUOUS) -
                                         OV_IMAGE_UNKNOWN));
 }
 
 void ov_image_names_add(OvImageNames *names, const char *path, int id)
 {
-    g_autofree char *clean = normalise(path);
+    g_autofree char *copy = normalise(path);
+    const char *clean = g_string_chunk_insert(names->paths, copy);
 
     insert(names->whole, clean, id);
     for (const char *tail = clean; (tail = strchr(tail + 1, '/'));)

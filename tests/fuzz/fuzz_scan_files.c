@@ -79,7 +79,7 @@ static gboolean read_file(OvScan *scan, int reader, const char *path)
     case SETTINGS:
         return ov_capture_settings_read(&(OvCaptureSettings){0}, path, NULL);
     case SUN_META:
-        return (meta = ov_sun_meta_read(path, NULL)) != NULL;
+        return (meta = ov_sun_meta_read(path, NULL, NULL)) != NULL;
     case SUN_SPLIT:
         return (names = ov_sun_split_read(path, "alltrain", NULL)) != NULL;
     default:

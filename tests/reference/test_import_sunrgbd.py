@@ -1,6 +1,7 @@
 """scene-import on SUN RGB-D's layout."""
 
 import csv
+import os
 import shutil
 
 import numpy as np
@@ -142,6 +143,18 @@ def test_listed_inputs_are_enough(importer, sun):
             path.unlink()
     np.testing.assert_equal(importer(sun, "--split", "train").data, before.data)
     assert not any(FRAMES[1] in path for path in inputs)
+
+
+def test_the_digest_follows_the_inputs_and_nothing_else(importer, sun):
+    def digest(*options):
+        return importer.lines(sun, "--split", "train", "--digest", *options)
+
+    inputs, seen = set(importer.lines(sun, "--split", "train", "--list-inputs")), digest()
+    assert seen[1:] == importer.lines(sun, "--split", "train", "--list") and seen == digest("--threads", 1)
+    for path in sun.rglob("*.*"):
+        os.utime(path, ns=(0, path.stat().st_mtime_ns + 1))
+        before, seen = seen, digest()
+        assert (seen != before) == (str(path) in inputs), path
 
 
 @pytest.mark.parametrize(

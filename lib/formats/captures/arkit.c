@@ -5,7 +5,6 @@
 #include "formats/captures/trajectory.h"
 #include "formats/files.h"
 #include "formats/scans/own_boxes.h"
-#include "formats/scans/source.h"
 
 #include <string.h>
 
@@ -169,7 +168,7 @@ static gboolean annotate(OvScan *scan, const char *folder, GError **error)
     return TRUE;
 }
 
-static gboolean list_inputs(OvNames *files, const char *folder, GError **error)
+static gboolean list_inputs(OvInputs *files, const char *folder, GError **error)
 {
     g_autofree char *depth = part_path(folder, DEPTH), *color = part_path(folder, COLOR),
                     *cameras = part_path(folder, CAMERAS);

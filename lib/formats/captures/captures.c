@@ -16,8 +16,7 @@ typedef struct {
 
 typedef struct {
     GPtrArray *captures;
-    GArray *origins;   /* of Origin, by scan */
-    GHashTable *known; /* captures whose inputs are listed */
+    GArray *origins; /* of Origin, by scan */
     gboolean beside_sunrgbd;
 } Captures;
 
@@ -27,7 +26,6 @@ static void free_captures(void *state)
 
     g_ptr_array_unref(captures->captures);
     g_array_unref(captures->origins);
-    g_hash_table_unref(captures->known);
     g_free(captures);
 }
 
@@ -36,14 +34,23 @@ static Origin origin_of(const OvSource *source, size_t index)
     return g_array_index(((const Captures *)source->state)->origins, Origin, index);
 }
 
+/* The capture that the chosen scan is a loose frame of, if it is the first such; otherwise NULL. */
+static OvCapture *opens_loose_frames(const OvSource *source, size_t chosen)
+{
+    OvCapture *capture = origin_of(source, source->chosen[chosen]).capture;
+    gboolean first = chosen == 0 || origin_of(source, source->chosen[chosen - 1]).capture != capture;
+
+    return first && capture->loose_frames ? capture : NULL;
+}
+
 static gboolean prepare(OvSource *source, GError **error)
 {
-    const GPtrArray *captures = ((const Captures *)source->state)->captures;
+    for (size_t i = 0; i < source->n_chosen; i++) {
+        OvCapture *capture = opens_loose_frames(source, i);
 
-    for (guint i = 0; i < captures->len; i++)
-        if (((OvCapture *)captures->pdata[i])->loose_frames &&
-            !ov_capture_prepare_frames(captures->pdata[i], error))
+        if (capture && !ov_capture_prepare_frames(capture, error))
             return FALSE;
+    }
     return TRUE;
 }
 
@@ -61,19 +68,34 @@ static gboolean read_scan(OvScan *scan, const OvSource *source, size_t index, GE
     return ov_capture_read_frame(scan, origin.capture, origin.frame, error);
 }
 
-static gboolean list_inputs(OvNames *files, const OvSource *source, size_t index, GError **error)
+static gboolean add_inputs(OvInputs *files, const OvCapture *capture, GError **error)
 {
-    OvCapture *capture = origin_of(source, index).capture;
-
-    if (!g_hash_table_add(((Captures *)source->state)->known, capture))
-        return TRUE;
     ov_inputs_take(files, g_strdup(capture->settings_path));
     ov_inputs_take(files, g_strdup(capture->intrinsics_path));
     ov_inputs_take(files, g_build_filename(capture->path, capture->layout ? OV_BOXES_FILE : NULL, NULL));
     return !capture->layout || capture->layout->inputs(files, capture->path, error);
 }
 
-static const OvLayout LAYOUT = {NULL, prepare, read_scan, list_inputs, free_captures, TRUE};
+static gboolean list_shared_inputs(OvInputs *files, const OvSource *source, GError **error)
+{
+    for (size_t i = 0; i < source->n_chosen; i++) {
+        const OvCapture *capture = opens_loose_frames(source, i);
+
+        if (capture && !add_inputs(files, capture, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean list_inputs(OvInputs *files, const OvSource *source, size_t index, GError **error)
+{
+    const OvCapture *capture = origin_of(source, index).capture;
+
+    return capture->loose_frames || add_inputs(files, capture, error);
+}
+
+static const OvLayout LAYOUT = {NULL,        prepare,       read_scan, list_shared_inputs,
+                                list_inputs, free_captures, TRUE};
 
 static gboolean add_scan(OvSource *source, const char *name, Origin origin, GError **error)
 {
@@ -164,7 +186,7 @@ gboolean ov_captures_find(OvSource *source, GError **error)
     gboolean all_loose = TRUE;
 
     *captures = (Captures){g_ptr_array_new_with_free_func((GDestroyNotify)ov_capture_free),
-                           g_array_new(FALSE, FALSE, sizeof(Origin)), g_hash_table_new(NULL, NULL), FALSE};
+                           g_array_new(FALSE, FALSE, sizeof(Origin)), FALSE};
     source->state = captures;
 
     gboolean listed = find_all(source, error);

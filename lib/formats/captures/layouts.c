@@ -5,7 +5,6 @@
 #include "formats/calibration.h"
 #include "formats/captures/trajectory.h"
 #include "formats/files.h"
-#include "formats/scans/source.h"
 
 #include <math.h>
 #include <string.h>
@@ -164,7 +163,7 @@ static gboolean plain_read(OvScan *scan, const char *folder, gboolean posed, GEr
            (g_file_test(poses, G_FILE_TEST_IS_DIR) ? read_pose_folder : read_pose_file)(scan, poses, error);
 }
 
-static gboolean plain_inputs(OvNames *files, const char *folder, GError **error)
+static gboolean plain_inputs(OvInputs *files, const char *folder, GError **error)
 {
     g_autofree char *color = ov_find_path(folder, COLOR_FOLDERS),
                     *depth = ov_find_path(folder, DEPTH_FOLDERS), *poses = find_poses(folder);
@@ -249,7 +248,7 @@ static gboolean tum_read(OvScan *scan, const char *folder, gboolean posed, GErro
     return !path || (poses && ov_trajectory_match(scan, times, poses, SAME_MOMENT_S, path, error));
 }
 
-static gboolean tum_inputs(OvNames *files, const char *folder, GError **error)
+static gboolean tum_inputs(OvInputs *files, const char *folder, GError **error)
 {
     ov_inputs_take(files, g_build_filename(folder, "rgb.txt", NULL));
     ov_inputs_take(files, g_build_filename(folder, "depth.txt", NULL));
@@ -305,7 +304,7 @@ static gboolean numbered_read(OvScan *scan, const char *folder, gboolean posed, 
     return depths != NULL;
 }
 
-static gboolean numbered_inputs(OvNames *files, const char *folder, GError **error)
+static gboolean numbered_inputs(OvInputs *files, const char *folder, GError **error)
 {
     return ov_inputs_add_folder(
         files, folder, (const char *const[]){".color.jpg", ".color.png", NUMBERED_DEPTH, NUMBERED_POSE, NULL},

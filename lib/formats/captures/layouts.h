@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formats/captures/settings.h"
+#include "formats/scans/inputs.h"
 #include "formats/scans/scan.h"
 
 typedef struct {
@@ -11,7 +12,7 @@ typedef struct {
     /* Adds the shots, with their files and, if `posed`, their poses as the capture gives them. */
     gboolean (*read)(OvScan *scan, const char *folder, gboolean posed, GError **error);
     /* Adds every file that `read` and `annotate` use. */
-    gboolean (*inputs)(OvNames *files, const char *folder, GError **error);
+    gboolean (*inputs)(OvInputs *files, const char *folder, GError **error);
     /* Reads the layout's own boxes, once the scan is placed in the world. May be NULL. */
     gboolean (*annotate)(OvScan *scan, const char *folder, GError **error);
     OvConvention usual; /* what the layout prescribes; it settles only what the data leaves open */

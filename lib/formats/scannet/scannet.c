@@ -43,8 +43,11 @@ static char *find_table(const OvSource *source, const char *name)
     return NULL;
 }
 
+/* Only single frames need it. */
 static char *find_label_table(const OvSource *source)
 {
+    if (!source->options.by_frames)
+        return NULL;
     return source->options.labels ? g_strdup(source->options.labels) : find_table(source, LABEL_TABLE);
 }
 
@@ -107,7 +110,7 @@ static GStrv list_split(OvSource *source, const char *split, GError **error)
 
 static gboolean prepare(OvSource *source, GError **error)
 {
-    g_autofree char *table = source->options.by_frames ? find_label_table(source) : NULL;
+    g_autofree char *table = find_label_table(source);
 
     return !table || (source->nyu_classes = ov_scannet_read_nyu_classes(table, error));
 }
@@ -188,7 +191,13 @@ static gboolean read_scan(OvScan *scan, const OvSource *source, size_t index G_G
     return ov_scannet_read_objects(scan, segments, objects, error);
 }
 
-static gboolean list_inputs(OvNames *files, const OvSource *source, size_t index, GError **error)
+static gboolean list_shared_inputs(OvInputs *files, const OvSource *source, GError **error G_GNUC_UNUSED)
+{
+    ov_inputs_take(files, find_label_table(source));
+    return TRUE;
+}
+
+static gboolean list_inputs(OvInputs *files, const OvSource *source, size_t index, GError **error)
 {
     static const char *const EXPORTED[] = {"", "color", "depth", "pose", "intrinsic", "label"};
     static const char *const KINDS[] = {".jpg", ".png", ".pgm", ".txt", NULL};
@@ -196,8 +205,6 @@ static gboolean list_inputs(OvNames *files, const OvSource *source, size_t index
     gboolean exported;
     g_autofree char *prefix = find_frames(&exported, source, id);
 
-    if (source->options.by_frames)
-        ov_inputs_take(files, find_label_table(source));
     for (int part = exported ? SENS + 1 : SENS; part < N_PARTS; part++)
         ov_inputs_take(files, find_part(source, id, part));
     for (size_t i = 0; exported && i < G_N_ELEMENTS(EXPORTED); i++) {
@@ -209,17 +216,19 @@ static gboolean list_inputs(OvNames *files, const OvSource *source, size_t index
     return TRUE;
 }
 
-static const OvLayout LAYOUT = {list_split, prepare, read_scan, list_inputs, free_scannet, FALSE};
+static const OvLayout LAYOUT = {list_split,  prepare,      read_scan, list_shared_inputs,
+                                list_inputs, free_scannet, FALSE};
 
 /* By ScanNet's kind of name, unless the folder is someone's own capture; or else by its files. */
 static gboolean is_scan(const char *parent, const char *name, gboolean trust_name)
 {
+    if (trust_name && g_pattern_match_simple("scene????_??", name))
+        return ov_is_folder(parent, name);
+
     g_autofree char *folder = g_build_filename(parent, name, NULL),
                     *sens = g_strconcat(name, ENDINGS[SENS], NULL),
                     *mesh = g_strconcat(name, ENDINGS[MESH], NULL);
 
-    if (trust_name && g_pattern_match_simple("scene????_??", name))
-        return ov_is_folder(parent, name);
     return ov_is_file(folder, sens) || ov_is_file(folder, mesh) || ov_is_file(folder, "_info.txt") ||
            ov_is_file(folder, "intrinsic/intrinsic_depth.txt") || ov_is_file(folder, "intrinsics_depth.txt");
 }

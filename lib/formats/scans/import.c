@@ -10,8 +10,6 @@
 #include "formats/scans/load.h"
 #include "formats/scans/own_boxes.h"
 
-#include <stdio.h>
-
 typedef struct {
     const char *what;
     char *first;
@@ -21,8 +19,6 @@ typedef struct {
 typedef struct {
     const OvImportOptions *options;
     OvSource *source;
-    GArray *selected; /* of positions in source->scans */
-    size_t first, end;
     char *boxes_path; /* of the boxes for all scans, or NULL */
 
     OvImageNames *index; /* the images that it lists; NULL without one */
@@ -47,7 +43,6 @@ static void clear_import(Import *import)
     for (guint i = 0; import->tallies && i < import->tallies->len; i++)
         g_free(g_array_index(import->tallies, Tally, i).first);
     g_clear_pointer(&import->tallies, g_array_unref);
-    g_clear_pointer(&import->selected, g_array_unref);
     g_clear_pointer(&import->own_boxes, ov_boxes_free);
     g_clear_pointer(&import->truth, ov_boxes_free);
     ov_scenes_writer_free(import->writer);
@@ -69,6 +64,12 @@ static void count_skip(Import *import, const char *what, const char *place)
     g_array_index(import->tallies, Tally, i).count++;
 }
 
+char *ov_import_boxes_path(const OvSource *source, const OvImportOptions *options)
+{
+    return options->boxes ? g_strdup(options->boxes)
+                          : ov_find_path(source->root, (const char *[]){OV_BOXES_FILE, NULL});
+}
+
 static gboolean select_scans(Import *import, const char *source_path, GError **error)
 {
     const OvImportOptions *options = import->options;
@@ -76,42 +77,11 @@ static gboolean select_scans(Import *import, const char *source_path, GError **e
 
     import->tallies = g_array_new(FALSE, FALSE, sizeof(Tally));
     if (!(import->source = ov_source_open(source_path, &options->source, error)) ||
-        !(import->selected = ov_source_select(import->source, options->split, absent, error)))
+        !ov_source_choose(import->source, options->split, options->shard, absent, error))
         return FALSE;
-    ov_shard_range(&import->first, &import->end, options->shard, import->selected->len);
     for (size_t i = 0; i < absent->n && options->shard.index == 0; i++)
         count_skip(import, "listed scans that are absent", absent->name[i]);
-    import->boxes_path = options->boxes ? g_strdup(options->boxes)
-                                        : ov_find_path(source_path, (const char *[]){OV_BOXES_FILE, NULL});
-    return TRUE;
-}
-
-gboolean ov_import_list(const char *source_path, gboolean inputs, const OvImportOptions *options,
-                        GError **error)
-{
-    g_auto(Import) import = {.options = options};
-    g_autoptr(OvNames) lines = ov_names_new();
-
-    if (!select_scans(&import, source_path, error))
-        return FALSE;
-
-    const OvSource *source = import.source;
-
-    if (inputs) {
-        ov_inputs_take(lines, g_strdup(source->split_file));
-        ov_inputs_take(lines, g_strdup(options->index));
-        ov_inputs_take(lines, g_strdup(import.boxes_path));
-    }
-    for (size_t i = import.first; i < import.end; i++) {
-        size_t scan = g_array_index(import.selected, size_t, i);
-
-        if (!inputs)
-            ov_names_add(lines, source->scans->name[scan]);
-        else if (!source->layout->inputs(lines, source, scan, error))
-            return FALSE;
-    }
-    for (size_t i = 0; i < lines->n; i++)
-        puts(lines->name[i]);
+    import->boxes_path = ov_import_boxes_path(import->source, options);
     return TRUE;
 }
 
@@ -213,7 +183,7 @@ static void *read_scan(size_t item, void *context, GError **error)
 {
     const Import *import = context;
     const OvSource *source = import->source;
-    size_t index = g_array_index(import->selected, size_t, item);
+    size_t index = source->chosen[item];
     OvLoadOptions load = {source->options.by_frames, import->truth != NULL, (float)import->options->voxel_m,
                           source->nyu_classes};
     g_autoptr(Result) result = g_new0(Result, 1);
@@ -386,11 +356,11 @@ gboolean ov_import(const char *scenes_path, const char *truth_path, const char *
 
     if ((options->index && !read_index(&import, error)) ||
         (truth_path && import.boxes_path && !read_own_boxes(&import, error)) ||
-        (source->layout->prepare && !source->layout->prepare(source, error)) ||
+        !source->layout->prepare(source, error) ||
         !(import.writer = ov_scenes_create(scenes_path, &source->protocol, error)))
         return FALSE;
     import.truth = truth_path ? ov_boxes_new(&source->protocol, NULL) : NULL;
-    if (!ov_parallel(&job, import.first, import.end, error) || !check_result(&import, error))
+    if (!ov_parallel(&job, 0, source->n_chosen, error) || !check_result(&import, error))
         return FALSE;
 
     g_autoptr(OvOutputGroup) outputs = ov_output_group_begin();

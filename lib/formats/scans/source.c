@@ -1,7 +1,6 @@
 #include "formats/scans/source.h"
 
 #include "base/text.h"
-#include "base/tool.h"
 #include "formats/files.h"
 
 #include <string.h>
@@ -24,6 +23,7 @@ void ov_source_free(OvSource *source)
         source->layout->free_state(source->state);
     g_clear_pointer(&source->nyu_classes, ov_names_free);
     ov_names_free(source->scans);
+    g_free(source->chosen);
     g_free(source->split_file);
     g_free(source->root);
     g_free(source);
@@ -104,23 +104,35 @@ static char *plain_name(const char *name)
 
 typedef struct {
     const OvNames *scans;
-    GHashTable *by_plain_name; /* to the scan's own name */
-    OvNames *chosen;
+    GHashTable *by_plain_name; /* to the scan's own name; filled when an entry first needs it */
+    gboolean *listed;          /* (scans->n) */
 } Selection;
 
-/* The entry may be a scan's name, or a path that ends in one. */
-static gboolean choose_scan(Selection *selection, const char *entry)
+/* The entry may be another spelling of a scan's name, or a path that ends in one. */
+static int find_loosely(Selection *selection, const char *entry)
 {
-    const char *name = ov_names_find(selection->scans, entry) >= 0 ? entry : NULL;
-    g_autofree char *plain = name ? NULL : plain_name(entry);
+    const OvNames *scans = selection->scans;
+    g_autofree char *plain = plain_name(entry);
+    const char *name = NULL;
 
+    if (!g_hash_table_size(selection->by_plain_name))
+        for (size_t i = 0; i < scans->n; i++)
+            g_hash_table_insert(selection->by_plain_name, plain_name(scans->name[i]), scans->name[i]);
     for (const char *tail = plain; tail && !name; tail = strchr(tail, '/')) {
         tail += *tail == '/';
         name = g_hash_table_lookup(selection->by_plain_name, tail);
     }
-    if (name)
-        ov_names_add(selection->chosen, name);
-    return name != NULL;
+    return name ? ov_names_find(scans, name) : -1;
+}
+
+static gboolean choose_scan(Selection *selection, const char *entry)
+{
+    int scan = ov_names_find(selection->scans, entry);
+
+    if (scan < 0 && (scan = find_loosely(selection, entry)) < 0)
+        return FALSE;
+    selection->listed[scan] = TRUE;
+    return TRUE;
 }
 
 /* Names may hold spaces, so spaces separate them only where the whole is no name. */
@@ -175,49 +187,26 @@ static GStrv list_split(OvSource *source, const char *split, GError **error)
     return NULL;
 }
 
-GArray *ov_source_select(OvSource *source, const char *split, OvNames *absent, GError **error)
+gboolean ov_source_choose(OvSource *source, const char *split, OvShard shard, OvNames *absent, GError **error)
 {
     g_auto(GStrv) entries = list_split(source, split, error);
     g_autoptr(GHashTable) by_plain_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(OvNames) chosen = ov_names_new();
+    g_autofree gboolean *listed = g_new0(gboolean, source->scans->n);
+    size_t n = 0, first, end;
 
     if (!entries)
-        return NULL;
+        return FALSE;
+    choose_listed(&(Selection){source->scans, by_plain_name, listed}, entries, absent);
+    source->chosen = g_new(size_t, source->scans->n);
     for (size_t i = 0; i < source->scans->n; i++)
-        g_hash_table_insert(by_plain_name, plain_name(source->scans->name[i]), source->scans->name[i]);
-    choose_listed(&(Selection){source->scans, by_plain_name, chosen}, entries, absent);
-    if (!chosen->n) {
-        ov_fail(error,
-                "%s: none of the %zu scans listed by the split %s is there; its scans have names like %s",
-                source->root, absent->n, split, source->scans->name[0]);
-        return NULL;
-    }
-
-    GArray *positions = g_array_new(FALSE, FALSE, sizeof(size_t));
-
-    for (size_t i = 0; i < source->scans->n; i++)
-        if (ov_names_find(chosen, source->scans->name[i]) >= 0)
-            g_array_append_val(positions, i);
-    return positions;
-}
-
-/* ---- Inputs ---- */
-
-void ov_inputs_take(OvNames *files, char *path)
-{
-    if (path && ov_names_find(files, path) < 0 && g_file_test(path, G_FILE_TEST_IS_REGULAR))
-        ov_names_add(files, path);
-    g_free(path);
-}
-
-gboolean ov_inputs_add_folder(OvNames *files, const char *folder, const char *const *endings, GError **error)
-{
-    g_auto(GStrv) names = ov_list_folder(folder, endings, error);
-
-    for (size_t i = 0; names && names[i]; i++) {
-        g_autofree char *path = g_build_filename(folder, names[i], NULL);
-
-        ov_names_add(files, path);
-    }
-    return names != NULL;
+        if (listed[i])
+            source->chosen[n++] = i;
+    if (!n)
+        return ov_fail(
+            error, "%s: none of the %zu scans listed by the split %s is there; its scans have names like %s",
+            source->root, absent->n, split, source->scans->name[0]);
+    ov_shard_range(&first, &end, shard, n);
+    source->n_chosen = end - first;
+    memmove(source->chosen, source->chosen + first, source->n_chosen * sizeof *source->chosen);
+    return TRUE;
 }

@@ -1,6 +1,8 @@
 /* A folder of scans in some dataset's layout, behind one interface. */
 #pragma once
 
+#include "base/tool.h"
+#include "formats/scans/inputs.h"
 #include "formats/scans/scan.h"
 
 typedef struct {
@@ -18,12 +20,13 @@ typedef struct OvSource OvSource;
 typedef struct {
     /* The scans of "train", "val" or "test", present or not. Sets split_file. NULL for own captures. */
     GStrv (*split)(OvSource *source, const char *split, GError **error);
-    /* Reads what the scans share, once, before any scan. May be NULL. */
+    /* Reads what the chosen scans share, once, before any scan. */
     gboolean (*prepare)(OvSource *source, GError **error);
     /* Describes the scan, in the world's coordinates, with its invalid poses left in. Any thread. */
     gboolean (*read)(OvScan *scan, const OvSource *source, size_t index, GError **error);
-    /* Adds the files that `read` and `prepare` would use for the scan. */
-    gboolean (*inputs)(OvNames *files, const OvSource *source, size_t index, GError **error);
+    /* These add the files that `prepare` would use, and those that `read` would. Any thread. */
+    gboolean (*shared_inputs)(OvInputs *files, const OvSource *source, GError **error);
+    gboolean (*inputs)(OvInputs *files, const OvSource *source, size_t index, GError **error);
     GDestroyNotify free_state;
     /* Whether boxes that do not say otherwise are in the source's coordinates, and not the world's. */
     gboolean boxes_in_source;
@@ -35,7 +38,9 @@ struct OvSource {
     char *root;
     OvSourceOptions options;
     OvProtocol protocol;
-    OvNames *scans;       /* those that are there, in order */
+    OvNames *scans; /* those that are there, in order */
+    size_t *chosen; /* (n_chosen) positions in `scans`, rising */
+    size_t n_chosen;
     char *split_file;     /* that chose among them, if one did */
     OvNames *nyu_classes; /* what the values of label images mean, where the table is there */
 };
@@ -45,9 +50,10 @@ OV_CHECKED OvSource *ov_source_open(const char *path, const OvSourceOptions *opt
 void ov_source_free(OvSource *source);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvSource, ov_source_free)
 
-/* The positions (size_t) of a split's scans: "all", "train", "val", "test" or a file that lists them.
- * `absent` gets the listed names that are not there. Finding none is an error. */
-OV_CHECKED GArray *ov_source_select(OvSource *source, const char *split, OvNames *absent, GError **error);
+/* Chooses one shard of a split: "all", "train", "val", "test" or a file that lists its scans. `absent` gets
+ * the listed names that are not there. A split with no scan is an error. */
+OV_CHECKED gboolean ov_source_choose(OvSource *source, const char *split, OvShard shard, OvNames *absent,
+                                     GError **error);
 
 /* ---- For the layouts ---- */
 
@@ -61,9 +67,3 @@ gboolean ov_is_sunrgbd_frame(const char *folder);
 
 /* The entries of a list of names, however they are separated or quoted. */
 OV_CHECKED GStrv ov_read_name_list(const char *path, GError **error);
-
-/* Adds `path`, which may be NULL, if it is a file; then frees it. */
-void ov_inputs_take(OvNames *files, char *path);
-/* Adds the files in `folder` that have one of the endings. */
-OV_CHECKED gboolean ov_inputs_add_folder(OvNames *files, const char *folder, const char *const *endings,
-                                         GError **error);

@@ -106,8 +106,8 @@ gboolean ov_mat_next_record(OvMat *fields, const char *const *names, OvMat *reco
         if (!take_element(&matrix, records))
             return FALSE;
         for (size_t i = 0; names[i]; i++)
-            if (strlen(names[i]) < records->name_size && strncmp(stored, names[i], records->name_size) == 0 &&
-                !open_array(&fields[i], &name, matrix))
+            if (*stored == *names[i] && strlen(names[i]) < records->name_size &&
+                strncmp(stored, names[i], records->name_size) == 0 && !open_array(&fields[i], &name, matrix))
                 return FALSE;
     }
     return TRUE;

@@ -70,7 +70,7 @@ static gboolean read_objects(GArray *objects, GStringChunk *text, OvMat boxes, G
     return TRUE;
 }
 
-static gboolean read_record(OvSunMeta *meta, OvMat *records, GError **error)
+static gboolean read_record(OvSunMeta *meta, OvMat *records, const OvNames *wanted, GError **error)
 {
     enum { SEQUENCE, BOXES, TILT, INTRINSICS, COLOR_NAME, DEPTH_NAME, N_FIELDS };
     static const char *const NAMES[] = {"sequenceName", "groundtruth3DBB", "Rtilt", "K",
@@ -86,10 +86,15 @@ static gboolean read_record(OvSunMeta *meta, OvMat *records, GError **error)
     if (!sequence || !fields[BOXES].kind || !read_matrix(record.tilt, fields[TILT]) ||
         !read_matrix(record.intrinsics, fields[INTRINSICS]))
         return ov_fail(error, "expected the fields sequenceName, groundtruth3DBB, Rtilt and K");
+
+    g_autofree char *frame = frame_name(sequence);
+
+    if (wanted && ov_names_find(wanted, frame) < 0)
+        return TRUE;
     record.color_name = keep_text(meta->text, fields[COLOR_NAME]);
     record.depth_name = keep_text(meta->text, fields[DEPTH_NAME]);
     record.objects = g_array_new(FALSE, FALSE, sizeof(OvSunObject));
-    g_hash_table_insert(meta->records, frame_name(sequence), g_memdup2(&record, sizeof record));
+    g_hash_table_insert(meta->records, g_steal_pointer(&frame), g_memdup2(&record, sizeof record));
     return read_objects(record.objects, meta->text, fields[BOXES], error);
 }
 
@@ -99,7 +104,7 @@ static void free_record(void *record)
     g_free(record);
 }
 
-OvSunMeta *ov_sun_meta_read(const char *path, GError **error)
+OvSunMeta *ov_sun_meta_read(const char *path, const OvNames *wanted, GError **error)
 {
     OvMat records;
     g_autoptr(GBytes) bytes = ov_mat_read(&records, path, "SUNRGBDMeta", OV_MAT_STRUCT, error);
@@ -110,7 +115,7 @@ OvSunMeta *ov_sun_meta_read(const char *path, GError **error)
     if (!bytes)
         return NULL;
     for (size_t i = 0; i < records.count; i++) {
-        if (!read_record(meta, &records, error)) {
+        if (!read_record(meta, &records, wanted, error)) {
             ov_fail_in(error, "%s: record %zu", path, i + 1);
             return NULL;
         }

@@ -16,8 +16,8 @@ typedef struct {
 
 typedef struct OvSunMeta OvSunMeta;
 
-/* Version 1 or 2 of the variable SUNRGBDMeta. */
-OV_CHECKED OvSunMeta *ov_sun_meta_read(const char *path, GError **error);
+/* Version 1 or 2 of the variable SUNRGBDMeta: the records of the wanted frames, or all for NULL. */
+OV_CHECKED OvSunMeta *ov_sun_meta_read(const char *path, const OvNames *wanted, GError **error);
 void ov_sun_meta_free(OvSunMeta *meta);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvSunMeta, ov_sun_meta_free)
 

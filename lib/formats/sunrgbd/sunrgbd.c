@@ -1,5 +1,4 @@
 /* SUN RGB-D: a folder for each frame, with the annotations and the split in MAT files beside them. */
-#include "base/tool.h"
 #include "formats/calibration.h"
 #include "formats/files.h"
 #include "formats/scans/source.h"
@@ -54,8 +53,11 @@ static GStrv list_split(OvSource *source, const char *split, GError **error)
 static gboolean prepare(OvSource *source, GError **error)
 {
     Sun *sun = source->state;
+    g_autoptr(OvNames) wanted = ov_names_new();
 
-    return !sun->meta_path || (sun->meta = ov_sun_meta_read(sun->meta_path, error));
+    for (size_t i = 0; i < source->n_chosen; i++)
+        ov_names_add(wanted, source->scans->name[source->chosen[i]]);
+    return !sun->meta_path || (sun->meta = ov_sun_meta_read(sun->meta_path, wanted, error));
 }
 
 /* The file of that name in the frame's subfolder if it is there, and otherwise the last, as in the toolbox.
@@ -156,22 +158,29 @@ static gboolean read_frame(OvScan *scan, const OvSource *source, size_t index, G
     return TRUE;
 }
 
-static gboolean list_inputs(OvNames *files, const OvSource *source, size_t index, GError **error)
+static gboolean list_shared_inputs(OvInputs *files, const OvSource *source, GError **error G_GNUC_UNUSED)
+{
+    ov_inputs_take(files, g_strdup(((const Sun *)source->state)->meta_path));
+    return TRUE;
+}
+
+static gboolean list_inputs(OvInputs *files, const OvSource *source, size_t index, GError **error)
 {
     const Sun *sun = source->state;
     g_autofree char *folder = frame_folder(source, index), *color = g_build_filename(folder, "image", NULL),
                     *depth = g_build_filename(folder, "depth", NULL),
                     *extrinsics = g_build_filename(folder, "extrinsics", NULL);
 
-    ov_inputs_take(files,
-                   sun->meta_path ? g_strdup(sun->meta_path) : g_build_filename(folder, JSON_FILE, NULL));
+    if (!sun->meta_path)
+        ov_inputs_take(files, g_build_filename(folder, JSON_FILE, NULL));
     ov_inputs_take(files, g_build_filename(folder, "intrinsics.txt", NULL));
     return ov_inputs_add_folder(files, color, COLOR, error) &&
            ov_inputs_add_folder(files, depth, DEPTH, error) &&
            ov_inputs_add_folder(files, extrinsics, TEXT, error);
 }
 
-static const OvLayout LAYOUT = {list_split, prepare, read_frame, list_inputs, free_sun, FALSE};
+static const OvLayout LAYOUT = {list_split,  prepare,  read_frame, list_shared_inputs,
+                                list_inputs, free_sun, FALSE};
 
 gboolean ov_is_sunrgbd_frame(const char *folder)
 {
