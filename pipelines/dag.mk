@@ -5,14 +5,17 @@ SHELL := bash
 .DELETE_ON_ERROR:
 .PHONY: frames discover train eval detect view report
 
-# Shards that run side by side split the cores between them; a step that runs alone has them all.
+# Steps that run side by side split the cores between them; a step that runs alone has them all. So that the two
+# kinds never meet, each stage waits for the one before: those are the prerequisites after "|".
 # A batch job has cores of its own, and 0 threads means all of those.
-side_by_side := $(words $(wordlist 1,$(OV3D_JOBS),$(main_shards) $(main_shards) $(eval_shards)))
-threads := $(if $(cores),$(shell echo $$(($(cores) > $(side_by_side) ? $(cores) / $(side_by_side) : 1))),0)
+side_by_side = $(words $(wordlist 1,$(OV3D_JOBS),$1))
+share_among = --threads $(if $(cores),$(shell echo $$(($(cores) > $(side_by_side) ? $(cores) / $(side_by_side) : 1))),0) $(ALONE)
 
 run = "$$PIPELINES/step" $@
-SHARE = --threads $(threads) --config settings.yaml
-ALONE = --config settings.yaml
+ALONE := --config settings.yaml
+SHARE := $(call share_among,$(main_shards))
+IMPORT_SHARE := $(call share_among,$(main_shards) $(eval_shards))
+IMPORTED := scenes.h5 $(if $(scored),eval/scenes.h5)
 ON_DEVICE = --device "$$DEVICE"
 shards = $(main_shards:%=.work/$1/%.h5)
 stamp = .work/$1.stamp
@@ -29,7 +32,7 @@ $$($1_folder)/%.h5 $$($1_folder)/%.truth.h5:
 	"$$$$PIPELINES/cached" import-$$($1_key)-$$* $$(addprefix $$($1_folder)/$$*,.h5 .truth.h5) -- \
 	"$$$$PIPELINES/step" $$($1_folder)/$$*.h5 scene-import "$$$$DATA" --dataset "$$$$DATASET" --split "$$$$$3" \
 		$$$${PROTOCOL:+--protocol "$$$$PROTOCOL"} $$$${CAPTURE:+--capture "$$$$CAPTURE"} \
-		$$$${INDEX:+--index "$$$$INDEX"} --shard $$*/$$(words $$($1_shards)) $$(SHARE) \
+		$$$${INDEX:+--index "$$$$INDEX"} --shard $$*/$$(words $$($1_shards)) $$(IMPORT_SHARE) \
 		--truth $$($1_folder)/$$*.truth.h5 -o $$($1_folder)/$$*.h5
 
 $2scenes.h5: $$($1_scenes) $$(call stamp,$1)
@@ -48,6 +51,7 @@ SCENES := $(main_folder)/%.h5
 
 # Classes
 
+NOVEL := $(if $(filter none,$(labels)),,labels.h5)
 VOCABULARY := $(if $(vocab),vocab.yaml)
 WITH_VOCAB := $(VOCABULARY:%=--vocab %)
 has_boxes = box-cat $1 --vocab vocab.yaml --truth $2 | tail -n +2 | grep -q '[^,]$$'
@@ -56,8 +60,8 @@ vocab.yaml: $(call stamp,vocab)
 	llm-hier "$$VOCAB" $${LLM_URL:+--url "$$LLM_URL" --model "$$LLM_MODEL"} $(ALONE) \
 		--encoder none -o /dev/null --save $@
 
-classes.h5: vocab.yaml $(call stamp,classes)
-	$(run) llm-hier $< $(SHARE) -o $@
+classes.h5: vocab.yaml $(call stamp,classes) | $(IMPORTED) $(if $(weights),,$(NOVEL))
+	$(run) llm-hier $< $(ALONE) -o $@
 
 # The only truth that discovery and training see.
 base.h5: truth.h5 vocab.yaml $(call stamp,base)
@@ -71,11 +75,11 @@ endif
 
 ifdef imported
 DETECTED := detections.h5
-detections.h5: scenes.h5 vocab.yaml $(call stamp,detections)
+detections.h5: scenes.h5 vocab.yaml $(call stamp,detections) | $(IMPORTED)
 	$(run) ov2d-import $< "$$DETECTIONS" $${INDEX:+--index "$$INDEX"} --vocab vocab.yaml $(ALONE) -o $@
 else
 DETECTED := .work/detections/%.h5
-$(call shards,detections): $(DETECTED): $(SCENES) vocab.yaml $(call stamp,detections) $(call stamp,main)
+$(call shards,detections): $(DETECTED): $(SCENES) vocab.yaml $(call stamp,detections) $(call stamp,main) | $(IMPORTED)
 	"$$PIPELINES/cached" detect-$(main_key)-$*-$$(cat vocab.yaml $(call stamp,detections) | sha256sum | cut -c1-16) $@ -- \
 	$(run) ov2d-detect $< --partial --vocab vocab.yaml $${IMAGE_CACHE:+--cache "$$IMAGE_CACHE"} $(ON_DEVICE) $(SHARE) -o $@
 
@@ -91,12 +95,12 @@ agnostic.h5: scenes.h5 base.h5 $(call stamp,agnostic) | lifted.h5
 
 ifeq ($(proposals),file)
 PROPOSED := proposals.h5
-proposals.h5: scenes.h5 $(call stamp,proposals)
+proposals.h5: scenes.h5 $(call stamp,proposals) | lifted.h5
 	$(run) cagnostic3d $< --import "$$PROPOSALS" $(ALONE) -o $@
 else
 PROPOSED := .work/proposals/%.h5
 PROPOSER := $(if $(filter scratch,$(proposals)),agnostic.h5)
-$(call shards,proposals): $(PROPOSED): $(SCENES) $(PROPOSER) $(call stamp,proposals) $(call stamp,main)
+$(call shards,proposals): $(PROPOSED): $(SCENES) $(PROPOSER) $(call stamp,proposals) $(call stamp,main) | lifted.h5
 	$(run) cagnostic3d $< $(if $(PROPOSER),--model $(PROPOSER) $(ON_DEVICE)) $(SHARE) -o $@
 
 proposals.h5: $(call shards,proposals)
@@ -126,22 +130,24 @@ endif
 
 # Training and detection
 
-NOVEL := $(if $(filter none,$(labels)),,labels.h5)
-
 # A fault in the scored split should show before hours of training.
 .work/scorable: eval/truth.h5 vocab.yaml
 	$(call has_boxes,$<) || { echo "ov3d: EVAL_SPLIT=$$EVAL_SPLIT has no truth for these classes;" \
 		"give it with TRUTH=FILE, or run train instead of eval" >&2 && false; }
 	touch $@
 
+# Only these goals train: a page shows the model that is there.
+ifneq ($(filter train eval,$(MAKECMDGOALS)),)
+TRAINED := model.h5
 model.h5: scenes.h5 base.h5 $(NOVEL) classes.h5 $(call stamp,model) $(call stamp,labels) | $(if $(scored),.work/scorable)
 	$(run) train3d $< --base base.h5 $(NOVEL:%=--novel %) --classes classes.h5 --log losses.csv \
 		--tensorboard tensorboard $(ON_DEVICE) $(ALONE) -o $@
+endif
 
 ifdef weights
 predictions.h5: scenes.h5 $(if $(vocab),classes.h5) $(call stamp,predictions)
 	$(run) detect3d "$$WEIGHTS" $< $(if $(vocab),--classes classes.h5) $(ON_DEVICE) $(ALONE) -o $@
-else
+else ifdef scored
 predictions.h5: model.h5 eval/scenes.h5 $(call stamp,predictions)
 	$(run) detect3d $< eval/scenes.h5 $(ON_DEVICE) $(ALONE) -o $@
 endif
@@ -178,7 +184,7 @@ frames/index.json: scenes.h5 $(VOCABULARY) $(call stamp,frames)
 SHOWN := $(if $(weights),predictions.h5,$(filter-out detections.h5,$(STAGES)) labels.h5)
 SEEN := $(if $(weights),,$(filter detections.h5,$(STAGES)))
 
-view: view.html $(if $(scored),eval/view.html)
+view: view.html $(if $(scored)$(was_scored),eval/view.html)
 	for page in $^; do echo "Page: $$OUT/$$page"; done >&2
 
 view.html: scenes.h5 $(SHOWN) truth.h5 $(VOCABULARY) settings.yaml
@@ -187,14 +193,14 @@ view.html: scenes.h5 $(SHOWN) truth.h5 $(VOCABULARY) settings.yaml
 eval/view.html: eval/scenes.h5 predictions.h5 eval/truth.h5 settings.yaml
 	scene-view $< predictions.h5 --truth eval/truth.h5 $(WITH_VOCAB) $(ALONE) -o $@
 
-report: report.html $(if $(scored),eval/report.html)
+report: report.html $(if $(scored)$(was_scored),eval/report.html)
 	for page in $^; do echo "Report: $$OUT/$$page"; done >&2
 
-TRAINED := $(if $(weights),,$(if $(scored)$(filter train,$(MAKECMDGOALS))$(wildcard model.h5),model.h5))
+LOSSES := $(if $(weights),,$(or $(TRAINED),$(wildcard losses.csv)))
 
-report.html: truth.h5 $(lastword $(SHOWN)) $(VOCABULARY) $(TRAINED) settings.yaml
+report.html: truth.h5 $(lastword $(SHOWN)) $(VOCABULARY) $(LOSSES) settings.yaml
 	eval-report $(wordlist 1,2,$^) $(if $(weights),$(WITH_VOCAB),$(LABEL_SCORING)) \
-		$(SEEN:%=--scenes scenes.h5 --detections %) $(if $(TRAINED),--log losses.csv) $(ALONE) -o $@
+		$(SEEN:%=--scenes scenes.h5 --detections %) $(if $(LOSSES),--log losses.csv) $(ALONE) -o $@
 
 eval/report.html: eval/truth.h5 predictions.h5 settings.yaml
 	eval-report $(wordlist 1,2,$^) $(WITH_VOCAB) --log losses.csv $(ALONE) -o $@

@@ -159,13 +159,16 @@ write_plan() {
     write_resources
     [[ $DATASET != synthetic ]] || adopt_generated
     plan_import main "$SPLIT"
-    if [[ -z $WEIGHTS ]] && { wants eval || { wants 'view|report' && ! wants 'discover|train' && [[ -e $OUT/eval/scenes.h5 ]]; }; }; then
+    if wants eval; then
         plan_import eval "$EVAL_SPLIT"
         check_overlap
         scored=yes
     fi
     write_vocabulary
     write_stamps
+    # The pages of an earlier eval are made too, while its predictions are of these classes.
+    [[ -n $WEIGHTS || ! -e $OUT/eval/truth.h5 || ! $OUT/predictions.h5 -nt $OUT/.work/vocab.stamp ]] ||
+        plan+=("was_scored := yes")
     # Make sees only which way each choice went, never a user's text.
     plan+=("scored := $scored" "weights := ${WEIGHTS:+yes}" "vocab := ${VOCAB:+yes}" "own_truth := ${TRUTH:+yes}"
         "imported := ${DETECTIONS:+yes}" "proposals := ${PROPOSALS/#\/*/file}" "labels := ${LABELS/#\/*/file}"

@@ -32,6 +32,9 @@ dag() {
     ls 'out dir'/{,eval/}{view,report}.html
     dag discover METHOD=2d
     [ "$steps" = "backproject hungarian-match" ]
+    ov3d view report OUT='out dir' 2>messages
+    run -1 grep '^+' messages
+    grep -q eval/report.html messages
     cp "$ROOMS/results.json" .
     dag discover METHOD=2d DETECTIONS=results.json INDEX="$ROOMS/index.json"
     [ "$steps" = "backproject hungarian-match ov2d-import" ]
@@ -63,6 +66,22 @@ dag() {
     backproject -q two/scenes.h5 two/detections.h5 --vocab two/vocab.yaml -o - |
         hungarian-match -q - two/proposals.h5 --scenes two/scenes.h5 --base two/base.h5 --vocab two/vocab.yaml -o - |
         box-cat - | cmp - <(box-cat one/labels.h5)
+}
+
+@test "steps side by side never have more threads than there are cores" {
+    mkdir launchers # the cores are shared only for a launcher of this name
+    cat >launchers/local <<'END'
+#!/bin/bash
+threads=$(nproc)
+[[ $* =~ --threads\ ([0-9]+) ]] && threads=${BASH_REMATCH[1]}
+echo "$threads $2" >>threads
+"${@:2}" --threads 1 || exit
+echo "-$threads $2" >>threads
+END
+    chmod +x launchers/local
+    OMP_NUM_THREADS=8 dag -j8 eval LAUNCH=launchers/local
+    [ "$(awk '(now += $1) > most { most = now } END { print most }' 'out dir/threads')" = 8 ]
+    grep -x '8 backproject' 'out dir/threads' # a lone shard has them all
 }
 
 @test "through make, paths and names stay text" {
