@@ -27,6 +27,8 @@ int main(int argc, char **argv)
          "Merge boxes of one class that overlap more (default: the preset's)", "IOU"},
         {"views", 0, 0, G_OPTION_ARG_INT, &options.views,
          "Vote over N mirrored and turned copies of each scene (default: the preset's)", "N"},
+        {"fold", 0, 0, G_OPTION_ARG_STRING, &options.fold,
+         "Do only the scenes that train3d --hold-out I/N left out", "I/N"},
         OV_DEVICE_OPTION_ENTRIES(&options.device),
         G_OPTION_ENTRY_NULL};
     g_auto(GStrv) in =

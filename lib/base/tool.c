@@ -14,6 +14,7 @@
 
 #define MAX_THREADS 4096
 #define MAX_SHARDS 1000000
+#define RUNS_PER_FOLD 8
 #define HEAP_BLOCK_BYTES (32 << 20)
 
 typedef struct {
@@ -38,6 +39,13 @@ void ov_shard_range(size_t *first, size_t *end, OvShard shard, size_t n)
     *end = n * (shard.index + 1) / count;
 }
 
+gboolean ov_in_fold(size_t item, OvShard fold, size_t n)
+{
+    const size_t count = MAX(fold.count, 1), runs = MIN(n, count * RUNS_PER_FOLD);
+
+    return item * runs / n % count == fold.index;
+}
+
 gboolean ov_option_choice(int *index, const char *option, const char *value, const char *const *choices,
                           GError **error)
 {
@@ -54,6 +62,19 @@ gboolean ov_option_range(const char *option, double value, double low, double hi
 {
     return (value >= low && value <= high) ||
            ov_misuse(error, "%s: expected %g to %g, found %g", option, low, high, value);
+}
+
+gboolean ov_option_part(OvShard *part, const char *option, const char *value, GError **error)
+{
+    g_auto(GStrv) halves = value ? g_strsplit(value, "/", 2) : NULL;
+    guint64 index = 0, count = 0;
+
+    if (value && (g_strv_length(halves) != 2 ||
+                  !g_ascii_string_to_unsigned(halves[1], 10, 1, MAX_SHARDS, &count, NULL) ||
+                  !g_ascii_string_to_unsigned(halves[0], 10, 0, count - 1, &index, NULL)))
+        return ov_misuse(error, "%s: expected I/N with I from 0 to N-1, found '%s'", option, value);
+    *part = (OvShard){index, count};
+    return TRUE;
 }
 
 static void die_cleanly(int number)
@@ -120,18 +141,6 @@ static void record_command(char **args)
     command = g_string_free(line, FALSE);
 }
 
-static gboolean parse_shard(OvShard *shard, const char *text, GError **error)
-{
-    g_auto(GStrv) parts = g_strsplit(text, "/", 2);
-    guint64 index, count;
-
-    if (g_strv_length(parts) != 2 || !g_ascii_string_to_unsigned(parts[1], 10, 1, MAX_SHARDS, &count, NULL) ||
-        !g_ascii_string_to_unsigned(parts[0], 10, 0, count - 1, &index, NULL))
-        return ov_misuse(error, "--shard: expected I/N with I from 0 to N-1, found '%s'", text);
-    *shard = (OvShard){index, count};
-    return TRUE;
-}
-
 static GArray *common_options(Common *common, const OvTool *tool)
 {
     const GOptionEntry entries[] = {
@@ -168,7 +177,7 @@ static gboolean apply_common(const Common *common, const OvTool *tool, GStrv ope
     if (tool->output && !tool->output_optional && !*tool->output)
         return ov_misuse(error, "expected -o %s", tool->output_name);
     if (!ov_option_range("--threads", common->threads, 0, MAX_THREADS, error) ||
-        (common->shard && !parse_shard(tool->shard, common->shard, error)))
+        (common->shard && !ov_option_part(tool->shard, "--shard", common->shard, error)))
         return FALSE;
     if (common->threads)
         omp_set_num_threads(common->threads);

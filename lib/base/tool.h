@@ -15,6 +15,10 @@ typedef struct {
 /* The shard's contiguous items, first to end - 1, out of n. */
 void ov_shard_range(size_t *first, size_t *end, OvShard shard, size_t n);
 
+/* Whether one of n items is in the fold. Folds take runs of items in turn: neighbouring scenes often show one
+ * room, and so should share a fold, but every fold should have some of each part of a dataset. */
+gboolean ov_in_fold(size_t item, OvShard fold, size_t n);
+
 typedef struct {
     const char *summary;
     const char *operands;           /* as --help shows them: "SCENES.h5 DETECTIONS.h5" */
@@ -40,6 +44,8 @@ const char *ov_tool_command(void);
 /* The position of `value` in NULL-terminated `choices`; otherwise a usage error that lists them. */
 OV_CHECKED gboolean ov_option_choice(int *index, const char *option, const char *value,
                                      const char *const *choices, GError **error);
+/* Reads I/N; NULL is the whole. */
+OV_CHECKED gboolean ov_option_part(OvShard *part, const char *option, const char *value, GError **error);
 /* A usage error unless low <= value <= high. */
 OV_CHECKED gboolean ov_option_range(const char *option, double value, double low, double high,
                                     GError **error);

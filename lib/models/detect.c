@@ -24,6 +24,7 @@ typedef struct {
 
 typedef struct {
     OvScenes *scenes;
+    OvShard fold;
     OvDetector *detector;
     GPtrArray *runners;
     GAsyncQueue *idle;
@@ -56,6 +57,7 @@ void ov_detect_options_clear(OvDetectOptions *options)
 {
     ov_device_options_clear(&options->device);
     g_free(options->classes);
+    g_free(options->fold);
 }
 
 static gboolean open_runners(Detection *detection, const OvDeviceOptions *options, size_t scenes,
@@ -129,6 +131,11 @@ static gboolean find_in_view(GArray *found, Detection *detection, const OvExampl
     return ok;
 }
 
+static gboolean is_wanted(const Detection *detection, size_t index)
+{
+    return ov_in_fold(index, detection->fold, ov_scenes_names(detection->scenes)->n);
+}
+
 static void *find_in_scene(size_t index, void *context, GError **error)
 {
     Detection *detection = context;
@@ -136,7 +143,8 @@ static void *find_in_scene(size_t index, void *context, GError **error)
     g_autoptr(GPtrArray) views = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     g_auto(OvExample) example = {.key = ov_random(0, name, 0).state};
 
-    if (!ov_example_read(&example, detection->scenes, index, &detection->detector->settings, error))
+    if (is_wanted(detection, index) &&
+        !ov_example_read(&example, detection->scenes, index, &detection->detector->settings, error))
         return NULL;
     for (int view = 0; view < detection->views && example.n_points > 0; view++) {
         g_ptr_array_add(views, g_array_new(FALSE, FALSE, sizeof(OvFound)));
@@ -153,6 +161,8 @@ static gboolean add_scene(size_t index, void *result, void *context, GError **er
     const Detection *detection = context;
     const GArray *found = result;
 
+    if (!is_wanted(detection, index))
+        return TRUE;
     ov_boxes_add_scene(detection->boxes, ov_scenes_names(detection->scenes)->name[index]);
     for (guint i = 0; i < found->len; i++) {
         const OvFound *one = &g_array_index(found, OvFound, i);
@@ -234,6 +244,7 @@ OvBoxes *ov_detect_boxes(const char *model_path, OvScenes *scenes, const OvDetec
 
     ov_shard_range(&first, &end, options->shard, ov_scenes_names(scenes)->n);
     if (!ov_device_options_check(&options->device, error) ||
+        !ov_option_part(&detection.fold, "--fold", options->fold, error) ||
         !ov_option_range("--min-score", options->min_score, 0, 1, error) ||
         !ov_option_range("--nms", options->nms_iou, 0, 1, error) ||
         !ov_option_range("--max-boxes", options->max_boxes, 0, BOXES_MAX, error) ||

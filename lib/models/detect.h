@@ -13,6 +13,7 @@ typedef struct {
     gboolean agnostic; /* boxes get no class, and suppress one another whatever they were taken for */
     double min_score, nms_iou;
     int max_boxes, views;
+    char *fold; /* I/N; NULL is every scene */
     OvShard shard;
 } OvDetectOptions;
 

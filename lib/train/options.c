@@ -69,9 +69,10 @@ OvTrainOptions ov_train_options_unset(void)
 
 void ov_train_options_clear(OvTrainOptions *options)
 {
-    char *const texts[] = {options->base,        options->novel,     options->classes,      options->init,
-                           options->checkpoint,  options->log,       options->tensorboard,  options->range,
-                           options->preset_name, options->loss_name, options->schedule_name};
+    char *const texts[] = {options->base,        options->novel,         options->classes,
+                           options->init,        options->checkpoint,    options->log,
+                           options->tensorboard, options->range,         options->preset_name,
+                           options->loss_name,   options->schedule_name, options->hold_out};
 
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
@@ -88,6 +89,8 @@ GOptionEntry *ov_train_option_entries(OvTrainOptions *o)
         {"agnostic", 0, 0, G_OPTION_ARG_NONE, &o->agnostic, "Learn boxes without classes", NULL},
         {"init", 0, 0, G_OPTION_ARG_FILENAME, &o->init, "Start from this model's network and weights",
          "MODEL.h5"},
+        {"hold-out", 0, 0, G_OPTION_ARG_STRING, &o->hold_out,
+         "Leave out fold I of N, counting from 0, for detect3d --fold", "I/N"},
         {"preset", 0, 0, G_OPTION_ARG_STRING, &o->preset_name, "The network: sparse (default) or uni3detr",
          "NAME"},
         {"voxel", 0, 0, G_OPTION_ARG_DOUBLE, &o->net.voxel, "Size of a voxel (default: the preset's)",
@@ -238,6 +241,7 @@ gboolean ov_train_options_complete(OvTrainOptions *options, const OvProtocol *pr
     if (!ov_device_options_check(&options->device, error) ||
         !ov_option_range("--checkpoint-seconds", options->checkpoint_seconds, 0, G_MAXINT, error) ||
         !ov_option_range("--stop-after", options->stop_after, 0, G_MAXINT, error) ||
+        !ov_option_part(&options->held_out, "--hold-out", options->hold_out, error) ||
         !complete_network(options, protocol, error) || !complete_recipe(options, protocol, error))
         return FALSE;
 

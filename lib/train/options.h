@@ -1,6 +1,7 @@
 /* Every setting of training. */
 #pragma once
 
+#include "base/tool.h"
 #include "models/preset.h"
 #include "nn/open.h"
 #include "store/protocol.h"
@@ -21,7 +22,7 @@ typedef struct {
 typedef struct {
     char *base, *novel, *classes, *init;
     char *checkpoint, *log, *tensorboard;
-    char *preset_name, *loss_name, *schedule_name, *range;
+    char *preset_name, *loss_name, *schedule_name, *range, *hold_out;
     gboolean agnostic, matched_only, no_augment;
     gint64 seed;
     double checkpoint_seconds;
@@ -34,6 +35,7 @@ typedef struct {
     const OvPreset *preset;
     OvLossChoice loss;
     OvSchedule schedule;
+    OvShard held_out;
 } OvTrainOptions;
 
 OvTrainOptions ov_train_options_unset(void);

@@ -232,6 +232,7 @@ OvTargets *ov_targets_read(const OvScenes *scenes, const OvVocab *vocab, const O
 {
     const OvNames *names = ov_scenes_names(scenes);
     g_auto(Sources) sources = {.vocab = vocab, .options = options};
+    size_t offered = 0;
 
     if ((options->base && !(sources.base = read_boxes(options->base, TRUE, scenes, vocab, error))) ||
         (options->novel && !(sources.labels = read_boxes(options->novel, FALSE, scenes, vocab, error))))
@@ -246,14 +247,18 @@ OvTargets *ov_targets_read(const OvScenes *scenes, const OvVocab *vocab, const O
         sources.typical = typical_scores(sources.labels, (size_t)targets->classes);
     for (size_t i = 0; sources.labels && i < sources.labels->n; i++)
         sources.best_score = MAX(sources.best_score, sources.labels->score[i]);
-    for (size_t s = 0; s < names->n; s++)
+    for (size_t s = 0; s < names->n; s++) {
+        if (options->hold_out && ov_in_fold(s, options->held_out, names->n))
+            continue;
         add_scene(targets, &sources, s, names->name[s]);
+        offered++;
+    }
     if (sources.annotated + sources.taught == 0) {
         ov_fail(error, "%s: no box to learn from in the scenes of %s",
                 options->novel ? options->novel : options->base, ov_scenes_path(scenes));
         return NULL;
     }
-    note_targets(targets, &sources, names->n);
+    note_targets(targets, &sources, offered);
     return g_steal_pointer(&targets);
 }
 

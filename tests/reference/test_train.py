@@ -283,3 +283,21 @@ def test_bad_input_gets_one_line_and_no_output(run, rooms, tmp_path):
             done.stderr
         )
         assert sorted(tmp_path.iterdir()) == before
+
+
+def test_folds_are_detected_by_models_that_never_saw_them(run, rooms, tmp_path):
+    def scenes(path):
+        with h5py.File(path) as file:
+            return list(file["scenes"].asstr())
+
+    found = []
+    for fold in range(2):
+        run("detect3d", rooms.model, rooms.scenes, "--fold", f"{fold}/2", "-o", tmp_path / "found.h5")
+        found.append(scenes(tmp_path / "found.h5"))
+    assert sorted(found[0] + found[1]) == scenes(rooms.scenes) and len(found[0]) == len(found[1])
+
+    run("box-cat", rooms.base, *(f"--scene={name}" for name in found[1]), "-o", tmp_path / "other.h5")
+    common = [rooms.scenes, "--agnostic", *SMALL, "--epochs", 1]
+    run("train3d", *common, "--base", rooms.base, "--hold-out", "0/2", "-o", tmp_path / "held.h5")
+    run("train3d", *common, "--base", tmp_path / "other.h5", "-o", tmp_path / "picked.h5")
+    assert weights(tmp_path / "held.h5") == weights(tmp_path / "picked.h5")
