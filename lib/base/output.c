@@ -58,13 +58,15 @@ OvOutput *ov_output_open(const char *path, GError **error)
         output->target = exists ? realpath(path, NULL) : g_strdup(path); /* a link stays a link */
 
     g_autofree char *folder = output->target ? g_path_get_dirname(output->target) : g_strdup(g_get_tmp_dir());
-    g_autofree char *temporary = g_build_filename(folder, ".ov3d-partial-XXXXXX", NULL);
+    g_autofree char *temporary = g_build_filename(folder, OV_PARTIAL_PREFIX "XXXXXX", NULL);
     int fd = g_mkstemp_full(temporary, O_RDWR | O_CLOEXEC, output->target ? 0666 : 0600);
 
     if (fd < 0) {
         ov_fail_errno(error, output->target ? path : folder);
         return NULL;
     }
+    if (exists && output->target) /* a private file stays private */
+        fchmod(fd, (status.st_mode & ACCESSPERMS) | S_IRUSR | S_IWUSR);
     output->temporary = g_steal_pointer(&temporary);
     replace_tracked(NULL, output->temporary);
     output->stream = fdopen(fd, "w+");

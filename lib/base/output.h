@@ -5,6 +5,9 @@
 
 #include <stdio.h>
 
+/* Starts the name of every temporary file and folder. */
+#define OV_PARTIAL_PREFIX ".ov3d-partial-"
+
 typedef struct OvOutput OvOutput;
 
 /* "-" is stdout. It, and a path that is a device or a pipe, get the bytes at commit. */

@@ -13,5 +13,5 @@ typedef struct {
 
 #define OV_SYNTH_DEFAULTS ((OvSynthOptions){.rooms = 20, .frames = 12, .width = 320})
 
-/* `folder` must be new, empty or generated before. */
-OV_CHECKED gboolean ov_synth_write(const char *folder, const OvSynthOptions *options, GError **error);
+/* `path` must be new, empty or generated before. */
+OV_CHECKED gboolean ov_synth_write(const char *path, const OvSynthOptions *options, GError **error);

@@ -32,3 +32,11 @@ small=(--frames 2 --width 64 --quiet)
     [ "$(cat real/*)" = mine ]
     refuses "--rooms: expected 1 to" scene-synth -o rooms --rooms 0
 }
+
+@test "a run that fails leaves the earlier one whole" {
+    scene-synth -o rooms --rooms 3 "${small[@]}"
+    cp -r rooms before
+    refuses 'File too large' prlimit --fsize=2000 scene-synth -o rooms --rooms 2 --seed 1 "${small[@]}"
+    diff -r before rooms
+    refuses 'File too large' prlimit --fsize=2000 scene-synth -o new --rooms 2 "${small[@]}"
+}

@@ -2,9 +2,9 @@
  * has entries from each scene. */
 #pragma once
 
+#include "base/folder.h"
 #include "base/tree.h"
 #include "formats/export/export.h"
-#include "formats/export/folder.h"
 #include "store/scenes.h"
 #include "store/vocab.h"
 
