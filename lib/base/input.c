@@ -86,8 +86,12 @@ GBytes *ov_input_bytes(const char *path, size_t max_mb, GError **error)
         return NULL;
     }
 
-    g_autofree char *bytes = g_malloc(size + 1);
+    g_autofree char *bytes = g_try_malloc(size + 1);
 
+    if (!bytes) {
+        ov_fail(error, "%s: its %zu bytes do not fit in memory", path, size);
+        return NULL;
+    }
     size = fread(bytes, 1, size, file);
     if (ferror(file)) {
         ov_fail_errno(error, path);

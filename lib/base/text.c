@@ -5,11 +5,17 @@
 #include <string.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define QUOTED_BYTES 40
 #define SEPARATORS " \t\n\r,;[]"
 
 char *ov_text_read(const char *path, GError **error)
 {
-    GBytes *bytes = ov_input_bytes(path, OV_TEXT_MAX_MB, error);
+    return ov_text_read_within(path, OV_TEXT_MAX_MB, error);
+}
+
+char *ov_text_read_within(const char *path, size_t max_mb, GError **error)
+{
+    GBytes *bytes = ov_input_bytes(path, max_mb, error);
     size_t size;
     const char *bad;
 
@@ -39,7 +45,16 @@ char *ov_text_read(const char *path, GError **error)
 
 GStrv ov_text_lines(const char *path, GError **error)
 {
-    g_autofree char *text = ov_text_read(path, error);
+    g_autofree char *text = ov_text_read_within(path, OV_LINES_MAX_MB, error);
+    size_t n = 0;
+
+    for (const char *end = text; end && (end = strchr(end, '\n')); end++) {
+        if (++n > OV_LINES_MAX) {
+            ov_fail(error, "%s: expected at most %d lines, found more", path, OV_LINES_MAX);
+            return NULL;
+        }
+    }
+
     GStrv lines = text ? g_strsplit_set(text, "\n", -1) : NULL;
 
     for (GStrv line = lines; line && *line; line++)
@@ -65,7 +80,7 @@ GArray *ov_text_numbers(const char *text, GError **error)
         double value = g_ascii_strtod(text, &end);
 
         if (end != text + length) {
-            ov_fail(error, "expected a number, found '%.*s'", (int)MIN(length, 40), text);
+            ov_fail(error, "expected a number, found '%.*s'", (int)MIN(length, QUOTED_BYTES), text);
             return NULL;
         }
         g_array_append_val(numbers, value);

@@ -3,10 +3,13 @@
 
 #include "base/error.h"
 
-#define OV_TEXT_MAX_MB 1024
+/* Text takes many times its size once it is cut into lines or parsed into a tree, so those have less. */
+enum { OV_TEXT_MAX_MB = 1024, OV_LINES_MAX_MB = 256, OV_LINES_MAX = 5000000 };
 
 /* UTF-8 text, without its byte-order mark and with every line end as "\n". */
 OV_CHECKED char *ov_text_read(const char *path, GError **error);
+/* The same, for a kind of file with a lower limit. */
+OV_CHECKED char *ov_text_read_within(const char *path, size_t max_mb, GError **error);
 /* Its lines, stripped of surrounding space. Empty ones stay, so entry i is line i + 1. */
 OV_CHECKED GStrv ov_text_lines(const char *path, GError **error);
 

@@ -83,6 +83,17 @@ static void die_cleanly(int number)
     raise(number); /* the default action is back: SA_RESETHAND */
 }
 
+/* GLib's answer to a failed allocation is a core dump. */
+static void die_of_memory(const char *domain, GLogLevelFlags level, const char *message, void *context)
+{
+    ov_output_abandon_all();
+    if (strstr(message, "allocat")) {
+        fprintf(stderr, "%s: out of memory\n", g_get_prgname());
+        _Exit(EXIT_FAILURE);
+    }
+    g_log_default_handler(domain, level, message, context);
+}
+
 static void leave_no_temporaries(void)
 {
     static const int fatal[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
@@ -93,6 +104,9 @@ static void leave_no_temporaries(void)
             sigaction(fatal[i], &action, NULL);
     signal(SIGXFSZ, SIG_IGN); /* a size limit is then a failed write, with a message */
     atexit(ov_output_abandon_all);
+    g_log_set_handler("GLib", G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL | G_LOG_FLAG_RECURSION, die_of_memory,
+                      NULL);
+    json_set_alloc_funcs(g_malloc, g_free); /* Jansson would leave out what did not fit */
 }
 
 /* How many arguments from arg[0] on are this option and its value: 0, 1 or 2. */

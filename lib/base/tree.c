@@ -6,7 +6,7 @@
 
 json_t *ov_json_read(const char *path, GError **error)
 {
-    g_autofree char *text = ov_text_read(path, error);
+    g_autofree char *text = ov_text_read_within(path, OV_JSON_MAX_MB, error);
     json_error_t fault;
     json_t *tree = text ? json_loads(text, 0, &fault) : NULL;
 

@@ -7,6 +7,8 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
+enum { OV_JSON_MAX_MB = 256, OV_YAML_MAX_MB = 32 };
+
 OV_CHECKED json_t *ov_json_read(const char *path, GError **error);
 
 /* Every scalar is a string (a class may be called "no" or "007"), but an empty or null one is JSON's null,

@@ -144,7 +144,7 @@ json_t *ov_yaml_parse(const char *text, const char *name, GError **error)
 
 json_t *ov_yaml_read(const char *path, GError **error)
 {
-    g_autofree char *text = ov_text_read(path, error);
+    g_autofree char *text = ov_text_read_within(path, OV_YAML_MAX_MB, error);
 
     return text ? ov_yaml_parse(text, path, error) : NULL;
 }

@@ -204,14 +204,10 @@ static char *without_markdown(const char *text)
 
 static OvVocab *read_text(const char *path, GError **error)
 {
-    g_autofree char *text = ov_text_read(path, error);
+    g_autofree char *text = ov_text_read_within(path, OV_VOCAB_MAX_MB, error);
 
     if (!text)
         return NULL;
-    if (strlen(text) > (size_t)OV_VOCAB_MAX_MB << 20) {
-        ov_fail(error, "%s: expected a vocabulary of at most %d MiB", path, OV_VOCAB_MAX_MB);
-        return NULL;
-    }
 
     g_autofree char *plain = without_markdown(text);
     g_autoptr(json_t) tree = NULL;
