@@ -187,6 +187,11 @@ static OvBoxes *move(const OvBoxes *boxes, OvScenes *scenes, OvBoxFrame target, 
 
         if (!scene)
             return NULL;
+        if (target == OV_FRAME_SOURCE && !ov_rigid_is_valid(&scene->world_from_source)) {
+            ov_fail(error, "%s: /world_from_source: scene %s: expected a rigid transform",
+                    ov_scenes_path(scenes), scene->name);
+            return NULL;
+        }
         move_scene(moved, boxes, s, scene, target, single_frame);
     }
     return g_steal_pointer(&moved);

@@ -15,6 +15,9 @@ static gboolean read_optional_columns(OvBoxes *boxes, OvH5 *file, GError **error
         size_t rows, width;
         gboolean integer;
 
+        if (g_str_equal(*name, OV_CLASS_SCORES) &&
+            !ov_h5_check_rows(file, (const char *[]){*name, NULL}, boxes->n, error))
+            return FALSE;
         /* Whatever else people keep in the file is theirs. */
         if (g_strv_contains(required, *name) || !ov_h5_shape(&rows, &width, &integer, file, *name, NULL) ||
             rows != boxes->n || !width)
@@ -79,8 +82,8 @@ static OvBoxes *read_h5(const char *path, GError **error)
 
 OvBoxes *ov_boxes_read(const char *path, GError **error)
 {
-    return ov_h5_is_hdf5(path) || g_str_has_suffix(path, ".h5") ? read_h5(path, error)
-                                                                : ov_boxes_read_csv(path, error);
+    return ov_h5_is_hdf5(path) || ov_path_has_ending(path, ".h5") ? read_h5(path, error)
+                                                                  : ov_boxes_read_csv(path, error);
 }
 
 static void write_column(OvH5 *file, const OvBoxes *boxes, const OvColumn *column)

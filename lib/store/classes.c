@@ -177,6 +177,8 @@ static gboolean read_text_column(OvVocab *vocab, OvH5 *file, int column, GError 
 
     if (!ov_h5_has(file, name))
         return TRUE;
+    if (!ov_h5_check_rows(file, (const char *[]){name, NULL}, (size_t)vocab->n, error))
+        return FALSE;
 
     g_auto(GStrv) cells = ov_h5_read_string_slice(file, name, 0, (size_t)vocab->n, error);
 

@@ -13,6 +13,7 @@ struct OvDetections {
 
 OvDetections *ov_detections_open(const char *path, GError **error)
 {
+    static const char *const by_row[] = {"label", "score", "class_scores", "vector", "mask_size", NULL};
     g_autoptr(OvDetections) detections = g_new0(OvDetections, 1);
     OvH5 *file = detections->file = ov_h5_open(path, OV_DETECTIONS_KIND, OV_DETECTIONS_VERSION, error);
     OvDetectionsInfo *info = &detections->info;
@@ -27,6 +28,9 @@ OvDetections *ov_detections_open(const char *path, GError **error)
     size_t n_frames = detections->frame_offsets[detections->scenes->n];
 
     if (!(detections->offsets = ov_h5_read_offsets(file, "offsets", n_frames, "box", error)) ||
+        !ov_h5_check_rows(file, by_row, detections->offsets[n_frames], error) ||
+        !ov_h5_check_rows(file, (const char *[]){"mask_offsets", NULL}, detections->offsets[n_frames] + 1,
+                          error) ||
         (ov_h5_has(file, "vector") && !ov_h5_shape(&rows, &info->vector_width, NULL, file, "vector", error)))
         return NULL;
     info->protocol = ov_protocol_read(file);

@@ -32,7 +32,7 @@ void ov_h5_set_integer(OvH5 *file, const char *name, int64_t value);
 OV_CHECKED gboolean ov_h5_check(OvH5 *file, GError **error);
 OV_CHECKED gboolean ov_h5_commit(OvH5 *file, GError **error);
 
-/* Reading. Any numeric type converts, and floats must be finite. */
+/* Reading. Any numeric type converts, but floats must be finite, and integers whole and within their type. */
 
 /* Whether the file starts as HDF5 does; FALSE too if it cannot be read. */
 gboolean ov_h5_is_hdf5(const char *path);
@@ -45,6 +45,9 @@ GStrv ov_h5_list(OvH5 *file);
 /* `width` is the product of all sizes but the first: 1 for a column. `integer` may be NULL. */
 OV_CHECKED gboolean ov_h5_shape(size_t *rows, size_t *width, gboolean *integer, OvH5 *file, const char *name,
                                 GError **error);
+/* For datasets that are read in slices: those of the NULL-terminated names that are there have this many
+ * rows. */
+OV_CHECKED gboolean ov_h5_check_rows(OvH5 *file, const char *const *names, size_t rows, GError **error);
 /* Rows first to first + rows - 1 of a dataset that must have this width (0 and 1 are alike). */
 OV_CHECKED gboolean ov_h5_read_rows(void *data, OvH5 *file, const char *name, OvH5Type type, size_t first,
                                     size_t rows, size_t width, GError **error);

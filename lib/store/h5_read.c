@@ -6,6 +6,7 @@
 
 #define SIGNATURE "\211HDF\r\n\032\n"
 #define MAX_COMPRESSION 1100 /* deflate cannot do better, so a larger dataset is not in the file */
+#define MAX_NAME_BYTES 256
 #define MAX_FIXED_STRING 65536
 
 gboolean ov_h5_is_hdf5(const char *path)
@@ -20,7 +21,9 @@ gboolean ov_h5_is_hdf5(const char *path)
 static gboolean check_identity(OvH5 *file, const char *kind, int version, GError **error)
 {
     g_autofree char *found = ov_h5_get_text(file, "kind");
-    int64_t found_version = ov_h5_get_integer(file, "format_version", 1);
+    g_autofree char *as_text = ov_h5_get_text(file, "format_version");
+    int64_t found_version =
+        as_text ? g_ascii_strtoll(as_text, NULL, 10) : ov_h5_get_integer(file, "format_version", 1);
 
     if (found && !g_str_equal(found, kind))
         return ov_fail(error, "%s: expected a %s file, found a %s file", file->path, kind, found);
@@ -65,7 +68,7 @@ GStrv ov_h5_list(OvH5 *file)
     OV_H5_LOCKED;
     g_autoptr(GStrvBuilder) names = g_strv_builder_new();
     H5G_info_t root = {0};
-    char name[256];
+    char name[MAX_NAME_BYTES];
 
     H5Gget_info(file->id, &root);
     for (hsize_t i = 0; i < root.nlinks; i++)
@@ -148,15 +151,54 @@ gboolean ov_h5_shape(size_t *rows, size_t *width, gboolean *integer, OvH5 *file,
     return TRUE;
 }
 
-static gboolean transfer(void *data, hid_t dataset, hid_t type, size_t first, size_t rows)
+/* For a dataset of either numbers or strings. */
+static gboolean count_rows(size_t *rows, OvH5 *file, const char *name, GError **error)
+{
+    OV_H5_LOCKED;
+    Dataset dataset;
+    gboolean described =
+        describe(&dataset, file, name, TRUE, NULL) || describe(&dataset, file, name, FALSE, error);
+
+    *rows = dataset.rows;
+    return described;
+}
+
+gboolean ov_h5_check_rows(OvH5 *file, const char *const *names, size_t rows, GError **error)
+{
+    for (size_t found; *names; names++) {
+        if (!ov_h5_has(file, *names))
+            continue;
+        if (!count_rows(&found, file, *names, error))
+            return FALSE;
+        if (found != rows)
+            return ov_fail(error, "%s: /%s: expected %zu rows, found %zu", file->path, *names, rows, found);
+    }
+    return TRUE;
+}
+
+/* Left alone, HDF5 would cut 1.5 to 1, clamp what is out of range, and make any integer of a NaN. */
+static H5T_conv_ret_t refuse_inexact(H5T_conv_except_t fault, hid_t from G_GNUC_UNUSED,
+                                     hid_t to G_GNUC_UNUSED, void *value G_GNUC_UNUSED,
+                                     void *result G_GNUC_UNUSED, void *inexact)
+{
+    if (fault == H5T_CONV_EXCEPT_PRECISION)
+        return H5T_CONV_UNHANDLED;
+    *(gboolean *)inexact = TRUE;
+    return H5T_CONV_ABORT;
+}
+
+static gboolean transfer(void *data, hid_t dataset, hid_t type, size_t first, size_t rows, gboolean *inexact)
 {
     if (!rows)
         return TRUE;
 
     g_auto(OvHid) space = H5Dget_space(dataset);
     g_auto(OvHid) memory = ov_h5_select_rows(space, first, rows);
+    g_auto(OvHid) list = H5Pcreate(H5P_DATASET_XFER);
 
-    return H5Dread(dataset, type, memory, space, H5P_DEFAULT, data) >= 0;
+    if (H5Tget_class(type) == H5T_INTEGER)
+        H5Pset_type_conv_cb(list, refuse_inexact, inexact);
+    return H5Dread(dataset, type, memory, space, list, data) >= 0;
 }
 
 static gboolean fail_damaged(GError **error, const OvH5 *file, const char *name)
@@ -182,14 +224,17 @@ static gboolean read_numbers(void **data, OvH5 *file, const char *name, OvH5Type
 {
     g_autoptr(GRecMutexLocker) locker = ov_h5_lock();
     Dataset dataset;
+    gboolean inexact = FALSE;
 
     width = MAX(width, 1);
     if (!describe_rows(&dataset, file, name, FALSE, first, rows, width, error))
         return FALSE;
     if (!*data && !(*data = g_try_malloc_n(MAX(rows * width, 1), H5Tget_size(ov_h5_native(type)))))
         return ov_fail(error, "%s: /%s: %zu rows do not fit in memory", file->path, name, rows);
-    if (!transfer(*data, dataset.id, ov_h5_native(type), first, rows))
-        return fail_damaged(error, file, name);
+    if (!transfer(*data, dataset.id, ov_h5_native(type), first, rows, &inexact))
+        return inexact ? ov_fail(error, "%s: /%s: expected whole numbers%s, found others", file->path, name,
+                                 type == OV_H5_U8 ? " from 0 to 255" : " within an integer's range")
+                       : fail_damaged(error, file, name);
     g_clear_pointer(&locker, g_rec_mutex_locker_free);
 
     size_t bad = find_non_finite(*data, type, rows * width);
@@ -218,35 +263,27 @@ void *ov_h5_read_slice(OvH5 *file, const char *name, OvH5Type type, size_t first
 
 void *ov_h5_read(OvH5 *file, const char *name, OvH5Type type, size_t rows, size_t width, GError **error)
 {
-    size_t found_rows, found_width;
-
-    if (!ov_h5_shape(&found_rows, &found_width, NULL, file, name, error))
-        return NULL;
-    if (found_rows != rows) {
-        ov_fail(error, "%s: /%s: expected %zu rows, found %zu", file->path, name, rows, found_rows);
-        return NULL;
-    }
-    return ov_h5_read_slice(file, name, type, 0, rows, width, error);
+    return ov_h5_check_rows(file, (const char *[]){name, NULL}, rows, error)
+               ? ov_h5_read_slice(file, name, type, 0, rows, width, error)
+               : NULL;
 }
 
 size_t *ov_h5_read_offsets(OvH5 *file, const char *name, size_t n, const char *into, GError **error)
 {
     G_STATIC_ASSERT(sizeof(size_t) == sizeof(int64_t));
-    OV_H5_LOCKED;
     g_autofree size_t *offsets = ov_h5_read(file, name, OV_H5_I64, n + 1, 0, error);
-    Dataset target;
+    size_t rows;
 
-    if (!offsets ||
-        (!describe(&target, file, into, TRUE, NULL) && !describe(&target, file, into, FALSE, error)))
+    if (!offsets || !count_rows(&rows, file, into, error))
         return NULL;
 
-    gboolean rising = offsets[0] == 0 && offsets[n] == target.rows;
+    gboolean rising = offsets[0] == 0 && offsets[n] == rows;
 
     for (size_t i = 0; i < n; i++)
         rising &= offsets[i] <= offsets[i + 1];
     if (!rising)
         ov_fail(error, "%s: /%s: expected offsets that rise from 0 to the %zu rows of /%s", file->path, name,
-                target.rows, into);
+                rows, into);
     return rising ? g_steal_pointer(&offsets) : NULL;
 }
 
@@ -279,7 +316,7 @@ GStrv ov_h5_read_string_slice(OvH5 *file, const char *name, size_t first, size_t
     size_t size = H5Tget_size(type);
     g_autofree void *raw = size <= MAX_FIXED_STRING ? g_try_malloc0_n(n + 1, size) : NULL;
 
-    if (!raw || !transfer(raw, dataset.id, type, first, n)) {
+    if (!raw || !transfer(raw, dataset.id, type, first, n, NULL)) {
         fail_damaged(error, file, name);
         return NULL;
     }

@@ -71,7 +71,9 @@ gboolean ov_model_read_setting(double *values, size_t count, OvH5 *file, const c
 {
     g_autofree char *dataset = g_strconcat("settings/", name, NULL);
 
-    return !ov_h5_has(file, dataset) || ov_h5_read_rows(values, file, dataset, OV_H5_F64, 0, count, 0, error);
+    return !ov_h5_has(file, dataset) ||
+           (ov_h5_check_rows(file, (const char *[]){dataset, NULL}, count, error) &&
+            ov_h5_read_rows(values, file, dataset, OV_H5_F64, 0, count, 0, error));
 }
 
 gboolean ov_model_has_weights(OvH5 *file, const char *name, size_t rows, size_t cols)

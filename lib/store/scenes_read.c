@@ -52,6 +52,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Shard, release_shard)
 /* Takes `file`, which holds n scenes. */
 static Shard *new_shard(OvH5 *file, size_t n, GError **error)
 {
+    static const char *const by_frame[] = {
+        "frame_paths", "world_from_cam", "color_from_depth", "color_camera", "depth_camera", "depth_encoding",
+        NULL};
     g_autoptr(Shard) shard = g_atomic_rc_box_new0(Shard);
 
     shard->file = file;
@@ -62,7 +65,10 @@ static Shard *new_shard(OvH5 *file, size_t n, GError **error)
     size_t n_frames = shard->frame_offsets[n];
 
     if (!(shard->color_offsets = ov_h5_read_offsets(file, "color_offsets", n_frames, "color_bytes", error)) ||
-        !(shard->depth_offsets = ov_h5_read_offsets(file, "depth_offsets", n_frames, "depth_bytes", error)))
+        !(shard->depth_offsets = ov_h5_read_offsets(file, "depth_offsets", n_frames, "depth_bytes", error)) ||
+        !ov_h5_check_rows(file, by_frame, n_frames, error) ||
+        !ov_h5_check_rows(file, (const char *[]){"world_from_source", NULL}, n, error) ||
+        !ov_h5_check_rows(file, (const char *[]){"point_colors", NULL}, shard->point_offsets[n], error))
         return NULL;
     return g_steal_pointer(&shard);
 }

@@ -1,4 +1,5 @@
 #include "base/log.h"
+#include "base/path.h"
 #include "base/tool.h"
 #include "view/show.h"
 
@@ -15,10 +16,8 @@ static const Format formats[] = {
 
 static const Format *format_of(const char *output)
 {
-    g_autofree char *name = g_ascii_strdown(g_str_equal(output, "-") ? formats[0].ending : output, -1);
-
     for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
-        if (g_str_has_suffix(name, formats[i].ending))
+        if (g_str_equal(output, "-") || ov_path_has_ending(output, formats[i].ending))
             return &formats[i];
     return NULL;
 }
