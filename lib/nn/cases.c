@@ -42,6 +42,8 @@ const OvCase ov_cases[] = {
          .quick = true),
     CASE("grid, 3x3x3, 128", CONV, 336, 128, .out = 128, WINDOW(3, 1, 1), .to = OV_TO_GRID, .size = {8, 7, 3}),
     CASE("grid, 3x3x1, 256", CONV, 324, 256, .out = 256, FLAT_WINDOW(1), .to = OV_TO_GRID, .size = {9, 9, 2}),
+    CASE("grid, 3x3x3, tiled", CONV, 2280, 32, .out = 48, WINDOW(3, 1, 1), .to = OV_TO_GRID, .size = {19, 20, 3}),
+    CASE("grid, 3x3x1, tiled", CONV, 4560, 80, .out = 32, FLAT_WINDOW(1), .to = OV_TO_GRID, .size = {20, 19, 6}),
     CASE("grid, 3x3x1, stride 2", CONV, 720, 64, .out = 128, FLAT_WINDOW(2), .to = OV_TO_GRID, .size = {12, 10, 3}),
     CASE("grid, 3x3x1, stride 4", CONV, 768, 64, .out = 320, FLAT_WINDOW(4), .to = OV_TO_GRID, .size = {16, 12, 2}),
 

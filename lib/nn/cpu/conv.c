@@ -164,13 +164,11 @@ static int choose_tile_rows(int rows, int col_tiles, int threads)
     return round_up(pieces(rows, tiles), KERNEL_ROWS);
 }
 
-static Conv conv_new(const OvCpu *cpu, const OvProduct *op, const int32_t *table, int taps)
+static Conv conv_new(const OvProduct *op, int taps, Arithmetic arithmetic)
 {
-    Arithmetic arithmetic = arithmetic_of(cpu, taps > 1);
     int depth = words_for(op->a.cols, arithmetic);
 
     return (Conv){.op = *op,
-                  .table = table,
                   .taps = taps,
                   .b = {.depth = taps * depth, .cols = op->c.cols, .arithmetic = arithmetic},
                   .a = op->a.data,
@@ -203,9 +201,9 @@ void cpu_product(OvDevice *device, const OvProduct *op)
 #endif
     if (op->transpose_a) {
         g_assert(!op->transpose_b && !op->bias && !op->residual.data && op->act == OV_ACT_NONE);
-        cpu_sum_outer_products(cpu, &op->c, &op->a, &op->b, NULL, 1);
+        cpu_sum_outer_products(cpu, &op->c, &op->a, &op->b, NULL, 1, arithmetic_of(cpu, false));
     } else {
-        conv_run(cpu, conv_new(cpu, op, NULL, 1));
+        conv_run(cpu, conv_new(op, 1, arithmetic_of(cpu, false)));
     }
 }
 
@@ -229,27 +227,41 @@ void *cpu_pack(OvDevice *device, const OvMatrix *weights, bool int8 G_GNUC_UNUSE
     return packed;
 }
 
+/* `product` is the op's forward pass, or with `reverse` its input gradient. */
+static void convolve(OvCpu *cpu, const OvConv *op, const OvProduct *product, bool reverse)
+{
+    bool winograd = cpu_winograd_suits(cpu, op);
+    Conv conv =
+        conv_new(product, op->links.taps, winograd ? FLOAT32 : arithmetic_of(cpu, op->links.taps > 1));
+
+    if (winograd) {
+        prepare(cpu, &conv);
+        cpu_winograd(cpu, &op->links.grid, &product->c, &product->a, conv.b, reverse);
+    } else {
+        conv.table = cpu_table_of(cpu, op, reverse);
+        conv.mirrored = reverse && conv.table == op->links.table;
+        conv_run(cpu, conv);
+    }
+}
+
 void cpu_conv(OvDevice *device, const OvConv *op)
 {
-    OvCpu *cpu = (OvCpu *)device;
-    OvProduct product = {.c = op->y, .a = op->x, .b = op->w, .transpose_b = true};
-
-    conv_run(cpu, conv_new(cpu, &product, cpu_table_of(cpu, op, false), op->links.taps));
+    convolve((OvCpu *)device, op, &(OvProduct){.c = op->y, .a = op->x, .b = op->w, .transpose_b = true},
+             false);
 }
 
 void cpu_conv_input_gradient(OvDevice *device, const OvConv *op)
 {
-    OvCpu *cpu = (OvCpu *)device;
-    Conv conv = conv_new(cpu, &(OvProduct){.c = op->x, .a = op->y, .b = op->w}, cpu_table_of(cpu, op, true),
-                         op->links.taps);
-
-    conv.mirrored = conv.table == op->links.table;
-    conv_run(cpu, conv);
+    convolve((OvCpu *)device, op, &(OvProduct){.c = op->x, .a = op->y, .b = op->w}, true);
 }
 
 void cpu_conv_weight_gradient(OvDevice *device, const OvConv *op)
 {
     OvCpu *cpu = (OvCpu *)device;
 
-    cpu_sum_outer_products(cpu, &op->w, &op->y, &op->x, cpu_table_of(cpu, op, false), op->links.taps);
+    if (cpu_winograd_suits(cpu, op))
+        cpu_winograd_weight_gradient(cpu, op);
+    else
+        cpu_sum_outer_products(cpu, &op->w, &op->y, &op->x, cpu_table_of(cpu, op, false), op->links.taps,
+                               arithmetic_of(cpu, op->links.taps > 1));
 }

@@ -83,6 +83,7 @@ static void cpu_close(OvDevice *device)
     free(cpu->partials.data);
     free(cpu->left_scales.data);
     free(cpu->right_scales.data);
+    free(cpu->tiles.data);
     g_free(cpu->local);
     g_free(cpu);
 }

@@ -22,7 +22,7 @@ typedef struct {
     bool has_bf16_dot;  /* without it, bfloat16 products are emulated */
     bool has_vnni;      /* at the width of the vectors in use */
     OvCpuBuffer *local; /* one for each thread */
-    OvCpuBuffer weights, inputs, links, partials, left_scales, right_scales;
+    OvCpuBuffer weights, inputs, links, partials, left_scales, right_scales, tiles;
 } OvCpu;
 
 /* The widest instructions that this CPU has and the environment's OV3D_CPU (portable, avx2) allows. */

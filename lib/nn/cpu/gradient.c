@@ -210,7 +210,7 @@ static void add_shares_task(const void *data, int task, void *local)
 }
 
 void cpu_sum_outer_products(OvCpu *cpu, const OvMatrix *c, const OvMatrix *a, const OvMatrix *b,
-                            const int32_t *table, int taps)
+                            const int32_t *table, int taps, Arithmetic arithmetic)
 {
     int tap_sums = MIN(a->cols, BLOCK) * round_up(MIN(b->cols, BLOCK), LANES);
     int task_taps = MIN(taps, 9 * tap_sums <= TASK_SUMS ? 9 : 3 * tap_sums <= TASK_SUMS ? 3 : 1);
@@ -222,7 +222,7 @@ void cpu_sum_outer_products(OvCpu *cpu, const OvMatrix *c, const OvMatrix *a, co
                  .task_taps = task_taps,
                  .a_blocks = pieces(a->cols, BLOCK),
                  .b_blocks = pieces(b->cols, BLOCK),
-                 .arithmetic = arithmetic_of(cpu, taps > 1)};
+                 .arithmetic = arithmetic};
 
     if (c->rows == 0)
         return;

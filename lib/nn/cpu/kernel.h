@@ -15,6 +15,9 @@
 #define cpu_pack_int8 OV_BUILD_NAME(pack_int8)
 #define cpu_product_int8 OV_BUILD_NAME(product_int8)
 #define cpu_sum_outer_products OV_BUILD_NAME(sum_outer_products)
+#define cpu_winograd_suits OV_BUILD_NAME(winograd_suits)
+#define cpu_winograd OV_BUILD_NAME(winograd)
+#define cpu_winograd_weight_gradient OV_BUILD_NAME(winograd_weight_gradient)
 
 /* What comes before the name of a VNNI instruction, which has two encodings. */
 #ifdef __AVX512F__
@@ -161,4 +164,12 @@ void cpu_product_int8(OvCpu *cpu, const OvProduct *op);
 /* Sums a' b for a product whose a is transposed, over `table` (a.rows x taps) if there is one. See
  * gradient.c. */
 void cpu_sum_outer_products(OvCpu *cpu, const OvMatrix *c, const OvMatrix *a, const OvMatrix *b,
-                            const int32_t *table, int taps);
+                            const int32_t *table, int taps, Arithmetic arithmetic);
+
+/* Whether the next two can take the place of a rounded convolution, and are faster. */
+bool cpu_winograd_suits(const OvCpu *cpu, const OvConv *op);
+
+/* Convolves x with weights that are packed in float32, tap after tap; `mirrored` takes the taps backwards. */
+void cpu_winograd(OvCpu *cpu, const OvGrid *grid, const OvMatrix *y, const OvMatrix *x, Panels weights,
+                  bool mirrored);
+void cpu_winograd_weight_gradient(OvCpu *cpu, const OvConv *op);
