@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { PARALLEL_BOXES = 50000 };
+enum { PARALLEL_BOXES = 50000, BLOCK = 256 };
 
 /* Precision changes the area only at hits, so only those are sorted; other boxes are counted between them.
  * A pool is the boxes that are ranked together: one class's, or all of them when classes are ignored. */
@@ -12,15 +12,18 @@ struct OvHits {
     size_t *wrong_before; /* the pool's wrong boxes that rank before the hit */
 };
 
+/* Narrows a search among a pool's hits: their span of scores is cut into as many equal bins as there are
+ * hits. */
+typedef struct {
+    int64_t low, high; /* the high halves of the first and last ranks */
+    int64_t scale;     /* bins in a step of 2^32 */
+    size_t *start;     /* (bins + 1): the first hit in that bin or a later one */
+} Bins;
+
 /* Rises as the score falls, and then with the row, which is its low half. */
 static inline uint64_t rank_of(const OvBoxes *boxes, size_t row)
 {
-    const uint32_t sign = 1U << 31;
-    const float score = boxes->score[row] + 0.0F; /* -0 becomes 0 */
-    uint32_t bits;
-
-    memcpy(&bits, &score, sizeof bits);
-    return (uint64_t)(bits & sign ? bits : ~bits & ~sign) << 32 | row;
+    return (uint64_t)~ov_score_merit(boxes->score[row]) << 32 | row;
 }
 
 static int compare_ranks(const void *a, const void *b)
@@ -76,14 +79,55 @@ static struct OvHits *rank_hits(const OvScores *scores)
     return g_memdup2(&(struct OvHits){first, rank, g_new0(size_t, first[pools])}, sizeof(struct OvHits));
 }
 
-/* The pool's first hit that ranks after `rank`, by a search without branches to mispredict. */
-static inline size_t next_hit(const struct OvHits *hits, size_t pool, uint64_t rank)
+static inline size_t bin_of(const Bins *bins, uint64_t rank)
 {
-    size_t at = hits->first[pool];
+    const int64_t capped = MIN((int64_t)(rank >> 32), bins->high);
 
-    for (size_t n = hits->first[pool + 1] - at; n > 1; n -= n / 2)
-        at += n / 2 & -(size_t)(hits->rank[at + n / 2 - 1] < rank);
-    return at;
+    return (size_t)(MAX(capped - bins->low, 0) * bins->scale >> 32);
+}
+
+/* `start` has room for two more than the pool's hits. */
+static Bins bins_new(const struct OvHits *hits, size_t pool, size_t *start)
+{
+    const size_t first = hits->first[pool], end = hits->first[pool + 1] - 1, count = MAX(end - first, 1);
+    Bins bins = {(int64_t)(hits->rank[first] >> 32), (int64_t)(hits->rank[first + count - 1] >> 32), 0,
+                 start};
+
+    bins.scale = (int64_t)(count << 32) / (bins.high - bins.low + 1);
+    for (size_t bin = 0, hit = first; bin <= count; bin++) {
+        while (hit < end && bin_of(&bins, hits->rank[hit]) < bin)
+            hit++;
+        start[bin] = hit;
+    }
+    return bins;
+}
+
+/* Counts each wrong box of a block at the first hit of its pool that ranks after it. The binary searches take
+ * their steps together and without branches, so that none waits for a load. */
+static void count_block(size_t *between, const OvScores *scores, const Bins *bins, const guint8 *forgiven,
+                        size_t first)
+{
+    const OvMatching *matching = scores->matching;
+    const struct OvHits *hits = scores->hits;
+    uint64_t rank[BLOCK];
+    size_t at[BLOCK], last[BLOCK], n = 0, longest = 1;
+
+    for (size_t row = first; row < MIN(first + BLOCK, matching->found->n); row++)
+        if (matching->found_class[row] != OV_NOT_SCORED && !ov_matching_is_hit(matching, row) &&
+            !(forgiven && forgiven[row])) {
+            const Bins *own = &bins[matching->found_class[row]];
+
+            rank[n] = rank_of(matching->found, row);
+            at[n] = own->start[bin_of(own, rank[n])];
+            last[n] = own->start[bin_of(own, rank[n]) + 1];
+            longest = MAX(longest, last[n] - at[n]);
+            n++;
+        }
+    for (size_t step = (size_t)1 << (g_bit_storage(longest) - 1); step > 0; step /= 2)
+        for (size_t i = 0; i < n; i++)
+            at[i] += step & -(size_t)(hits->rank[MIN(at[i] + step - 1, last[i])] < rank[i]);
+    for (size_t i = 0; i < n; i++)
+        between[at[i]]++;
 }
 
 static void count_wrong_boxes(OvScores *scores, const guint8 *forgiven)
@@ -91,16 +135,18 @@ static void count_wrong_boxes(OvScores *scores, const guint8 *forgiven)
     const OvMatching *matching = scores->matching;
     const struct OvHits *hits = scores->hits;
     const size_t n = hits->first[scores->n_classes];
+    g_autofree Bins *bins = g_new(Bins, scores->n_classes);
+    g_autofree size_t *starts = g_new(size_t, n + scores->n_classes);
 
+    for (size_t pool = 0; pool < scores->n_classes; pool++)
+        bins[pool] = bins_new(hits, pool, starts + hits->first[pool] + pool);
 #pragma omp parallel if (matching->found->n > PARALLEL_BOXES)
     {
         size_t *between = g_new0(size_t, n);
 
 #pragma omp for nowait
-        for (size_t row = 0; row < matching->found->n; row++)
-            if (matching->found_class[row] != OV_NOT_SCORED && !ov_matching_is_hit(matching, row) &&
-                !(forgiven && forgiven[row]))
-                between[next_hit(hits, (size_t)matching->found_class[row], rank_of(matching->found, row))]++;
+        for (size_t first = 0; first < matching->found->n; first += BLOCK)
+            count_block(between, scores, bins, forgiven, first);
 #pragma omp critical
         for (size_t i = 0; i < n; i++)
             hits->wrong_before[i] += between[i];

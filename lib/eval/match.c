@@ -1,10 +1,8 @@
 #include "eval/match.h"
 
 #include "base/tool.h"
-#include "geom/iou.h"
+#include "eval/claim.h"
 #include "geom/nms.h"
-
-#include <math.h>
 
 /* Fewer boxes than this are matched sooner than threads start. */
 enum { PARALLEL_BOXES = 20000, SCENES_A_TASK = 32 };
@@ -139,84 +137,20 @@ static void keep_best(int32_t *classes, const float *scores, size_t n, int top)
             classes[order[rank]] = OV_NOT_SCORED;
 }
 
-/* Whether the box is so far off that no yaw could make it overlap. */
-static inline gboolean is_far(const OvBox *box, const OvPrism *prism)
-{
-    const double reach = ((double)box->l + box->w) / 2;
-
-    return (fabs(box->x - prism->x) >= reach + prism->reach_x) |
-           (fabs(box->y - prism->y) >= reach + prism->reach_y);
-}
-
-/* The truth that the box overlaps most, unless a better-scoring box holds it already. The truth that it could
- * win is tried first: most boxes overlap none of that, and then the rest does not matter. */
-static int32_t find_target(const OvMatching *matching, const OvScoredScene *scene, const OvPrism *prisms,
-                           const float *score_to_beat, size_t row)
-{
-    const OvEvalOptions *options = &matching->truth->options;
-    const int32_t class_id = matching->found_class[row],
-                  *classes = matching->truth_class + scene->first_truth;
-    const OvBox *box = &matching->found->box[row];
-    const float score = matching->found->score[row];
-    const int n = (int)(scene->end_truth - scene->first_truth);
-    int target = OV_NO_ROW;
-    double best = options->iou;
-    OvPrism prism = {0};
-
-    for (int held = 0; held <= (target != OV_NO_ROW); held++)
-        for (int i = 0; i < n; i++) {
-            const gboolean same_class =
-                options->agnostic ? classes[i] != OV_NOT_SCORED : classes[i] == class_id;
-
-            if (!(same_class & ((score <= score_to_beat[i]) == held)) || is_far(box, &prisms[i]))
-                continue;
-            if (prism.half_l == 0)
-                prism = ov_prism(box);
-            const double iou = ov_prism_iou(&prisms[i], &prism);
-
-            if (iou > best || (iou == best && i < target)) {
-                if (held)
-                    return OV_NO_ROW;
-                best = iou;
-                target = i;
-            }
-        }
-    return target;
-}
-
-/* A box's target does not depend on what is taken, so each truth simply goes to its best-scoring suitor. */
 static void match_scene(OvMatching *matching, const OvScoredScene *scene, const int32_t *class_of_label)
 {
     const OvBoxes *truth = matching->truth->boxes, *found = matching->found;
     const size_t n_found = scene->end_found - scene->first_found;
     const int top = matching->truth->options.top;
-    g_autofree OvPrism *prisms = g_new(OvPrism, scene->end_truth - scene->first_truth + 1);
-    g_autofree float *score_to_beat = g_new(float, scene->end_truth - scene->first_truth + 1);
-    int32_t *finder = matching->finder + scene->first_truth;
 
-    for (size_t t = scene->first_truth; t < scene->end_truth; t++) {
+    for (size_t t = scene->first_truth; t < scene->end_truth; t++)
         matching->truth_class[t] = scored_class(matching->truth, truth->label[t]);
-        score_to_beat[t - scene->first_truth] = -INFINITY;
-        prisms[t - scene->first_truth] = ov_prism(&truth->box[t]);
-    }
     for (size_t row = scene->first_found; row < scene->end_found; row++)
         matching->found_class[row] = class_of_label[found->label[row] + 1];
     if (top > 0 && n_found > (size_t)top)
         keep_best(matching->found_class + scene->first_found, found->score + scene->first_found, n_found,
                   top);
-    for (size_t row = scene->first_found; row < scene->end_found; row++) {
-        if (matching->found_class[row] == OV_NOT_SCORED)
-            continue;
-        const int32_t i = find_target(matching, scene, prisms, score_to_beat, row);
-
-        if (i != OV_NO_ROW) {
-            finder[i] = (int32_t)row;
-            score_to_beat[i] = found->score[row];
-        }
-    }
-    for (size_t t = scene->first_truth; t < scene->end_truth; t++)
-        if (matching->finder[t] != OV_NO_ROW)
-            matching->taken[matching->finder[t]] = (int32_t)t;
+    ov_claim_truth(matching, scene);
 }
 
 gboolean ov_boxes_lack_classes(const OvBoxes *boxes)

@@ -77,6 +77,17 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvMatching, ov_matching_free)
 /* The truth's label for a found box's class name, or OV_NOT_SCORED. */
 int ov_truth_find_class(const OvTruth *truth, const char *name);
 
+/* An integer that rises with a finite score, and is never 0. */
+static inline uint32_t ov_score_merit(float score)
+{
+    const uint32_t sign = 1U << 31;
+    uint32_t bits;
+
+    score += 0.0F; /* -0 becomes 0 */
+    memcpy(&bits, &score, sizeof bits);
+    return bits & sign ? ~bits : bits | sign;
+}
+
 static inline gboolean ov_matching_is_hit(const OvMatching *matching, size_t row)
 {
     return matching->taken[row] != OV_NO_ROW;
