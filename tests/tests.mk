@@ -52,6 +52,12 @@ test-slurm: all
 	MAKEFLAGS= tests/cluster/one-node bats tests/cluster
 
 BENCH ?= *
+# OV3D_CPU=avx2 holds the peers' libraries to AVX2 as well.
+ifeq ($(OV3D_CPU),avx2)
+bench: export ATEN_CPU_CAPABILITY := avx2
+bench: export ONEDNN_MAX_CPU_ISA := AVX2
+bench: export MKL_ENABLE_INSTRUCTIONS := AVX2
+endif
 bench: all $(DRIVERS) $(SHARED_LIB) $(VENV)/bench.installed
 	@status=0; for bench in tests/bench/bench_$(BENCH).py; do $(PYTHON) $$bench || status=1; done; exit $$status
 

@@ -5,6 +5,8 @@ Both sides repeat one batch of generated 640 x 480 frames, whose voxels, tables 
   Inference          network, and its outputs brought to the host.
 ov3d also sends the batch to the GPU at every step; PyTorch keeps it there. PyTorch uses batch norm, which is
 faster for it than a norm for each scene, and its time is the best of its ways of multiplying and precisions.
+On a CPU, spconv is one more way for inference, and each side's time is that of its best repeat.
+FLOPs are those of plain convolutions, so Winograd's, which needs fewer, may pass 100% of the limit.
 The rows for `train3d` and `detect3d` add all the rest: reading, augmenting, tables, and suppression.
 """
 
@@ -21,6 +23,8 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -30,26 +34,62 @@ from harness import BUILD, ROOT, Timing, report
 
 sys.path.insert(0, str(ROOT / "tests" / "reference"))
 from torch_models.network import Network  # noqa: E402
-from torch_models.sites import WAYS  # noqa: E402
+from torch_models.sites import WAYS, Table  # noqa: E402
 from torch_models.step import Step, read_step  # noqa: E402
 
 
 @dataclass
 class Case:
+    preset: str
     options: str
     batch: int
     steps: int  # that ov3d is timed over
     epochs: int  # of the whole of train3d
+    ways: tuple[str, ...] = ("gathered", "per-offset", "spconv")  # that PyTorch tries
 
 
 CASES = {
     "cpu": {
-        "sparse": Case("", 4, 10, 2),
-        "uni3detr": Case("--width 128 --voxel 0.04 --queries 100", 1, 3, 0),
+        "sparse": Case("sparse", "", 4, 10, 2),
+        "narrow": Case("uni3detr", "--width 128 --voxel 0.04 --queries 100", 1, 4, 0),
+        "uni3detr": Case("uni3detr", "", 1, 1, 0, ("per-offset",)),  # nearly all of it is dense
     },
-    "cuda": {"sparse": Case("", 16, 100, 64), "uni3detr": Case("", 8, 20, 12)},
+    "cuda": {
+        "sparse": Case("sparse", "", 16, 100, 64, tuple(WAYS)),
+        "uni3detr": Case("uni3detr", "", 8, 20, 12, tuple(WAYS)),
+    },
 }
-PEER_SECONDS = 0.7  # for each of its settings, after warming up
+DEFAULT_CASES = {"cpu": ["sparse", "narrow"], "cuda": ["sparse", "uni3detr"]}
+LOSS_TOLERANCE = 0.03  # ov3d may multiply in bfloat16
+PEER_SECONDS = 0.7  # for each of its settings
+
+
+class Spconv:
+    """spconv's convolution, over pairs that are ready as its own layers keep them."""
+
+    def __init__(self) -> None:
+        self.rules: dict[int, tuple[Table, torch.Tensor, torch.Tensor, bool]] = {}
+
+    @staticmethod
+    def rules_of(table: Table) -> tuple[Table, torch.Tensor, torch.Tensor, bool]:
+        rows = max(len(table.inputs), len(table.outputs))
+        pairs = torch.full((2, len(table.pairs), rows), -1, dtype=torch.int32)
+        for tap, pair in enumerate(table.pairs):
+            pairs[:, tap, : len(pair[0])] = torch.stack(pair)
+        counts = torch.tensor([len(source) for source, _ in table.pairs], dtype=torch.int32)
+        return table, pairs, counts, torch.equal(table.inputs, table.outputs.flip(1))
+
+    def apply(self, x: torch.Tensor, weight: torch.Tensor, table: Table) -> torch.Tensor:
+        from spconv.pytorch.ops import indice_conv
+
+        if id(table) not in self.rules:
+            self.rules[id(table)] = self.rules_of(table)
+        _, pairs, counts, submanifold = self.rules[id(table)]
+        kernel = weight.detach().view(len(weight), -1, x.shape[1])
+        return indice_conv(x, kernel, pairs, counts, len(table.inputs), subm=submanifold)
+
+
+WAYS["spconv"] = Spconv()
 
 
 def tool(name: str, *args: object) -> subprocess.CompletedProcess[str]:
@@ -112,52 +152,77 @@ class Peer:
                 layer.code.cpu(), layer.logits[0].cpu()
 
     def seconds(self, work: Callable[[], None]) -> float:
+        """A GPU overlaps repeats, so there it is their mean."""
+        for _ in range(3 if self.device == "cuda" else 0):
+            work()
         wait = torch.cuda.synchronize if self.device == "cuda" else lambda: None
-        for _ in range(3 if self.device == "cuda" else 1):
-            work()
         wait()
-        start, count = time.perf_counter(), 0
-        while count < 2 or time.perf_counter() - start < PEER_SECONDS:
+        marks = [time.perf_counter()]
+        while len(marks) < 3 or marks[-1] - marks[0] < PEER_SECONDS:
             work()
-            count += 1
+            marks.append(time.perf_counter())
+        if self.device == "cpu":
+            return min(end - start for start, end in pairwise(marks))
         wait()
-        return (time.perf_counter() - start) / count
+        return (time.perf_counter() - marks[0]) / (len(marks) - 1)
 
-    def settings(self, compiled: bool) -> Iterator[str]:
+    def settings(self, ways: tuple[str, ...], compiled: bool) -> Iterator[str]:
         """Switches to each in turn, and names it."""
-        native_bfloat16 = re.search("avx512_bf16|amx_bf16| bf16", Path("/proc/cpuinfo").read_text())
+        native_bfloat16 = torch.backends.cpu.get_cpu_capability() != "AVX2" and re.search(
+            "avx512_bf16|amx_bf16| bf16", Path("/proc/cpuinfo").read_text()
+        )
         for bfloat16 in [True] if self.device == "cuda" else [False, True] if native_bfloat16 else [False]:
-            for way in WAYS:
-                self.bfloat16, self.network.way = bfloat16, way
-                yield f"{'bfloat16' if bfloat16 else 'float32'}, {way}"
+            for way in ways:
+                if way != "spconv" or not bfloat16:
+                    self.bfloat16, self.network.way = bfloat16, way
+                    yield f"{'bfloat16' if bfloat16 else 'float32'}, {way}"
         if compiled and type(self.network).compile is not Network.compile:
             self.network.way = "gathered"
             self.network.compile()
             yield f"{'bfloat16' if self.bfloat16 else 'float32'}, gathered, compiled"
 
 
-def compare(
-    preset: str, ours: dict[str, Any], dump: Path, args: argparse.Namespace, failures: list[str]
-) -> None:
-    peer = Peer(read_step(dump, preset, args.device), args.device)
+def check_loss(peer: Peer, case: Case, dump: Path) -> str:
     with h5py.File(dump) as file, torch.no_grad():
-        agreement = f"loss {file['terms'][:].sum():.4f} against {peer.total_loss().item():.4f}"
+        ours, losses = file["terms"][:].sum(), []
+        for way in case.ways:
+            peer.network.way = way
+            losses.append(peer.total_loss().item())
+    worst = max(losses, key=lambda loss: abs(loss - ours))
+    assert abs(worst - ours) < LOSS_TOLERANCE * ours, f"loss {ours} against {losses}"
+    return f"loss {ours:.4f} against {worst:.4f}"
+
+
+def time_peer(peer: Peer, case: Case, compiled: bool, failures: list[str]) -> dict[str, dict[str, float]]:
+    """The seconds of each work in each setting."""
     peer.network.dropout = peer.network.norm_whole_batch = True
-
-    works = {"training step": (peer.train, "train_s"), "inference": (peer.infer, "infer_s")}
+    works = {"training step": peer.train, "inference": peer.infer}
     times: dict[str, dict[str, float]] = {name: {} for name in works}
-    for setting in peer.settings(args.compile):
-        for name, (work, _) in works.items():
-            with surviving(failures, f"{preset} {name} in PyTorch ({setting})"):
-                times[name][setting] = peer.seconds(work)
+    for setting in peer.settings(case.ways, compiled):
+        for name, work in works.items():
+            if peer.network.way != "spconv" or name == "inference":
+                with surviving(failures, f"{case.preset} {name} in PyTorch ({setting})"):
+                    times[name][setting] = peer.seconds(work)
+    return times
 
-    batch = len(peer.batch.xyz)
-    for name, (_, key) in works.items():
-        seconds = ours[key] * batch / ours["scenes"]
-        (best, fastest), *rest = sorted(times[name].items(), key=lambda item: item[1])
-        others = "; ".join(f"{setting} {value:.3g} s" for setting, value in rest)
-        note = f"{batch / seconds:.4g} against {batch / fastest:.4g} scenes/s; {agreement}; {others}"
-        report(f"{preset} {name}, batch {batch}", Timing(seconds), f"PyTorch ({best})", Timing(fastest), note)
+
+@cache
+def cpu_limit() -> float:
+    return float(json.loads(tool("cpu-peak").stdout)["default"])
+
+
+def describe_rate(measured: dict[str, float], scenes: int) -> str:
+    text, rate = f"{scenes / measured['seconds']:.4g} scenes/s", measured["flops"] / measured["seconds"]
+    return f"{text}, {rate / 1e9:.0f} GFLOP/s, {rate / cpu_limit():.0%} of the limit" if rate else text
+
+
+def compare(label: str, ours: dict[str, Any], times: dict[str, dict[str, float]], agreement: str) -> None:
+    for name, by_setting in times.items():
+        (best, fastest), *rest = sorted(by_setting.items(), key=lambda item: item[1])
+        others = [f"{setting} {value:.3g} s" for setting, value in rest]
+        note = "; ".join([describe_rate(ours[name], ours["scenes"]), agreement, *others])
+        work = f"{label} {name}, batch {ours['scenes']}"
+        report(work, Timing(ours[name]["seconds"]), f"PyTorch ({best})", Timing(fastest), note)
 
 
 def time_tools(preset: str, options: list[object], epochs: int, folder: Path, device: str) -> None:
@@ -175,48 +240,52 @@ def time_tools(preset: str, options: list[object], epochs: int, folder: Path, de
 
 
 def run_case(
-    preset: str, inputs: list[object], folder: Path, args: argparse.Namespace, failures: list[str]
+    name: str, inputs: list[object], folder: Path, args: argparse.Namespace, failures: list[str]
 ) -> None:
-    case, dump = CASES[args.device][preset], folder / f"{preset}.h5"
-    options = [*inputs, "--preset", preset, "--device", args.device, "--batch", args.batch or case.batch]
-    options += shlex.split(f"{case.options} {args.options}")
-    with surviving(failures, f"{preset} beside PyTorch"):
+    case, dump = CASES[args.device][name], folder / f"{name}.h5"
+    label = f"{case.preset} {case.options} {args.options}".strip()
+    options = [*inputs, "--preset", *shlex.split(label), "--device", args.device]
+    options += ["--batch", args.batch or case.batch]
+    with surviving(failures, f"{label} beside PyTorch"):
         wanted = [] if args.no_peer else ["-o", dump]
         ours = json.loads(tool("train_step", *options, "--time", case.steps, *wanted).stdout)
-        rates = (f"{key[:-2]} {ours['scenes'] / ours[key]:.4g}" for key in ("train_s", "infer_s", "load_s"))
-        print(
-            f"{preset} {case.options} {args.options} on {ours['device']}; scenes/s: {', '.join(rates)}",
-            flush=True,
-        )
+        works = ("training step", "inference", "loading")
+        rates = "; ".join(f"{work} {describe_rate(ours[work], ours['scenes'])}" for work in works)
+        print(f"{label} on {ours['device']}: {rates}", flush=True)
         if not args.no_peer:
-            compare(preset, ours, dump, args, failures)
+            peer = Peer(read_step(dump, case.preset, args.device), args.device)
+            agreement = check_loss(peer, case, dump)
+            compare(label, ours, time_peer(peer, case, args.compile, failures), agreement)
     if case.epochs and not args.no_tools:
-        with surviving(failures, f"{preset} tools"):
-            time_tools(preset, options, case.epochs, folder, args.device)
+        with surviving(failures, f"{label} tools"):
+            time_tools(case.preset, options, case.epochs, folder, args.device)
 
 
-def main() -> int:
+def main(*arguments: str) -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--device", choices=CASES, default="cpu")
-    parser.add_argument("--preset", choices=CASES["cpu"], action="append", help="default: both")
+    parser.add_argument("--preset", choices=CASES["cpu"], action="append", help="narrow: a small uni3detr")
     parser.add_argument("--batch", type=int)
     parser.add_argument("--options", default="", help="more of train3d's options, as --options='--width 64'")
     parser.add_argument("--frame-width", type=int, default=640)
     parser.add_argument("--compile", action="store_true", help="also try torch.compile, which takes minutes")
     parser.add_argument("--no-peer", action="store_true", help="leave out PyTorch")
     parser.add_argument("--no-tools", action="store_true", help="leave out the whole of train3d and detect3d")
-    args = parser.parse_args()
+    args = parser.parse_args([*arguments, *sys.argv[1:]])
 
     torch.set_num_threads(len(os.sched_getaffinity(0)))
     torch.backends.cudnn.benchmark = True
     if args.device == "cuda":
         torch.set_float32_matmul_precision("high")
+    else:
+        capability = torch.backends.cpu.get_cpu_capability()
+        print(f"PyTorch uses {capability}; the CPU's limit is {cpu_limit() / 1e9:.0f} GFLOP/s", flush=True)
     failures: list[str] = []
     with tempfile.TemporaryDirectory() as name:
         inputs = generate(Path(name), 16 if args.device == "cuda" else 4, args.frame_width)
-        for preset in args.preset or CASES[args.device]:
+        for preset in args.preset or DEFAULT_CASES[args.device]:
             run_case(preset, inputs, Path(name), args, failures)
     return 1 if failures else 0
 

@@ -35,15 +35,8 @@ def generate(truth_path: Path, found_path: Path) -> None:
     label = np.minimum(rng.geometric(0.12, (SCENES, TRUTH)), CLASSES) - 1
     source = np.arange(SCENES)[:, None], rng.integers(TRUTH, size=(SCENES, BOXES))
     error = rng.uniform(0.03, 0.6, (SCENES, BOXES))
-    found = truth[source] + error[..., None] * rng.normal(size=(SCENES, BOXES, 7)) * [
-        1,
-        1,
-        0.5,
-        0.3,
-        0.3,
-        0.3,
-        1,
-    ]
+    spread = [1, 1, 0.5, 0.3, 0.3, 0.3, 1]
+    found = truth[source] + error[..., None] * rng.normal(size=(SCENES, BOXES, 7)) * spread
     found[..., 3:6] = np.maximum(found[..., 3:6], 0.1)
     named = np.where(rng.random(error.shape) < 0.75, label[source], rng.integers(CLASSES, size=error.shape))
     write(truth_path, truth, label, np.ones(label.shape))
@@ -144,11 +137,17 @@ def main() -> None:
         generate(*files)
         ours = time_tool("eval-ap", *files, "--json", "--quiet", repeats=7)
         ap = json.loads(ours.stdout)["mean"]["ap"]
+        start_up = time_tool("eval-ap", "--version", repeats=7).seconds
+        reading = time_peer(lambda: [path.read_bytes() for path in files], repeats=7).seconds
+        note = (
+            f"equal AP; {(start_up + reading) / ours.seconds:.0%} of the speed of only starting"
+            f" ({start_up * 1e3:.0f} ms) and reading the files' bytes ({reading * 1e3:.0f} ms)"
+        )
         for name, areas_of in (("NumPy, Shapely", shapely_areas), ("NumPy, Numba (compiled)", numba_areas)):
             peer = time_peer(
                 partial(check_peer, ap, *files, areas_of), repeats=1 if areas_of is shapely_areas else 4
             )
-            report(f"eval-ap, {SCENES} scenes of {BOXES} turned boxes", ours, name, peer, "equal AP")
+            report(f"eval-ap, {SCENES} scenes of {BOXES} turned boxes", ours, name, peer, note)
 
 
 if __name__ == "__main__":

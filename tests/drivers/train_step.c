@@ -11,14 +11,15 @@
  *   average_before, seen_before, average_after   the moving average of ln sigma, for each layer
  *   terms, loss_options (uncertainty, matched_only, momentum, class, box and parent weights)
  *
- * With --time N it also prints, as JSON, the seconds that N steps and N inferences take on that batch, and
- * that one thread takes to make N batches; on a CPU, also the FLOPs of one step and of one inference. */
+ * With --time N it also prints, as JSON, the seconds and the FLOPs of an inference and of a step on that
+ * batch, and of making a batch on one thread: on a CPU the best of N, on a GPU the mean. */
 #include "base/tool.h"
 #include "flops.h"
 #include "models/class_head.h"
 #include "nn/tape.h"
 #include "train/run.h"
 
+#include <math.h>
 #include <stdio.h>
 
 enum { OBJECT_COLUMNS = 10 + 2 * OV_RIVALS };
@@ -170,60 +171,79 @@ static gboolean train_on(OvRun *run, const OvBatch *batch, int steps, GError **e
     return ov_tape_sync(run->tape, error);
 }
 
-/* The first pass is counted, not timed. */
-static gboolean time_inference(double *seconds, double *flops, const OvRun *run, const OvBatch *batch,
-                               int passes, GError **error)
-{
-    g_autoptr(OvTape) tape = ov_tape_new(run->device, OV_INFERENCE);
-    g_auto(OvOutputs) outputs = {0};
-    void *inputs = batch->preset->prepare(run->detector->net, batch->examples, batch->scenes, FALSE);
-    g_autoptr(GTimer) timer = g_timer_new();
-    gboolean ok = TRUE;
+typedef struct {
+    OvRun *run;
+    const OvBatch *batch;
+    OvTape *tape; /* this and the next two are inference's */
+    void *inputs;
+    OvOutputs outputs;
+} Timed;
 
-    start_counting(run->device);
-    for (int i = 0; ok && i <= passes; i++) {
-        ok = ov_outputs_compute(&outputs, run->detector, tape, inputs, batch->examples, batch->scenes, error);
-        if (i == 0) {
-            *flops = stop_counting(run->device);
-            g_timer_start(timer);
-        }
+typedef gboolean Work(Timed *timed, int repeats, GError **error);
+
+static gboolean train(Timed *timed, int repeats, GError **error)
+{
+    return train_on(timed->run, timed->batch, repeats, error);
+}
+
+static gboolean infer(Timed *timed, int repeats, GError **error)
+{
+    for (int i = 0; i < repeats; i++)
+        if (!ov_outputs_compute(&timed->outputs, timed->run->detector, timed->tape, timed->inputs,
+                                timed->batch->examples, timed->batch->scenes, error))
+            return FALSE;
+    return TRUE;
+}
+
+static gboolean load(Timed *timed, int repeats, GError **error)
+{
+    for (int i = 0; i < repeats; i++) {
+        g_autoptr(OvBatch) batch =
+            ov_batch_new(timed->run->corpus, timed->run->detector, timed->run->options, i, error);
+
+        if (!batch)
+            return FALSE;
     }
-    *seconds = g_timer_elapsed(timer, NULL);
-    batch->preset->inputs_free(inputs);
+    return TRUE;
+}
+
+/* The first repeat warms up, and is counted. A GPU overlaps those that follow, so they are timed together. */
+static gboolean print_time(const char *name, Work *work, Timed *timed, int repeats, GError **error)
+{
+    const int together = ov_device_is_gpu(timed->run->device) ? repeats : 1;
+    double best = INFINITY;
+
+    start_counting(timed->run->device);
+
+    gboolean ok = work(timed, 1, error);
+    const double flops = stop_counting(timed->run->device);
+
+    for (int done = 0; ok && done < repeats; done += together) {
+        g_autoptr(GTimer) timer = g_timer_new();
+
+        ok = work(timed, together, error);
+        best = fmin(best, g_timer_elapsed(timer, NULL) / together);
+    }
+    printf(", \"%s\": {\"seconds\": %g, \"flops\": %g}", name, best, flops);
     return ok;
 }
 
 static gboolean time_steps(OvRun *run, const OvBatch *batch, int steps, GError **error)
 {
-    const int warm_up = ov_device_is_gpu(run->device) ? 2 : 1;
-    double inference, inference_flops = 0;
+    Timed timed = {run, batch, ov_tape_new(run->device, OV_INFERENCE),
+                   batch->preset->prepare(run->detector->net, batch->examples, batch->scenes, FALSE)};
 
-    if (!time_inference(&inference, &inference_flops, run, batch, steps, error))
-        return FALSE;
-    start_counting(run->device);
-    if (!train_on(run, batch, warm_up, error))
-        return FALSE;
+    printf("{\"device\": \"%s\", \"scenes\": %d", ov_device_describe(run->device), batch->scenes);
 
-    const double training_flops = stop_counting(run->device) / warm_up;
-    g_autoptr(GTimer) timer = g_timer_new();
+    gboolean ok = print_time("inference", infer, &timed, steps, error);
 
-    if (!train_on(run, batch, steps, error))
-        return FALSE;
-
-    const double training = g_timer_elapsed(timer, NULL);
-
-    g_timer_start(timer);
-    for (int i = 0; i < steps; i++) {
-        g_autoptr(OvBatch) other = ov_batch_new(run->corpus, run->detector, run->options, i, error);
-
-        if (!other)
-            return FALSE;
-    }
-    printf("{\"device\": \"%s\", \"scenes\": %d, \"train_s\": %g, \"infer_s\": %g, \"load_s\": %g, "
-           "\"train_flops\": %g, \"infer_flops\": %g}\n",
-           ov_device_describe(run->device), steps * batch->scenes, training, inference,
-           g_timer_elapsed(timer, NULL), training_flops, inference_flops);
-    return TRUE;
+    ov_tape_free(timed.tape);
+    ov_outputs_clear(&timed.outputs);
+    batch->preset->inputs_free(timed.inputs);
+    ok = ok && print_time("training step", train, &timed, steps, error) &&
+         print_time("loading", load, &timed, steps, error);
+    puts("}");
+    return ok;
 }
 
 static gboolean drive(const char *out, const char *scenes, OvTrainOptions *options, int after, int timed,
