@@ -190,18 +190,27 @@ static int on_close(void *context)
     return ov_fail_in(parser->error, "%s, record %zu", section_names[parser->section], parser->n_records);
 }
 
+/* YAJL reads an unfinished string again with each block, so blocks grow with the record. */
+static size_t read_block(GByteArray *block, const Parser *parser, FILE *file)
+{
+    size_t size = MIN(parser->bytes_in_record, MAX_RECORD_BYTES - parser->bytes_in_record);
+
+    g_byte_array_set_size(block, (guint)MAX(size, BLOCK_BYTES));
+    return fread(block->data, 1, block->len, file);
+}
+
 static gboolean parse(yajl_handle json, Parser *parser, FILE *file, GError **error)
 {
-    unsigned char block[BLOCK_BYTES];
+    g_autoptr(GByteArray) block = g_byte_array_new();
     yajl_status status = yajl_status_ok;
     size_t offset = 0, n;
 
-    while (status == yajl_status_ok && (n = fread(block, 1, sizeof block, file)) > 0) {
-        size_t skip = !offset && n >= 3 && !memcmp(block, BYTE_ORDER_MARK, 3) ? 3 : 0;
+    while (status == yajl_status_ok && (n = read_block(block, parser, file)) > 0) {
+        size_t skip = !offset && n >= 3 && !memcmp(block->data, BYTE_ORDER_MARK, 3) ? 3 : 0;
 
         if ((parser->bytes_in_record += n) > MAX_RECORD_BYTES)
             return ov_fail(error, "expected records of at most %d MiB", MAX_RECORD_BYTES >> 20);
-        status = yajl_parse(json, block + skip, n - skip);
+        status = yajl_parse(json, block->data + skip, n - skip);
         offset += skip + yajl_get_bytes_consumed(json);
     }
     if (ferror(file))

@@ -6,6 +6,7 @@
 
 #define SIGNATURE "\211HDF\r\n\032\n"
 #define MAX_COMPRESSION 1100 /* deflate cannot do better, so a larger dataset is not in the file */
+#define MAX_STRINGS 10000000
 #define MAX_NAME_BYTES 256
 #define MAX_FIXED_STRING 65536
 
@@ -311,6 +312,11 @@ GStrv ov_h5_read_string_slice(OvH5 *file, const char *name, size_t first, size_t
 
     if (!describe_rows(&dataset, file, name, TRUE, first, n, 1, error))
         return NULL;
+
+    if (n > MAX_STRINGS) {
+        ov_fail(error, "%s: /%s: expected at most %d strings, found %zu", file->path, name, MAX_STRINGS, n);
+        return NULL;
+    }
 
     g_auto(OvHid) type = H5Dget_type(dataset.id);
     size_t size = H5Tget_size(type);

@@ -129,59 +129,59 @@ static OvVocab *from_tree(json_t *tree, GError **error)
 
 /* ---- A list of names ---- */
 
-/* The line's fields that are not blank, without their quotes. */
-static GStrv split_line(const char *line)
+/* Appends the line's fields that are not blank, without their quotes, until there are too many. */
+static void add_fields(GPtrArray *names, const char *line)
 {
-    g_autoptr(GStrvBuilder) fields = g_strv_builder_new();
-
-    while (*(line += strspn(line, " " LIST_SEPARATORS))) {
+    while (names->len <= OV_VOCAB_MAX_CLASSES && *(line += strspn(line, " " LIST_SEPARATORS))) {
         const char *close = *line == '"' || *line == '\'' ? strchr(line + 1, *line) : NULL;
         gboolean quoted = close && strchr(LIST_SEPARATORS, close[1 + strspn(close + 1, " ")]);
         size_t length = quoted ? (size_t)(close - line) + 1 : strcspn(line, LIST_SEPARATORS);
         g_autofree char *field = quoted ? g_strndup(line + 1, length - 2) : g_strndup(line, length);
 
         if (*g_strstrip(field))
-            g_strv_builder_add(fields, field);
+            g_ptr_array_add(names, g_steal_pointer(&field));
         line += length;
     }
-    return g_strv_builder_end(fields);
 }
 
 /* One name a line, or all of them on one line. */
-static OvVocab *from_lines(const char *text, GError **error)
+static OvVocab *from_lines(char *text, GError **error)
 {
-    g_auto(GStrv) lines = g_strsplit_set(text, "\n", -1);
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    int used_lines = 0, crowded_line = 0;
+    g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, g_free, TRUE);
+    const char *crowded = NULL;
+    int used_lines = 0, crowded_number = 0, number = 0;
 
-    for (int i = 0; lines[i]; i++) {
-        g_auto(GStrv) fields = split_line(*g_strstrip(lines[i]) == '#' ? "" : lines[i]);
+    for (char *line; (line = strsep(&text, "\n"));) {
+        const guint before = names->len;
 
-        if (!fields[0])
+        number++;
+        if (*g_strstrip(line) != '#')
+            add_fields(names, line);
+        if (names->len == before)
             continue;
-        if (!used_lines && !fields[1] &&
-            g_regex_match_simple("^(class(es)?|(class[ _])?names?|category|categories)$", fields[0],
-                                 G_REGEX_CASELESS, 0)) {
-            ov_note("line %d of the vocabulary, '%s', is taken as a heading", i + 1, fields[0]);
+        if (names->len == 1 && g_regex_match_simple("^(class(es)?|(class[ _])?names?|category|categories)$",
+                                                    names->pdata[0], G_REGEX_CASELESS, 0)) {
+            ov_note("line %d of the vocabulary, '%s', is taken as a heading", number,
+                    (char *)names->pdata[0]);
+            g_ptr_array_set_size(names, 0);
             continue;
         }
-        if (++used_lines > OV_VOCAB_MAX_CLASSES) {
+        if (names->len > OV_VOCAB_MAX_CLASSES) {
             ov_fail(error, "expected at most %d classes, found more", OV_VOCAB_MAX_CLASSES);
             return NULL;
         }
-        if (fields[1] && !crowded_line)
-            crowded_line = i + 1;
-        g_strv_builder_addv(builder, (const char **)fields);
+        used_lines++;
+        if (names->len > before + 1 && !crowded) {
+            crowded = line;
+            crowded_number = number;
+        }
     }
-    if (crowded_line && used_lines > 1) {
-        ov_fail(error, "line %d: expected one name a line, found several columns: '%s'", crowded_line,
-                lines[crowded_line - 1]);
+    if (crowded && used_lines > 1) {
+        ov_fail(error, "line %d: expected one name a line, found several columns: '%s'", crowded_number,
+                crowded);
         return NULL;
     }
-
-    g_auto(GStrv) names = g_strv_builder_end(builder);
-
-    return ov_vocab_from_names((const char *const *)names, error);
+    return ov_vocab_from_names((const char *const *)names->pdata, error);
 }
 
 /* Told by content, since a pipe has no extension: a line with a key, an item or an opening bracket. */
