@@ -14,6 +14,9 @@ need_samples() {
     [ -d "$SAMPLES" ] || skip "no real samples at $SAMPLES"
 }
 
+# Unpacks owl/, a 2D detector of a few random weights.
+tiny_owl() { tar -xf "$ROOT/tests/stored/owl.tar.gz"; }
+
 # refuses PATTERN COMMAND...: the command fails with one line that matches, and leaves no new file.
 refuses() {
     local pattern=$1 before message status=0

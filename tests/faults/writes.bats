@@ -8,13 +8,14 @@ setup_file() {
     ov3d eval DATASET=synthetic CONFIG="$ROOT/tests/tiny.yaml" OUT="$IN"
 }
 
-# Every argument out/NAME.EXTENSION is an output that is there already.
+# Every argument out/NAME.EXTENSION is an output that is there already, and so are other generated rooms.
 put_old_outputs() {
     local argument
     find out -mindepth 1 -delete
     for argument; do
         [[ $argument != out/*.* ]] || echo old >"$argument"
     done
+    [[ $1 != scene-synth ]] || scene-synth -q --rooms 3 --frames 1 --width 32 --seed 1 -o out/rooms
 }
 
 contents() { (cd out && find . | sort && find . -type f -exec sha256sum {} + | sort); }
@@ -84,6 +85,11 @@ survives() {
 @test "ov2d-import" {
     survives ov2d-import "$IN/scenes.h5" "$IN/rooms/results.json" --index "$IN/rooms/index.json" -o out/detections.h5
 }
+@test "ov2d-detect" {
+    tiny_owl
+    survives ov2d-detect "$IN/eval/scenes.h5" --vocab "$IN/vocab.yaml" --model owl -o out/detections.h5
+}
+@test "scene-synth" { survives scene-synth --rooms 2 --frames 1 --width 32 -o out/rooms; }
 @test "backproject" { survives backproject "$IN/scenes.h5" "$IN/detections.h5" -o out/lifted.h5; }
 @test "cagnostic3d" { survives cagnostic3d "$IN/eval/scenes.h5" -o out/proposals.h5; }
 @test "hungarian-match" { survives hungarian-match "$IN/lifted.h5" "$IN/proposals.h5" -o out/labels.h5; }
@@ -103,6 +109,20 @@ survives() {
     cp model.h5.checkpoint before
     refuses 'model.h5.checkpoint: File too large' prlimit "--fsize=$(($(wc -c <before) - 1))" "${train[@]}" --stop-after 1
     cmp before model.h5.checkpoint
+}
+
+@test "a cache entry that cannot be written leaves no part of itself" {
+    tiny_owl
+    mkdir cache
+    local detect=(ov2d-detect "$IN/eval/scenes.h5" --vocab "$IN/vocab.yaml" --model owl -q --threads 1 --cache cache)
+    for call in fsync rename,renameat,renameat2; do
+        refuses 'cache/.*: No space left' strace -qq -o /dev/null -e "inject=$call:error=ENOSPC:when=2" "${detect[@]}" -o found.h5
+        [ -z "$(find cache -name '.ov3d-partial-*')" ]
+    done
+    "${detect[@]}" -o resumed.h5
+    rm -r cache
+    "${detect[@]}" -o fresh.h5
+    cmp resumed.h5 fresh.h5
 }
 
 @test "a full stdout is a failure, and a closed pipe is quiet" {
