@@ -31,20 +31,27 @@ static void clear_slot(Slot *slot, const OvJob *job)
     *slot = (Slot){0};
 }
 
+/* Called with the lock held. It is let go meanwhile, so that the other threads keep working. */
 static void emit_ready(Queue *queue)
 {
     const OvJob *job = queue->job;
 
     for (Slot *slot; !queue->error && (slot = &queue->slots[queue->emitted % queue->n_slots])->done;
          queue->emitted++) {
-        queue->error = g_steal_pointer(&slot->error);
-        if (!queue->error && job->emit)
-            job->emit(queue->emitted, slot->result, job->context, &queue->error);
-        clear_slot(slot, job);
+        Slot taken = *slot;
+        GError *error = g_steal_pointer(&taken.error);
+
+        *slot = (Slot){0}; /* so no other thread finds anything to emit */
+        g_mutex_unlock(&queue->lock);
+        if (!error && job->emit)
+            job->emit(queue->emitted, taken.result, job->context, &error);
+        clear_slot(&taken, job);
         if (queue->progress)
             ov_progress_add(queue->progress, 1);
+        g_mutex_lock(&queue->lock);
+        queue->error = error;
+        g_cond_broadcast(&queue->room);
     }
-    g_cond_broadcast(&queue->room);
 }
 
 static void serve(Queue *queue)
