@@ -70,6 +70,7 @@ OvDetectionsWriter *ov_detections_create(const char *path, const OvDetectionsInf
                                                  : columns[c].type == OV_H5_U8 ? 1
                                                                                : 4);
     }
+    ov_h5_expect_bulk(file, columns[MASK_RLE].name, OV_H5_U8, 0);
     put(writer, OFFSETS, &writer->n_rows, 1);
     put(writer, MASK_OFFSETS, &writer->rle_bytes, 1);
     ov_protocol_write(file, &info->protocol);

@@ -7,7 +7,11 @@
 
 #define BYTES_CHUNK (64 << 10)
 #define COLUMN_CHUNK (16 << 10)
-#define SYNC_BYTES (8 << 20)
+#define BULK_CHUNK_ROWS (16 << 10)
+#define SYNC_BYTES (2 << 20)
+#define DISK_BLOCK_BYTES 4096
+
+typedef enum { WHOLE, GROWING, BULK } Storage;
 
 /* HDF5 reports no cause of its own, but leaves errno from the write that failed. */
 static void note_result(OvH5 *file, gboolean ok)
@@ -38,6 +42,7 @@ OvH5 *ov_h5_create(const char *path, const char *kind, int version, GError **err
     }
     if (!(file->output = ov_output_open(path, error)))
         return NULL;
+    H5Pset_alignment(access, 2 * COLUMN_CHUNK, DISK_BLOCK_BYTES);
     errno = 0;
     file->id = H5Fcreate(ov_output_temporary(file->output), H5F_ACC_TRUNC, creation, access);
     note_result(file, file->id >= 0);
@@ -49,20 +54,27 @@ OvH5 *ov_h5_create(const char *path, const char *kind, int version, GError **err
 }
 
 static hid_t create_dataset(OvH5 *file, const char *name, hid_t type, size_t rows, size_t width,
-                            gboolean growing)
+                            Storage storage)
 {
     const int rank = width ? 2 : 1;
     const hsize_t size[] = {rows, width}, unlimited[] = {H5S_UNLIMITED, width};
     const size_t row_bytes = H5Tget_size(type) * MAX(width, 1);
-    const hsize_t chunk[] = {MAX((row_bytes == 1 ? BYTES_CHUNK : COLUMN_CHUNK) / row_bytes, 1), width};
-    g_auto(OvHid) space = H5Screate_simple(rank, size, growing ? unlimited : NULL);
+    const size_t chunk_rows = row_bytes == 1    ? BYTES_CHUNK
+                              : storage == BULK ? BULK_CHUNK_ROWS
+                                                : MAX(COLUMN_CHUNK / row_bytes, 1);
+    g_auto(OvHid) space = H5Screate_simple(rank, size, storage == WHOLE ? NULL : unlimited);
     g_auto(OvHid) creation = timeless_list(H5P_DATASET_CREATE);
     g_auto(OvHid) link = H5Pcreate(H5P_LINK_CREATE);
+    g_auto(OvHid) access = H5Pcreate(H5P_DATASET_ACCESS);
 
     H5Pset_create_intermediate_group(link, 1);
-    if (growing)
-        H5Pset_chunk(creation, rank, chunk);
-    return H5Dcreate2(file->id, name, type, space, link, creation, H5P_DEFAULT);
+    if (storage != WHOLE)
+        H5Pset_chunk(creation, rank, (hsize_t[]){chunk_rows, width});
+    if (storage == BULK) { /* with nothing to cache or fill, rows go from the caller's memory to the file */
+        H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
+        H5Pset_chunk_cache(access, 0, 0, 0);
+    }
+    return H5Dcreate2(file->id, name, type, space, link, creation, access);
 }
 
 static void write_whole(OvH5 *file, const char *name, hid_t type, const void *data, size_t rows, size_t width)
@@ -71,7 +83,7 @@ static void write_whole(OvH5 *file, const char *name, hid_t type, const void *da
         return;
     errno = 0;
 
-    hid_t dataset = create_dataset(file, name, type, rows, width, FALSE);
+    hid_t dataset = create_dataset(file, name, type, rows, width, WHOLE);
 
     note_result(file,
                 dataset >= 0 && (!rows || H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, data) >= 0));
@@ -91,6 +103,23 @@ void ov_h5_write_strings(OvH5 *file, const char *name, char *const *strings, siz
     g_auto(OvHid) type = ov_h5_text_type();
 
     write_whole(file, name, type, strings, n, 0);
+}
+
+static void start_growing(OvH5 *file, const char *name, OvH5Type type, size_t width, Storage storage)
+{
+    hid_t dataset = create_dataset(file, name, ov_h5_native(type), 0, width, storage);
+
+    note_result(file, dataset >= 0);
+    if (dataset >= 0)
+        g_hash_table_insert(file->datasets, g_strdup(name), g_memdup2(&dataset, sizeof dataset));
+}
+
+void ov_h5_expect_bulk(OvH5 *file, const char *name, OvH5Type type, size_t width)
+{
+    OV_H5_LOCKED;
+
+    errno = 0;
+    start_growing(file, name, type, width, BULK);
 }
 
 static gboolean append_rows(hid_t dataset, hid_t type, const void *data, size_t rows)
@@ -118,7 +147,7 @@ void ov_h5_append(OvH5 *file, const char *name, OvH5Type type, const void *data,
         return;
     errno = 0;
     if (!g_hash_table_contains(file->datasets, name))
-        note_result(file, H5Dclose(create_dataset(file, name, ov_h5_native(type), 0, width, TRUE)) >= 0);
+        start_growing(file, name, type, width, GROWING);
 
     hid_t dataset = ov_h5_dataset(file, name);
 

@@ -86,6 +86,10 @@ OvScenesWriter *ov_scenes_create(const char *path, const OvProtocol *protocol, G
     writer->frame_names = g_ptr_array_new_with_free_func(g_free);
     writer->frame_paths = g_ptr_array_new_with_free_func(g_free);
     ov_protocol_write(file, protocol);
+    ov_h5_expect_bulk(file, "color_bytes", OV_H5_U8, 0);
+    ov_h5_expect_bulk(file, "depth_bytes", OV_H5_U8, 0);
+    ov_h5_expect_bulk(file, "points", OV_H5_F32, 3);
+    ov_h5_expect_bulk(file, "point_colors", OV_H5_U8, 3);
     append_frame(writer, &(OvFrame){0}, NULL, NULL, 0);
     append_scene(writer, &OV_RIGID_IDENTITY, NULL, 0);
     return writer;
