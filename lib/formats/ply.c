@@ -6,6 +6,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum { MAX_HEADER_BYTES = 1 << 16, MAX_ELEMENTS = 16, MAX_PROPERTIES = 256 };
 enum { N_TYPES = OV_FLOAT64 + 1, NO_TYPE = -1 };
@@ -106,13 +107,11 @@ static gboolean parse_line(Ply *ply, const char *line)
 
 static gboolean parse_header(Ply *ply, GError **error)
 {
-    const char *limit = ply->at + MIN(ply->end - ply->at, MAX_HEADER_BYTES);
-
     if (!g_str_has_prefix(ply->at, "ply"))
         return ov_fail(error, "expected a PLY file, found %s",
                        ply->at == ply->end ? "no data" : "other data");
     for (int number = 1;; number++) {
-        const char *line_end = memchr(ply->at, '\n', (size_t)(limit - ply->at));
+        const char *line_end = memchr(ply->at, '\n', (size_t)(ply->end - ply->at));
 
         if (!line_end)
             return ov_fail(error, "the PLY header has no end");
@@ -177,7 +176,6 @@ static inline gboolean take_row(double *values, Ply *ply, const Element *element
 
 static inline uint8_t color_byte(double value, int type)
 {
-
     value *= type >= OV_FLOAT32 ? UINT8_MAX : type == OV_UINT16 ? 1.0 / (UINT8_MAX + 2) : 1;
     return (uint8_t)fmin(fmax(value + 0.5, 0), UINT8_MAX);
 }
@@ -195,18 +193,18 @@ static gboolean is_packed(const Ply *ply, const Element *vertices, gboolean with
     return ply->encoding == LITTLE && !vertices->has_lists;
 }
 
-/* The usual faces: binary triangles, with nothing but their corners. Returns how many it passed. */
-static size_t skip_triangles(Ply *ply, const Element *faces)
+static void copy_packed(OvPoints *points, const char *rows, const Element *vertices)
 {
-    const size_t size = 1 + 3 * size_of(faces->properties[0].type);
-    size_t n = 0, room = MIN(faces->count, (size_t)(ply->end - ply->at) / size);
+    const OvPoints to = *points;
+    const size_t row_size = vertices->row_size;
+    const char *xyz = rows + vertices->properties[vertices->role[X]].offset;
+    const char *rgb = to.rgb ? rows + vertices->properties[vertices->role[RED]].offset : NULL;
 
-    if (ply->encoding == ASCII || faces->n_properties != 1 || faces->properties[0].count_type != OV_UINT8)
-        return 0;
-    while (n < room && ply->at[n * size] == 3)
-        n++;
-    ply->at += n * size;
-    return n;
+    for (size_t i = 0; i < to.n; i++) {
+        memcpy(to.xyz[i], xyz + i * row_size, sizeof *to.xyz);
+        if (rgb)
+            memcpy(to.rgb[i], rgb + i * row_size, sizeof *to.rgb);
+    }
 }
 
 /* Returns how many rows were whole. `points` is NULL for an element that is only checked. */
@@ -217,14 +215,11 @@ static size_t take_element(OvPoints *points, Ply *ply, const Element *element)
     double values[MAX_PROPERTIES];
 
     if (points && is_packed(ply, element, points->rgb != NULL)) {
-        for (size_t i = 0; i < element->count; i++, ply->at += element->row_size) {
-            memcpy(points->xyz[i], ply->at + properties[role[X]].offset, sizeof *points->xyz);
-            if (points->rgb)
-                memcpy(points->rgb[i], ply->at + properties[role[RED]].offset, sizeof *points->rgb);
-        }
+        copy_packed(points, ply->at, element);
+        ply->at += element->count * element->row_size;
         return element->count;
     }
-    for (size_t i = skip_triangles(ply, element); i < element->count && element->n_properties; i++) {
+    for (size_t i = 0; i < element->count && element->n_properties; i++) {
         if (!take_row(values, ply, element))
             return i;
         for (int k = 0; points && k < 3; k++) {
@@ -258,20 +253,71 @@ static gboolean parse_data(OvPoints **points, Ply *ply, GError **error)
     return (*points && (*points)->n) || ov_fail(error, "expected vertices with x, y and z, found none");
 }
 
+/* Faces are read only to see that the file is whole. Where they are plain triangles at its end, its size
+ * shows that. Drops such an element, and returns how much of the data is left. */
+static size_t drop_triangles(Ply *ply, size_t data_size)
+{
+    const Element *faces = &ply->elements[MAX(ply->n_elements, 1) - 1];
+    size_t before = 0;
+
+    if (ply->encoding == ASCII || faces->n_properties != 1 || !faces->has_lists)
+        return data_size;
+    for (const Element *element = ply->elements; element < faces; element++) {
+        if (element->has_lists)
+            return data_size;
+        before += element->count * element->row_size;
+    }
+    if (before + faces->count * (faces->row_size + 3 * size_of(faces->properties[0].type)) != data_size)
+        return data_size;
+    ply->n_elements--;
+    return before;
+}
+
+/* Points `ply` at so many bytes of the file, or at fewer if it ends. */
+static char *read_part(Ply *ply, FILE *file, size_t offset, size_t size)
+{
+    char *bytes = g_malloc(size + 1);
+
+    size = fseeko(file, (off_t)offset, SEEK_SET) == 0 ? fread(bytes, 1, size, file) : 0;
+    bytes[size] = '\0';
+    ply->at = bytes;
+    ply->end = bytes + size;
+    return bytes;
+}
+
+static gboolean parse_file(OvPoints **points, FILE *file, GError **error)
+{
+    g_autofree Ply *ply = g_new0(Ply, 1);
+    struct stat status;
+
+    if (fstat(fileno(file), &status) != 0)
+        return ov_fail_errno(error, "reading");
+
+    size_t size = (size_t)status.st_size;
+
+    if (size > (size_t)OV_PLY_MAX_MB << 20)
+        return ov_fail(error, "expected at most %d MiB, found %zu bytes", OV_PLY_MAX_MB, size);
+
+    g_autofree char *header = read_part(ply, file, 0, MIN(size, MAX_HEADER_BYTES));
+
+    if (ferror(file))
+        return ov_fail_errno(error, "reading");
+    if (!parse_header(ply, error))
+        return FALSE;
+
+    size_t start = (size_t)(ply->at - header);
+    G_GNUC_UNUSED g_autofree char *data = read_part(ply, file, start, drop_triangles(ply, size - start));
+
+    return ferror(file) ? ov_fail_errno(error, "reading") : parse_data(points, ply, error);
+}
+
 OvPoints *ov_ply_read(const char *path, GError **error)
 {
-    g_autoptr(GBytes) bytes = ov_input_bytes(path, OV_PLY_MAX_MB, error);
+    g_autoptr(FILE) file = ov_input_open(path, error);
     g_autoptr(OvPoints) points = NULL;
-    g_autofree Ply *ply = g_new0(Ply, 1);
 
-    if (!bytes)
+    if (!file || !(parse_file(&points, file, error) || ov_fail_in(error, "%s", path)))
         return NULL;
-    ply->at = g_bytes_get_size(bytes) ? g_bytes_get_data(bytes, NULL) : "";
-    ply->end = ply->at + g_bytes_get_size(bytes);
-    if (!parse_header(ply, error) || !parse_data(&points, ply, error)) {
-        ov_fail_in(error, "%s", path);
-        return NULL;
-    }
     return g_steal_pointer(&points);
 }
 

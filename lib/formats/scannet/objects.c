@@ -26,8 +26,35 @@ static const char *skip_space(const char *at)
     return at;
 }
 
+/* Takes entries of the usual form, up to seven digits and a comma, with no branch on their lengths. */
+static size_t take_plain_entries(uint64_t *entries, size_t room, const char **cursor, const char *end)
+{
+    const uint64_t each_byte = 0x0101010101010101;
+    const char *at = *cursor;
+    size_t n = 0;
+
+    for (uint64_t word; n < room && end - at >= (ptrdiff_t)sizeof word;) {
+        memcpy(&word, at, sizeof word);
+        word ^= '0' * each_byte;
+
+        const uint64_t not_digits = ((word + (0x80 - 10) * each_byte) | word) & 0x80 * each_byte;
+        const int digits = not_digits ? __builtin_ctzll(not_digits) / 8 : 0;
+
+        if (!digits || at[digits] != ',')
+            break;
+        word <<= 64 - 8 * digits; /* then pairs of digits join, then pairs of those */
+        word = (word * (1 + (10 << 8)) >> 8) & 0x00ff00ff00ff00ff;
+        word = (word * (1 + (100 << 16)) >> 16) & 0x0000ffff0000ffff;
+        entries[n++] = word * (1 + (10000ULL << 32)) >> 32;
+        at += digits + 1;
+    }
+    *cursor = at;
+    return n;
+}
+
 /* Reads the one long array of the file in place: as a tree it would take most of a scan's time. */
-static gboolean parse_segments(uint64_t *segments, size_t n, const char *text, GError **error)
+static gboolean parse_segments(uint64_t *segments, size_t n, const char *text, const char *end,
+                               GError **error)
 {
     static const char KEY[] = "\"segIndices\"";
     const char *at = strstr(text, KEY);
@@ -38,15 +65,18 @@ static gboolean parse_segments(uint64_t *segments, size_t n, const char *text, G
     do {
         uint64_t segment = 0;
 
-        at = skip_space(at + 1);
-        if (*at < '0' || *at > '9')
+        at++;
+        if (found < n)
+            found += take_plain_entries(segments + found, n - found, &at, end);
+        at = skip_space(at);
+        if (!g_ascii_isdigit(*at))
             break;
-        for (; *at >= '0' && *at <= '9'; at++)
+        for (; g_ascii_isdigit(*at); at++)
             segment = segment * 10 + (uint64_t)(*at - '0');
         if (found < n)
             segments[found] = segment;
         found++;
-    } while (*at == ',' || *(at = skip_space(at)) == ',');
+    } while (*(at = skip_space(at)) == ',');
     if (*at != ']')
         return ov_fail(error, "segIndices is cut short or damaged at byte %td", at - text);
     return found == n ||
@@ -60,7 +90,10 @@ static uint64_t *read_segments(const char *path, size_t n, GError **error)
 
     if (!bytes)
         return NULL;
-    if (!parse_segments(segments, n, g_bytes_get_size(bytes) ? g_bytes_get_data(bytes, NULL) : "", error)) {
+
+    const char *text = g_bytes_get_size(bytes) ? g_bytes_get_data(bytes, NULL) : "";
+
+    if (!parse_segments(segments, n, text, text + g_bytes_get_size(bytes), error)) {
         ov_fail_in(error, "%s", path);
         return NULL;
     }
@@ -94,6 +127,36 @@ static gboolean assign_segments(OvVoxels *listed, GArray *owners, Object *object
         }
     }
     return TRUE;
+}
+
+/* Few points move a bound, so the branches cost less than storing every time. */
+static inline void extend(Object *object, const float point[3])
+{
+    for (int k = 0; k < 3; k++) {
+        if (G_UNLIKELY(point[k] < object->low[k]))
+            object->low[k] = point[k];
+        if (G_UNLIKELY(point[k] > object->high[k]))
+            object->high[k] = point[k];
+    }
+}
+
+/* Gives each vertex its object's number, or -1, and each object its extent. */
+static void find_owners(int32_t *owner, Object *objects, const OvPoints *mesh, const uint64_t *segments,
+                        const OvVoxels *listed, const GArray *owners)
+{
+    /* A segment is named after one of its vertices, so a table by vertex spares nearly all hashing. */
+    g_autofree int32_t *by_vertex = memset(g_new(int32_t, mesh->n), -1, mesh->n * sizeof(int32_t));
+
+    for (size_t s = 0; s < listed->count; s++)
+        if (listed->keys[s] < mesh->n)
+            by_vertex[listed->keys[s]] = (int32_t)s;
+    for (size_t i = 0; i < mesh->n; i++) {
+        int32_t number = segments[i] < mesh->n ? by_vertex[segments[i]] : ov_voxels_find(listed, segments[i]);
+
+        owner[i] = number == OV_NO_VOXEL ? -1 : g_array_index(owners, int32_t, number);
+        if (owner[i] >= 0)
+            extend(&objects[owner[i]], mesh->xyz[i]);
+    }
 }
 
 static void add_object(OvScan *scan, Object *object)
@@ -130,17 +193,7 @@ gboolean ov_scannet_read_objects(OvScan *scan, const char *segments_path, const 
 
     int32_t *owner = scan->point_label = g_new(int32_t, mesh->n);
 
-    for (size_t i = 0; i < mesh->n; i++) {
-        int32_t number = ov_voxels_find(listed, segments[i]);
-
-        owner[i] = number == OV_NO_VOXEL ? -1 : g_array_index(owners, int32_t, number);
-        for (int k = 0; k < 3 && owner[i] >= 0; k++) {
-            Object *object = &objects[owner[i]];
-
-            object->low[k] = MIN(object->low[k], mesh->xyz[i][k]);
-            object->high[k] = MAX(object->high[k], mesh->xyz[i][k]);
-        }
-    }
+    find_owners(owner, objects, mesh, segments, listed, owners);
     for (size_t i = 0; i < json_array_size(groups); i++) {
         if (objects[i].low[0] <= objects[i].high[0])
             add_object(scan, &objects[i]);

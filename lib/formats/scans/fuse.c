@@ -15,17 +15,24 @@ typedef struct {
     float rgb[3];
 } Sum;
 
+/* Neighbouring pixels fall in one cube of voxels, so a hash of such blocks spares most cache misses. */
+enum { BLOCK_SIDE = 4 };
+
+typedef struct {
+    uint32_t voxel[BLOCK_SIDE][BLOCK_SIDE][BLOCK_SIDE]; /* counted from 1; 0 for an empty one */
+} Block;
+
 struct OvFusion {
     float voxel_m;
     gboolean colored;
-    OvVoxels *voxels;
-    GArray *sums; /* of Sum, by voxel */
+    OvVoxels *blocks;
+    GArray *numbers; /* of Block */
+    GArray *sums;    /* of Sum, by voxel */
 };
 
 OvFusion *ov_fusion_new(float voxel_m)
 {
-    enum { SMALL_ROOM_VOXELS = 1 << 16 };
-    OvFusion fusion = {voxel_m, FALSE, ov_voxels_new(SMALL_ROOM_VOXELS),
+    OvFusion fusion = {voxel_m, FALSE, ov_voxels_new(0), g_array_new(FALSE, TRUE, sizeof(Block)),
                        g_array_new(FALSE, TRUE, sizeof(Sum))};
 
     return g_memdup2(&fusion, sizeof fusion);
@@ -33,7 +40,8 @@ OvFusion *ov_fusion_new(float voxel_m)
 
 void ov_fusion_free(OvFusion *fusion)
 {
-    ov_voxels_free(fusion->voxels);
+    ov_voxels_free(fusion->blocks);
+    g_array_unref(fusion->numbers);
     g_array_unref(fusion->sums);
     g_free(fusion);
 }
@@ -74,14 +82,41 @@ OvPoints *ov_fusion_sample(const OvFusion *fusion, const OvShot *shot, float *de
     return ov_frame_points(&shot->frame, depth_m, image, stride);
 }
 
+/* Gives each point its voxel's place in `sums`, and makes room for new ones. */
+static void number_voxels(uint32_t *voxel, OvFusion *fusion, const OvPoints *sample)
+{
+    const OvVoxelKey last = BLOCK_SIDE - 1, within = ov_voxel_step(0, 1, 1, 1) * last;
+    const float per_metre = 1 / fusion->voxel_m;
+    g_autofree OvVoxelKey *keys = g_new(OvVoxelKey, sample->n);
+    guint count = fusion->sums->len;
+    Block *block = NULL;
+
+    for (size_t i = 0; i < sample->n; i++)
+        keys[i] = ov_voxel_key(sample->xyz[i], per_metre);
+    for (size_t i = 0; i < sample->n; i++) {
+        if (!block || (keys[i] ^ keys[i - 1]) & ~within) {
+            guint found = (guint)ov_voxels_add(fusion->blocks, keys[i] & ~within);
+
+            if (found == fusion->numbers->len)
+                g_array_set_size(fusion->numbers, found + 1);
+            block = &g_array_index(fusion->numbers, Block, found);
+        }
+
+        uint32_t *number = &block->voxel[keys[i] >> 2 * OV_VOXEL_BITS & last][keys[i] >> OV_VOXEL_BITS & last]
+                                        [keys[i] & last];
+
+        count += !*number;
+        *number = *number ? *number : count;
+        voxel[i] = *number - 1;
+    }
+    g_array_set_size(fusion->sums, count);
+}
+
 void ov_fusion_add(OvFusion *fusion, const OvPoints *sample)
 {
-    g_autofree int32_t *voxel = g_new(int32_t, sample->n);
+    g_autofree uint32_t *voxel = g_new(uint32_t, sample->n);
 
-    /* Two loops, so that each one's cache misses overlap. */
-    for (size_t i = 0; i < sample->n; i++)
-        voxel[i] = ov_voxels_add(fusion->voxels, ov_voxel_key(sample->xyz[i], 1 / fusion->voxel_m));
-    g_array_set_size(fusion->sums, (guint)fusion->voxels->count);
+    number_voxels(voxel, fusion, sample);
     for (size_t i = 0; i < sample->n; i++) {
         Sum *sum = &g_array_index(fusion->sums, Sum, voxel[i]);
 

@@ -1,6 +1,7 @@
 #include "formats/scans/scan.h"
 
 #include "base/input.h"
+#include "geom/vector.h"
 
 #include <string.h>
 
@@ -115,6 +116,12 @@ void ov_scan_drop_lost(OvScan *scan)
     ov_scan_keep_shots(scan, valid);
 }
 
+OV_VECTORISED static void move_points(float (*xyz)[3], size_t n, OvRigid rigid)
+{
+    for (size_t i = 0; i < n; i++)
+        ov_rigid_apply(xyz[i], &rigid, xyz[i]);
+}
+
 void ov_scan_place(OvScan *scan, const OvRigid *world_from_source)
 {
     scan->world_from_source = *world_from_source;
@@ -123,8 +130,8 @@ void ov_scan_place(OvScan *scan, const OvRigid *world_from_source)
 
         *pose = ov_rigid_compose(world_from_source, pose);
     }
-    for (size_t i = 0; scan->points && i < scan->points->n; i++)
-        ov_rigid_apply(scan->points->xyz[i], world_from_source, scan->points->xyz[i]);
+    if (scan->points)
+        move_points(scan->points->xyz, scan->points->n, *world_from_source);
 }
 
 /* ---- Images ---- */
