@@ -1,55 +1,162 @@
 #include "formats/coco_records.h"
 
 #include "base/input.h"
+#include "base/parallel.h"
 
 #include <math.h>
+#include <stdint.h>
 #include <string.h>
 #include <yajl/yajl_parse.h>
 
 #define BLOCK_BYTES (1 << 16)
+#define BATCH_BYTES (256 << 10)
 #define MAX_RECORD_BYTES (64 << 20)
 #define MAX_DEPTH 64
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
+/* Text, and from BBOX on numbers. COUNTS may be either. */
 typedef enum {
-    BBOX,
-    SCORE,
+    ID,
     IMAGE_ID,
     CATEGORY_ID,
-    SEGMENTATION,
-    ID,
     NAME,
     FILE_NAME,
     COCO_URL,
     SYNONYMS,
+    BBOX,
+    SCORE,
     WIDTH,
     HEIGHT,
+    SEGMENTATION,
     SIZE,
     COUNTS,
     OTHER
 } Field;
 
-static const char *const field_names[] = {"bbox",  "score",  "image_id",  "category_id", "segmentation",
-                                          "id",    "name",   "file_name", "coco_url",    "synonyms",
-                                          "width", "height", "size",      "counts"};
+static const char *const field_names[] = {"id",       "image_id",     "category_id", "name",  "file_name",
+                                          "coco_url", "synonyms",     "bbox",        "score", "width",
+                                          "height",   "segmentation", "size",        "counts"};
 static const char *const section_names[] = {"images", "categories", "annotations"};
+
+typedef struct {
+    guint first, n;
+} Span;
+
+/* A record, as places in its batch's arrays. */
+typedef struct {
+    OvCocoSection section;
+    size_t number; /* in its section, from 1 */
+    Span fields[OTHER], rle, polygon_ends;
+} Entry;
+
+/* One thread fills a batch while another visits the one before. */
+typedef struct {
+    GArray *entries;
+    GString *text;   /* starts with an empty string, and each ends in a NUL */
+    GArray *numbers; /* of double */
+    GArray *ends;    /* of guint */
+} Batch;
 
 typedef struct {
     gboolean annotations;
     OvCocoVisitor visitor;
     void *context;
-    GError **error;
     int depth, record_depth; /* of open brackets: now, and inside a record */
     int section;             /* an OvCocoSection, or their count while in one that is not wanted */
     Field field;
     gboolean in_segmentation;
     size_t n_records, bytes_in_record;
-    OvCocoRecord record;
-    /* Where in the record each field's values go. */
-    GString *strings[OTHER + 1];
-    GArray *lists[OTHER + 1];
-    double *numbers[OTHER + 1];
+    Entry entry;
+    Batch batch;
+    GError *parse_error, *visit_error;
 } Parser;
+
+/* ---- Visiting ---- */
+
+static Batch new_batch(void)
+{
+    return (Batch){g_array_new(FALSE, FALSE, sizeof(Entry)), g_string_new_len("", 1),
+                   g_array_new(FALSE, FALSE, sizeof(double)), g_array_new(FALSE, FALSE, sizeof(guint))};
+}
+
+static void clear_batch(Batch *batch)
+{
+    g_array_unref(batch->entries);
+    g_string_free(batch->text, TRUE);
+    g_array_unref(batch->numbers);
+    g_array_unref(batch->ends);
+}
+
+static OvCocoNumbers numbers_in(const Batch *batch, Span span)
+{
+    return (OvCocoNumbers){span.n ? &g_array_index(batch->numbers, double, span.first) : NULL, span.n};
+}
+
+static double number_in(const Batch *batch, Span span)
+{
+    return span.n ? numbers_in(batch, span).value[span.n - 1] : NAN;
+}
+
+static OvCocoRecord record_of(const Batch *batch, const Entry *entry)
+{
+    const Span *field = entry->fields, ends = entry->polygon_ends;
+    const char *text = batch->text->str;
+
+    return (OvCocoRecord){
+        .id = text + field[ID].first,
+        .image_id = text + field[IMAGE_ID].first,
+        .category_id = text + field[CATEGORY_ID].first,
+        .name = text + field[field[FILE_NAME].n ? FILE_NAME
+                             : field[NAME].n    ? NAME
+                                                : COCO_URL]
+                           .first,
+        .synonyms = text + field[SYNONYMS].first,
+        .n_synonyms = field[SYNONYMS].n,
+        .width = number_in(batch, field[WIDTH]),
+        .height = number_in(batch, field[HEIGHT]),
+        .score = number_in(batch, field[SCORE]),
+        .bbox = numbers_in(batch, field[BBOX]),
+        .mask_size = numbers_in(batch, field[SIZE]),
+        .counts = numbers_in(batch, field[COUNTS]),
+        .rle = text + entry->rle.first,
+        .rle_length = entry->rle.n,
+        .polygons = numbers_in(batch, field[SEGMENTATION]).value,
+        .polygon_ends = ends.n ? &g_array_index(batch->ends, guint, ends.first) : NULL,
+        .n_polygons = field[SEGMENTATION].n ? ends.n : 0,
+    };
+}
+
+static gboolean visit(const Batch *batch, OvCocoVisitor visitor, void *context, GError **error)
+{
+    for (guint i = 0; i < batch->entries->len; i++) {
+        const Entry *entry = &g_array_index(batch->entries, Entry, i);
+        const OvCocoRecord record = record_of(batch, entry);
+
+        if (!(g_utf8_validate(record.name, -1, NULL) || ov_fail(error, "expected a name in UTF-8")) ||
+            !visitor(entry->section, &record, context, error))
+            return ov_fail_in(error, "%s, record %zu", section_names[entry->section], entry->number);
+    }
+    return TRUE;
+}
+
+/* Starts the visit of the records so far, once the visit before has ended well. */
+static gboolean hand_over(Parser *parser)
+{
+    Batch full = parser->batch;
+
+#pragma omp taskwait
+    if (parser->visit_error)
+        return FALSE;
+    parser->batch = new_batch();
+#pragma omp task firstprivate(full, parser)
+    {
+        visit(&full, parser->visitor, parser->context, &parser->visit_error);
+        clear_batch(&full);
+    }
+    return TRUE;
+}
+
+/* ---- Parsing ---- */
 
 static int find_name(const char *const *names, int n, const unsigned char *key, size_t length)
 {
@@ -82,6 +189,10 @@ static int on_key(void *context, const unsigned char *key, size_t length)
         if (!inner)
             parser->in_segmentation = field == SEGMENTATION;
         parser->field = inner == of_mask && (!inner || parser->in_segmentation) ? field : OTHER;
+        if (parser->field != OTHER) /* of a key that is given twice, the last counts */
+            parser->entry.fields[field] = (Span){0};
+        if (parser->field == SEGMENTATION)
+            parser->entry.polygon_ends = (Span){parser->batch.ends->len, 0};
     }
     return TRUE;
 }
@@ -89,34 +200,52 @@ static int on_key(void *context, const unsigned char *key, size_t length)
 /* Plain decimals, which are nearly all, are several times faster by hand than through strtod. */
 static double to_number(const char *text, size_t length)
 {
-    double digits = 0, scale = *text == '-' ? -1 : 1;
-    gboolean fraction = FALSE;
+    enum { MAX_PLAIN_LENGTH = 20 }; /* with a point, so that the digits fit 64 bits */
+    const char *at = text + (*text == '-'), *end = text + length;
+    uint64_t digits = 0, scale = 1;
 
-    for (size_t i = *text == '-'; i < length; i++) {
-        if (text[i] == '.') {
-            fraction = TRUE;
-        } else if (g_ascii_isdigit(text[i])) {
-            digits = 10 * digits + (text[i] - '0');
-            scale *= fraction ? 10 : 1;
-        } else {
-            g_autofree char *copy = g_strndup(text, length);
+    for (; at < end && *at >= '0' && *at <= '9'; at++)
+        digits = 10 * digits + (uint64_t)(*at - '0');
+    if (at < end && *at == '.')
+        for (at++; at < end && *at >= '0' && *at <= '9'; at++, scale *= 10)
+            digits = 10 * digits + (uint64_t)(*at - '0');
+    if (at == end && length < MAX_PLAIN_LENGTH + (scale > 1))
+        return (*text == '-' ? -1 : 1) * (double)digits / (double)scale;
 
-            return g_ascii_strtod(copy, NULL);
-        }
-    }
-    return digits / scale;
+    g_autofree char *copy = g_strndup(text, length);
+
+    return g_ascii_strtod(copy, NULL);
+}
+
+static Span keep_text(Batch *batch, const char *text, size_t length)
+{
+    Span span = {(guint)batch->text->len, (guint)length};
+
+    g_string_append_len(batch->text, text, (gssize)length);
+    g_string_append_c(batch->text, '\0');
+    return span;
+}
+
+static void count_value(Span *span, guint place)
+{
+    if (!span->n++)
+        span->first = place;
 }
 
 static int on_string(void *context, const unsigned char *bytes, size_t length)
 {
     Parser *parser = context;
-    GString *string = parser->strings[parser->field];
     const char *text = (const char *)bytes;
 
-    if (string && !(parser->field == COCO_URL && string->len))
-        g_string_append_len(g_string_truncate(string, 0), text, (gssize)length);
-    else if (parser->field == SYNONYMS)
-        g_ptr_array_add(parser->record.synonyms, g_utf8_make_valid(text, (gssize)length));
+    if (parser->field == COUNTS) {
+        parser->entry.rle = keep_text(&parser->batch, text, length);
+    } else if (parser->field < SYNONYMS) {
+        parser->entry.fields[parser->field] = keep_text(&parser->batch, text, length);
+    } else if (parser->field == SYNONYMS) {
+        g_autofree char *valid = g_utf8_make_valid(text, (gssize)length);
+
+        count_value(&parser->entry.fields[SYNONYMS], keep_text(&parser->batch, valid, strlen(valid)).first);
+    }
     return TRUE;
 }
 
@@ -124,28 +253,14 @@ static int on_number(void *context, const char *text, size_t length)
 {
     Parser *parser = context;
 
-    if (parser->lists[parser->field])
-        g_array_append_vals(parser->lists[parser->field], &(double){to_number(text, length)}, 1);
-    else if (parser->numbers[parser->field])
-        *parser->numbers[parser->field] = to_number(text, length);
-    else /* an id; one that went through a float is still the same id */
-        on_string(context, (const unsigned char *)text,
-                  length - (length > 2 && !memcmp(text + length - 2, ".0", 2) ? 2 : 0));
+    if (parser->field < BBOX) /* an id that went through a float is still the same id */
+        return on_string(context, (const unsigned char *)text,
+                         length - (length > 2 && !memcmp(text + length - 2, ".0", 2) ? 2 : 0));
+    if (parser->field != OTHER) {
+        count_value(&parser->entry.fields[parser->field], parser->batch.numbers->len);
+        g_array_append_vals(parser->batch.numbers, &(double){to_number(text, length)}, 1);
+    }
     return TRUE;
-}
-
-static void clear_record(OvCocoRecord *record)
-{
-    GString *const strings[] = {record->id, record->image_id, record->category_id, record->name, record->rle};
-    GArray *const lists[] = {record->bbox, record->mask_size, record->polygons, record->polygon_ends,
-                             record->counts};
-
-    for (size_t i = 0; i < G_N_ELEMENTS(strings); i++)
-        g_string_truncate(strings[i], 0);
-    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
-        g_array_set_size(lists[i], 0);
-    g_ptr_array_set_size(record->synonyms, 0);
-    record->width = record->height = record->score = NAN;
 }
 
 static int on_open(Parser *parser, gboolean is_array)
@@ -155,12 +270,11 @@ static int on_open(Parser *parser, gboolean is_array)
         parser->section = OV_COCO_ANNOTATIONS;
     }
     if (++parser->depth == parser->record_depth) {
-        clear_record(&parser->record);
+        parser->entry = (Entry){.section = (OvCocoSection)parser->section, .number = ++parser->n_records};
         parser->bytes_in_record = 0;
-        parser->n_records++;
     }
     return parser->depth <= MAX_DEPTH ||
-           ov_fail(parser->error, "expected at most %d levels of brackets", MAX_DEPTH);
+           ov_fail(&parser->parse_error, "expected at most %d levels of brackets", MAX_DEPTH);
 }
 
 static int on_open_array(void *parser)
@@ -176,18 +290,21 @@ static int on_open_map(void *parser)
 static int on_close(void *context)
 {
     Parser *parser = context;
-    OvCocoRecord *record = &parser->record;
+    Batch *batch = &parser->batch;
 
-    if (parser->field == SEGMENTATION)
-        g_array_append_val(record->polygon_ends, record->polygons->len);
+    if (parser->field == SEGMENTATION) {
+        g_array_append_val(batch->ends, parser->entry.fields[SEGMENTATION].n);
+        parser->entry.polygon_ends.n++;
+    }
     if (parser->depth-- != parser->record_depth || !in_wanted_section(parser))
         return TRUE;
     parser->field = OTHER;
-    if (!g_utf8_validate(record->name->str, -1, NULL))
-        ov_fail(parser->error, "expected a name in UTF-8");
-    else if (parser->visitor((OvCocoSection)parser->section, record, parser->context, parser->error))
-        return TRUE;
-    return ov_fail_in(parser->error, "%s, record %zu", section_names[parser->section], parser->n_records);
+    g_array_append_val(batch->entries, parser->entry);
+
+    size_t bytes = batch->entries->len * sizeof(Entry) + batch->text->len +
+                   (batch->numbers->len + batch->ends->len) * sizeof(double);
+
+    return bytes < BATCH_BYTES || hand_over(parser);
 }
 
 /* YAJL reads an unfinished string again with each block, so blocks grow with the record. */
@@ -227,24 +344,6 @@ static gboolean parse(yajl_handle json, Parser *parser, FILE *file, GError **err
     return status == yajl_status_ok;
 }
 
-static void route_fields(Parser *parser)
-{
-    OvCocoRecord *record = &parser->record;
-
-    parser->strings[ID] = record->id;
-    parser->strings[IMAGE_ID] = record->image_id;
-    parser->strings[CATEGORY_ID] = record->category_id;
-    parser->strings[NAME] = parser->strings[FILE_NAME] = parser->strings[COCO_URL] = record->name;
-    parser->strings[COUNTS] = record->rle;
-    parser->lists[BBOX] = record->bbox;
-    parser->lists[SIZE] = record->mask_size;
-    parser->lists[COUNTS] = record->counts;
-    parser->lists[SEGMENTATION] = record->polygons;
-    parser->numbers[SCORE] = &record->score;
-    parser->numbers[WIDTH] = &record->width;
-    parser->numbers[HEIGHT] = &record->height;
-}
-
 gboolean ov_coco_visit(const char *path, gboolean annotations, OvCocoVisitor visitor, void *context,
                        GError **error)
 {
@@ -256,33 +355,28 @@ gboolean ov_coco_visit(const char *path, gboolean annotations, OvCocoVisitor vis
                                              .yajl_start_array = on_open_array,
                                              .yajl_end_array = on_close};
     g_autoptr(FILE) file = ov_input_open(path, error);
-    g_autoptr(GPtrArray) synonyms = g_ptr_array_new_with_free_func(g_free);
-    Parser parser = {annotations, visitor, context, error, .field = OTHER, .record.synonyms = synonyms};
-    OvCocoRecord *record = &parser.record;
-    GString **strings[] = {&record->id, &record->image_id, &record->category_id, &record->name, &record->rle};
-    GArray **lists[] = {&record->bbox, &record->mask_size, &record->polygons, &record->counts,
-                        &record->polygon_ends};
 
     if (!file)
         return FALSE;
-    for (size_t i = 0; i < G_N_ELEMENTS(strings); i++)
-        *strings[i] = g_string_new(NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
-        *lists[i] =
-            g_array_new(FALSE, FALSE, lists[i] == &record->polygon_ends ? sizeof(guint) : sizeof(double));
-    route_fields(&parser);
 
+    Parser parser = {annotations, visitor, context, .field = OTHER, .batch = new_batch()};
     yajl_handle json = yajl_alloc(&callbacks, NULL, &parser);
 
-    yajl_config(json, yajl_dont_validate_strings,
-                1); /* masks are most of the bytes, and are checked anyway */
-
-    gboolean ok = parse(json, &parser, file, error) || ov_fail_in(error, "%s", path);
-
+    /* Masks are most of the bytes, and are checked anyway. */
+    yajl_config(json, yajl_dont_validate_strings, 1);
+#pragma omp parallel num_threads(MIN(ov_threads(), 2))
+#pragma omp single
+    {
+        parse(json, &parser, file, &parser.parse_error);
+        hand_over(&parser);
+    }
     yajl_free(json);
-    for (size_t i = 0; i < G_N_ELEMENTS(strings); i++)
-        g_string_free(*strings[i], TRUE);
-    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
-        g_array_unref(*lists[i]);
-    return ok;
+    clear_batch(&parser.batch);
+
+    if (!parser.visit_error && !parser.parse_error)
+        return TRUE;
+    if (parser.visit_error) /* it lies before the place where the parser stopped */
+        g_clear_error(&parser.parse_error);
+    g_propagate_error(error, parser.visit_error ? parser.visit_error : parser.parse_error);
+    return ov_fail_in(error, "%s", path);
 }

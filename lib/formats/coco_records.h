@@ -6,19 +6,28 @@
 /* The array that a record is in. A file that is one array, as results are, holds annotations. */
 typedef enum { OV_COCO_IMAGES, OV_COCO_CATEGORIES, OV_COCO_ANNOTATIONS } OvCocoSection;
 
-/* Text is empty and numbers are NaN where a record lacks them. Ids are text, since some writers make them so.
- */
 typedef struct {
-    GString *id, *image_id, *category_id;
-    GString *name; /* name, file_name or coco_url */
-    GPtrArray *synonyms;
+    const double *value;
+    size_t n;
+} OvCocoNumbers;
+
+/* Text and lists are empty, and numbers NaN, where a record lacks them. Ids are text, since some writers make
+ * them so. */
+typedef struct {
+    const char *id, *image_id, *category_id;
+    const char *name;     /* name, file_name or coco_url */
+    const char *synonyms; /* n_synonyms strings, end to end */
+    size_t n_synonyms;
     double width, height, score;
-    GArray *bbox, *mask_size, *polygons; /* of double */
-    GArray *polygon_ends;                /* of guint: where each polygon ends in `polygons` */
-    GArray *counts;                      /* of double: uncompressed RLE */
-    GString *rle;
+    OvCocoNumbers bbox, mask_size, counts; /* counts are uncompressed RLE */
+    const char *rle;
+    size_t rle_length;
+    const double *polygons;
+    const guint *polygon_ends; /* (n_polygons): where each ends in `polygons` */
+    size_t n_polygons;
 } OvCocoRecord;
 
+/* Called in the file's order, from one thread at a time. */
 typedef gboolean (*OvCocoVisitor)(OvCocoSection section, const OvCocoRecord *record, void *context,
                                   GError **error);
 

@@ -3,6 +3,7 @@
 #include "formats/masks.h"
 
 #include <math.h>
+#include <string.h>
 
 typedef struct {
     OvCollector *collector;
@@ -16,14 +17,14 @@ static gboolean add_category(Coco *coco, const OvCocoRecord *record, GError **er
 {
     g_autofree char *position =
         g_strdup_printf("%u", coco->labels->len + (coco->numbers == OV_CATEGORY_FROM_1));
-    int label = ov_collector_label(coco->collector, record->name->str);
+    int label = ov_collector_label(coco->collector, record->name);
+    const char *synonym = record->synonyms;
 
-    for (guint i = 0; label < 0 && i < record->synonyms->len; i++)
-        label = ov_collector_label(coco->collector, record->synonyms->pdata[i]);
+    for (size_t i = 0; label < 0 && i < record->n_synonyms; i++, synonym += strlen(synonym) + 1)
+        label = ov_collector_label(coco->collector, synonym);
     g_array_append_val(coco->labels, label);
-    ov_names_add(coco->category_ids, coco->numbers == OV_CATEGORY_ID ? record->id->str : position);
-    return coco->category_ids->n == coco->labels->len ||
-           ov_fail(error, "id %s is given twice", record->id->str);
+    ov_names_add(coco->category_ids, coco->numbers == OV_CATEGORY_ID ? record->id : position);
+    return coco->category_ids->n == coco->labels->len || ov_fail(error, "id %s is given twice", record->id);
 }
 
 static gboolean add_to_index(OvCocoSection section, const OvCocoRecord *record, void *context, GError **error)
@@ -31,53 +32,50 @@ static gboolean add_to_index(OvCocoSection section, const OvCocoRecord *record, 
     Coco *coco = context;
     OvSeenImage image;
 
-    if (!record->id->len || !record->name->len)
+    if (!*record->id || !*record->name)
         return ov_fail(error, "expected an id and a %s", section == OV_COCO_IMAGES ? "file_name" : "name");
     if (section == OV_COCO_CATEGORIES)
         return add_category(coco, record, error);
-    if (!ov_collector_see(&image, coco->collector, record->name->str, record->width, record->height, error))
+    if (!ov_collector_see(&image, coco->collector, record->name, record->width, record->height, error))
         return FALSE;
     g_array_append_val(coco->images, image);
-    ov_names_add(coco->image_ids, record->id->str);
-    return coco->image_ids->n == coco->images->len || ov_fail(error, "id %s is given twice", record->id->str);
+    ov_names_add(coco->image_ids, record->id);
+    return coco->image_ids->n == coco->images->len || ov_fail(error, "id %s is given twice", record->id);
 }
 
 static gboolean decode_mask(OvMask *mask, GArray *runs, const OvCocoRecord *record, const OvSeenImage *image,
                             GError **error)
 {
-    const double *size = (const double *)record->mask_size->data;
-
-    if (record->rle->len || record->counts->len) {
-        if (record->mask_size->len != 2)
+    if (record->rle_length || record->counts.n) {
+        if (record->mask_size.n != 2)
             return ov_fail(error, "expected the mask's size as [height, width]");
-        return ov_mask_from_rle(mask, runs, size, record->rle->str, record->rle->len,
-                                (const double *)record->counts->data, record->counts->len, error);
+        return ov_mask_from_rle(mask, runs, record->mask_size.value, record->rle, record->rle_length,
+                                record->counts.value, record->counts.n, error);
     }
-    return !record->polygons->len ||
-           ov_mask_from_polygons(mask, runs, image->width, image->height,
-                                 (const double *)record->polygons->data,
-                                 (const guint *)record->polygon_ends->data, record->polygon_ends->len, error);
+    return !record->n_polygons ||
+           ov_mask_from_polygons(mask, runs, image->width, image->height, record->polygons,
+                                 record->polygon_ends, record->n_polygons, error);
 }
 
-static gboolean add_result(OvCocoSection section, const OvCocoRecord *record, void *context, GError **error)
+static gboolean add_result(OvCocoSection section G_GNUC_UNUSED, const OvCocoRecord *record, void *context,
+                           GError **error)
 {
     Coco *coco = context;
-    int image_index = ov_names_find(coco->image_ids, record->image_id->str);
-    int category = ov_names_find(coco->category_ids, record->category_id->str);
-    const double *xywh = (const double *)record->bbox->data;
+    int image_index = ov_names_find(coco->image_ids, record->image_id);
+    int category = ov_names_find(coco->category_ids, record->category_id);
+    const double *xywh = record->bbox.value;
 
-    (void)section;
     if (image_index < 0)
         return ov_fail(error, "expected an image_id that %s lists, found '%s'", coco->index,
-                       record->image_id->str);
+                       record->image_id);
     if (category < 0)
         return ov_fail(error,
                        "expected a category_id that %s lists, found '%s'; if it is a position in that list, "
                        "see --categories",
-                       coco->index, record->category_id->str);
+                       coco->index, record->category_id);
     if (isnan(record->score))
         return ov_fail(error, "expected a score, found none");
-    if (record->bbox->len && (record->bbox->len != 4 || xywh[2] < 0 || xywh[3] < 0))
+    if (record->bbox.n && (record->bbox.n != 4 || xywh[2] < 0 || xywh[3] < 0))
         return ov_fail(error, "expected a bbox of x, y, width, height");
 
     const OvSeenImage *image = &g_array_index(coco->images, OvSeenImage, image_index);
@@ -89,7 +87,7 @@ static gboolean add_result(OvCocoSection section, const OvCocoRecord *record, vo
     return decode_mask(&detection.mask, coco->runs, record, image, error) &&
            ov_collector_add(
                coco->collector, image,
-               record->bbox->len ? (double[]){xywh[0], xywh[1], xywh[0] + xywh[2], xywh[1] + xywh[3]} : NULL,
+               record->bbox.n ? (double[]){xywh[0], xywh[1], xywh[0] + xywh[2], xywh[1] + xywh[3]} : NULL,
                detection, error);
 }
 

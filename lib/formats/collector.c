@@ -9,6 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#define SPOOL_BUFFER_BYTES (256 << 10)
 #define MAX_ASPECT_CHANGE 1.2 /* more than rounding a resized image's sides can explain */
 #define MAX_OVERHANG 2.0      /* of a box past the image, in image sizes: then the scale is wrong */
 
@@ -45,6 +46,7 @@ struct OvCollector {
     OvNames *own_names; /* "SCENE\nFRAME", in the order of frames */
     GString *rle;
     OvOutput *spool;
+    char *spool_buffer;
     size_t spooled;
     Frame *open_frame; /* whose stretch is being written */
     size_t open_offset;
@@ -80,7 +82,8 @@ OvCollector *ov_collector_new(const char *output, OvScenes *scenes, const OvVoca
                                .strings = g_string_chunk_new(1 << 16),
                                .image_names = ov_image_names_new(),
                                .own_names = ov_names_new(),
-                               .rle = g_string_new(NULL)};
+                               .rle = g_string_new(NULL),
+                               .spool_buffer = g_malloc(SPOOL_BUFFER_BYTES)};
     collector->info =
         (OvDetectionsInfo){*ov_scenes_protocol(scenes), collector->classes, .detector = "imported"};
     for (int c = 0; vocab && c < vocab->n; c++)
@@ -96,7 +99,10 @@ OvCollector *ov_collector_new(const char *output, OvScenes *scenes, const OvVoca
     }
     /* Never committed: it borrows a temporary file beside the output. */
     collector->spool = ov_output_open(output, error);
-    return collector->spool ? g_steal_pointer(&collector) : NULL;
+    if (!collector->spool)
+        return NULL;
+    setvbuf(ov_output_stream(collector->spool), collector->spool_buffer, _IOFBF, SPOOL_BUFFER_BYTES);
+    return g_steal_pointer(&collector);
 }
 
 void ov_collector_free(OvCollector *collector)
@@ -109,6 +115,7 @@ void ov_collector_free(OvCollector *collector)
     ov_image_names_free(collector->image_names);
     g_string_free(collector->rle, TRUE);
     ov_output_free(collector->spool);
+    g_free(collector->spool_buffer);
     g_free(collector);
 }
 

@@ -17,25 +17,38 @@ gboolean ov_mask_is_valid(const OvMask *mask)
             mask->height <= OV_CAMERA_MAX_SIDE && pixels == (size_t)mask->width * (size_t)mask->height);
 }
 
+/* One run as it is written, or NULL if that is damaged. Most take one character. */
+static inline const unsigned char *take_run(int64_t *run, const unsigned char *at, const unsigned char *end)
+{
+    unsigned code = *at - (unsigned)ZERO;
+    int shift = 0;
+
+    if (G_LIKELY(code < MORE)) {
+        *run = (int64_t)(code ^ SIGN) - SIGN;
+        return at + 1;
+    }
+    *run = 0;
+    do {
+        if (at == end || shift >= MAX_SHIFT || (code = *at++ - (unsigned)ZERO) >= 2 * MORE)
+            return NULL;
+        *run |= (int64_t)(code & (MORE - 1)) << shift;
+        shift += BITS;
+    } while (code & MORE);
+    *run -= (int64_t)(code & SIGN) << (shift - BITS + 1);
+    return at;
+}
+
 gboolean ov_mask_decode(OvMask *mask, uint32_t *room, GError **error)
 {
     const unsigned char *at = (const unsigned char *)mask->rle, *end = at + mask->rle_length;
-    int64_t last = 0, before_last = 0;
+    int64_t run, last = 0, before_last = 0;
     size_t n = 0;
 
     for (; at != end; n++) {
-        int64_t run = 0;
-        unsigned code;
-        int shift = 0;
-
-        do {
-            if (at == end || shift >= MAX_SHIFT || (code = *at++ - (unsigned)ZERO) >= 2 * MORE)
-                return ov_fail(error, "expected an RLE string, found a fault in run %zu", n);
-            run |= (int64_t)(code & (MORE - 1)) << shift;
-            shift += BITS;
-        } while (code & MORE);
-        run += (n >= ABSOLUTE_RUNS ? before_last : 0) - ((int64_t)(code & SIGN) << (shift - BITS + 1));
-        if (run < 0 || run > UINT32_MAX)
+        if (G_UNLIKELY(!(at = take_run(&run, at, end))))
+            return ov_fail(error, "expected an RLE string, found a fault in run %zu", n);
+        run += n >= ABSOLUTE_RUNS ? before_last : 0;
+        if (G_UNLIKELY(run < 0 || run > UINT32_MAX))
             return ov_fail(error, "expected an RLE string, found a run of %ld pixels", (long)run);
         room[n] = (uint32_t)run;
         before_last = last;

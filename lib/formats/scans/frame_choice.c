@@ -137,3 +137,46 @@ gboolean ov_choose_frames(OvScan *scan, size_t budget, GError **error)
     keep_best(&choice, budget);
     return TRUE;
 }
+
+/* ---- Chosen by the user ---- */
+
+/* By the name that scene-export gives the frame's image, with or without folders. */
+static gboolean lists_export(const OvImageNames *index, const OvScan *scan, size_t shot, const char *mark)
+{
+    g_autofree char *scene = ov_shot_scene_name(scan, shot);
+    g_autofree char *name = g_strconcat(scene, scan->is_frame ? "" : mark, ".jpg", NULL);
+
+    return ov_image_names_find(index, name) != OV_IMAGE_UNKNOWN ||
+           ov_image_names_find(index, g_strdelimit(name, "/", '_')) != OV_IMAGE_UNKNOWN;
+}
+
+static gboolean is_indexed(const OvImageNames *index, const OvScan *scan, size_t position)
+{
+    OvShot *shot = ov_scan_shot(scan, position);
+
+    if (ov_image_names_find(index, shot->frame.path) == OV_IMAGE_UNKNOWN)
+        return lists_export(index, scan, position, shot->quarter_turns ? OV_UPRIGHT : "");
+    shot->quarter_turns = 0; /* the detector saw the image as it is stored */
+    return TRUE;
+}
+
+gboolean ov_keep_indexed_frames(OvScan *scan, const OvImageNames *index)
+{
+    g_autofree gboolean *keep = g_new(gboolean, scan->shots->len);
+    gboolean any = FALSE;
+
+    for (size_t i = 0; i < scan->shots->len; i++)
+        any |= keep[i] = is_indexed(index, scan, i);
+    if (any)
+        ov_scan_keep_shots(scan, keep);
+    return any;
+}
+
+void ov_keep_every_nth_frame(OvScan *scan, size_t stride)
+{
+    g_autofree gboolean *keep = g_new(gboolean, scan->shots->len);
+
+    for (size_t i = 0; i < scan->shots->len; i++)
+        keep[i] = i % stride == 0;
+    ov_scan_keep_shots(scan, keep);
+}

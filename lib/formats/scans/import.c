@@ -5,16 +5,12 @@
 #include "base/parallel.h"
 #include "formats/coco_records.h"
 #include "formats/files.h"
-#include "formats/image_names.h"
 #include "formats/scans/frame_choice.h"
 #include "formats/scans/load.h"
 #include "formats/scans/own_boxes.h"
+#include "formats/scans/skips.h"
 
-typedef struct {
-    const char *what;
-    char *first;
-    size_t count;
-} Tally;
+enum { BATCH_GROWTH = 4, MAX_BATCH_PER_THREAD = 16 };
 
 typedef struct {
     const OvImportOptions *options;
@@ -25,24 +21,27 @@ typedef struct {
     OvBoxes *own_boxes;
 
     OvScenesWriter *writer;
-    OvBoxes *truth; /* NULL if not asked for */
-    GArray *tallies;
+    OvBoxes *truth;     /* NULL if not asked for */
+    GPtrArray *waiting; /* of Result: read, and not yet written */
+    OvSkips *skips;
     size_t n_scenes, n_frames, n_own, n_held, n_unindexed;
     char *emptiest; /* the first own boxes that mostly hold no points */
 } Import;
 
+/* Counted by reference. */
 typedef struct {
+    Import *import;
     OvScan *scan;
-    const char *boxes_path;
-    size_t n_own, n_held;
-    gboolean unindexed;
+    gboolean unindexed, loaded;
+    const char *boxes_path; /* that gave the user's own boxes, or NULL */
+    GArray *unheld;         /* of OvBox: those in which no point has been found */
+    size_t n_own;
 } Result;
 
 static void clear_import(Import *import)
 {
-    for (guint i = 0; import->tallies && i < import->tallies->len; i++)
-        g_free(g_array_index(import->tallies, Tally, i).first);
-    g_clear_pointer(&import->tallies, g_array_unref);
+    ov_skips_free(import->skips);
+    g_ptr_array_unref(import->waiting);
     g_clear_pointer(&import->own_boxes, ov_boxes_free);
     g_clear_pointer(&import->truth, ov_boxes_free);
     ov_scenes_writer_free(import->writer);
@@ -52,17 +51,6 @@ static void clear_import(Import *import)
     g_free(import->emptiest);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Import, clear_import)
-
-static void count_skip(Import *import, const char *what, const char *place)
-{
-    guint i = 0;
-
-    while (i < import->tallies->len && !g_str_equal(g_array_index(import->tallies, Tally, i).what, what))
-        i++;
-    if (i == import->tallies->len)
-        g_array_append_vals(import->tallies, &(Tally){what, g_strdup(place), 0}, 1);
-    g_array_index(import->tallies, Tally, i).count++;
-}
 
 char *ov_import_boxes_path(const OvSource *source, const OvImportOptions *options)
 {
@@ -75,54 +63,27 @@ static gboolean select_scans(Import *import, const char *source_path, GError **e
     const OvImportOptions *options = import->options;
     g_autoptr(OvNames) absent = ov_names_new();
 
-    import->tallies = g_array_new(FALSE, FALSE, sizeof(Tally));
     if (!(import->source = ov_source_open(source_path, &options->source, error)) ||
         !ov_source_choose(import->source, options->split, options->shard, absent, error))
         return FALSE;
     for (size_t i = 0; i < absent->n && options->shard.index == 0; i++)
-        count_skip(import, "listed scans that are absent", absent->name[i]);
+        ov_skips_add(import->skips, "listed scans that are absent", absent->name[i]);
     import->boxes_path = ov_import_boxes_path(import->source, options);
     return TRUE;
 }
 
 /* ---- One scan, on any thread ---- */
 
-/* By the name that scene-export gives the frame's image, with or without folders. */
-static gboolean lists_export(const OvImageNames *index, const OvScan *scan, size_t shot, const char *mark)
-{
-    g_autofree char *scene = ov_shot_scene_name(scan, shot);
-    g_autofree char *name = g_strconcat(scene, scan->is_frame ? "" : mark, ".jpg", NULL);
-
-    return ov_image_names_find(index, name) != OV_IMAGE_UNKNOWN ||
-           ov_image_names_find(index, g_strdelimit(name, "/", '_')) != OV_IMAGE_UNKNOWN;
-}
-
-static gboolean is_indexed(const OvImageNames *index, const OvScan *scan, size_t position)
-{
-    OvShot *shot = ov_scan_shot(scan, position);
-
-    if (ov_image_names_find(index, shot->frame.path) == OV_IMAGE_UNKNOWN)
-        return lists_export(index, scan, position, shot->quarter_turns ? OV_UPRIGHT : "");
-    shot->quarter_turns = 0; /* the detector saw the image as it is stored */
-    return TRUE;
-}
-
 static gboolean choose_frames(Result *result, const Import *import, GError **error)
 {
     OvScan *scan = result->scan;
-    size_t n = scan->shots->len, listed = 0;
-    g_autofree gboolean *keep = g_new0(gboolean, n);
+    gboolean indexed = import->index && ov_keep_indexed_frames(scan, import->index);
 
-    for (size_t i = 0; import->index && i < n; i++) {
-        keep[i] = is_indexed(import->index, scan, i);
-        listed += keep[i] != FALSE;
-    }
-    result->unindexed = import->index && n && !listed;
-    for (size_t i = 0; !listed && i < n; i++)
-        keep[i] = i % (size_t)import->options->stride == 0;
-    ov_scan_keep_shots(scan, keep);
+    result->unindexed = import->index && scan->shots->len && !indexed;
+    if (!indexed)
+        ov_keep_every_nth_frame(scan, (size_t)import->options->stride);
     ov_scan_drop_lost(scan);
-    return listed || !import->options->max_frames ||
+    return indexed || !import->options->max_frames ||
            ov_choose_frames(scan, (size_t)import->options->max_frames, error);
 }
 
@@ -172,83 +133,150 @@ static gboolean take_own_boxes(Result *result, const Import *import, GError **er
     return TRUE;
 }
 
-static void free_result(Result *result)
+static void clear_result(void *result)
 {
-    ov_scan_free(result->scan);
-    g_free(result);
+    ov_scan_free(((Result *)result)->scan);
+    g_array_unref(((Result *)result)->unheld);
 }
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Result, free_result)
 
+static void release_result(void *result)
+{
+    g_rc_box_release_full(result, clear_result);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Result, release_result)
+
+static gboolean is_by_frames(const Result *result)
+{
+    return result->scan->is_frame || result->import->source->options.by_frames;
+}
+
+static gboolean load(Result *result, OvShotTaker take, GError **error)
+{
+    const Import *import = result->import;
+    OvLoadOptions options = {import->source->options.by_frames,
+                             import->truth != NULL,
+                             (float)import->options->voxel_m,
+                             import->source->nyu_classes,
+                             take,
+                             result};
+
+    return result->loaded = ov_scan_load(result->scan, &options, error);
+}
+
+/* A scan of several frames is left unloaded. */
 static void *read_scan(size_t item, void *context, GError **error)
 {
-    const Import *import = context;
+    Import *import = context;
     const OvSource *source = import->source;
     size_t index = source->chosen[item];
-    OvLoadOptions load = {source->options.by_frames, import->truth != NULL, (float)import->options->voxel_m,
-                          source->nyu_classes};
-    g_autoptr(Result) result = g_new0(Result, 1);
-    OvScan *scan = result->scan = ov_scan_new(source->scans->name[index]);
+    OvScan *scan = ov_scan_new(source->scans->name[index]);
+    g_autoptr(Result) result = g_rc_box_new(Result);
 
+    *result = (Result){import, scan, .unheld = g_array_new(FALSE, FALSE, sizeof(OvBox))};
     if (!source->layout->read(scan, source, index, error) ||
         (import->truth && !take_own_boxes(result, import, error)) || !choose_frames(result, import, error) ||
         !check_names(scan, error))
         return NULL;
-
-    g_autoptr(OvBoxes) own = ov_boxes_new(NULL, NULL); /* loading may cut the truth into frames */
-
     if (result->boxes_path)
-        ov_boxes_append(own, scan->truth);
-    if (!ov_scan_load(scan, &load, error) ||
-        (own->n && !ov_own_boxes_count_held(&result->n_held, scan, own, error)))
-        return NULL;
-    result->n_own = own->n;
-    return g_steal_pointer(&result);
+        result->n_own = g_array_append_vals(result->unheld, scan->truth->box, (guint)scan->truth->n)->len;
+    return scan->shots->len > 1 || load(result, NULL, error) ? g_steal_pointer(&result) : NULL;
 }
 
 /* ---- Writing, in order ---- */
 
-static gboolean write_scenes(Import *import, const OvScan *scan, gboolean by_frames, GError **error)
+static gboolean write_frame(size_t position, void *context, GError **error)
 {
-    for (size_t i = 0; i < scan->shots->len; i++) {
-        const OvShot *shot = ov_scan_shot(scan, i);
-        g_autofree char *name = ov_shot_scene_name(scan, i);
+    Result *result = context;
+    Import *import = result->import;
+    const OvScan *scan = result->scan;
+    const OvShot *shot = ov_scan_shot(scan, position);
 
-        ov_scenes_add_frame(import->writer, &shot->frame, shot->color, shot->depth);
-        if (by_frames && !ov_scenes_add_scene(import->writer, name, &scan->world_from_source, NULL, error))
-            return FALSE;
+    ov_scenes_add_frame(import->writer, &shot->frame, shot->color, shot->depth);
+    import->n_frames++;
+    if (!is_by_frames(result))
+        return TRUE;
+
+    g_autofree char *name = ov_shot_scene_name(scan, position);
+
+    import->n_scenes++;
+    return (scan->points || ov_own_boxes_drop_seen(result->unheld, shot, error)) &&
+           ov_scenes_add_scene(import->writer, name, &scan->world_from_source, NULL, error);
+}
+
+static void count_scan(Import *import, const Result *result)
+{
+    const OvScan *scan = result->scan;
+
+    if (import->truth && scan->truth)
+        ov_boxes_append(import->truth, scan->truth);
+    if (scan->points)
+        ov_own_boxes_drop_held(result->unheld, scan->points);
+
+    size_t n_held = result->n_own - result->unheld->len;
+
+    if (!import->emptiest && 2 * n_held < result->n_own)
+        import->emptiest = g_strdup(result->boxes_path);
+    import->n_own += result->n_own;
+    import->n_held += n_held;
+    import->n_unindexed += result->unindexed != FALSE;
+}
+
+static gboolean write_scan(Import *import, Result *result, GError **error)
+{
+    const OvScan *scan = result->scan;
+    gboolean by_frames = is_by_frames(result);
+
+    if (result->loaded ? scan->shots->len && !write_frame(0, result, error)
+                       : !load(result, write_frame, error))
+        return FALSE;
+    for (guint i = 0; i < scan->skips->len; i++)
+        ov_skips_add(import->skips, g_array_index(scan->skips, OvSkip, i).what,
+                     g_array_index(scan->skips, OvSkip, i).place);
+    if (by_frames ? !scan->shots->len : !scan->points->n) {
+        if (!scan->is_frame)
+            ov_skips_add(import->skips,
+                         by_frames ? "scans without a usable frame"
+                                   : "scans without points or a usable frame",
+                         scan->name);
+        return TRUE;
     }
-    import->n_frames += scan->shots->len;
-    import->n_scenes += by_frames ? scan->shots->len : 1;
+    count_scan(import, result);
+    import->n_scenes += !by_frames;
     return by_frames ||
            ov_scenes_add_scene(import->writer, scan->name, &scan->world_from_source, scan->points, error);
 }
 
-static gboolean write_scan(size_t item G_GNUC_UNUSED, void *work, void *context, GError **error)
+static gboolean take_scan(size_t item G_GNUC_UNUSED, void *result, void *context, GError **error)
 {
     Import *import = context;
-    const Result *result = work;
-    const OvScan *scan = result->scan;
-    gboolean by_frames = scan->is_frame || import->source->options.by_frames;
 
-    for (guint i = 0; i < scan->skips->len; i++)
-        count_skip(import, g_array_index(scan->skips, OvSkip, i).what,
-                   g_array_index(scan->skips, OvSkip, i).place);
-    if (by_frames ? !scan->shots->len : !scan->points->n) {
-        if (!scan->is_frame)
-            count_skip(import,
-                       by_frames ? "scans without a usable frame" : "scans without points or a usable frame",
-                       scan->name);
-        return TRUE;
+    if (((Result *)result)->loaded && !import->waiting->len)
+        return write_scan(import, result, error);
+    g_ptr_array_add(import->waiting, g_rc_box_acquire(result));
+    return TRUE;
+}
+
+/* The threads share out a batch of scans. Those of several frames wait for its end; then the threads share
+ * out each one's frames, which go straight to the file. Batches grow while no scan waits. */
+static gboolean import_scans(Import *import, GError **error)
+{
+    const size_t n = import->source->n_chosen, threads = (size_t)ov_threads();
+    const OvJob job = {NULL, read_scan, take_scan, release_result, import};
+    g_autoptr(OvProgress) progress = ov_progress_new("scans", n);
+
+    for (size_t first = 0, batch = threads; first < n;) {
+        size_t end = MIN(first + batch, n);
+
+        if (!ov_parallel(&job, first, end, error))
+            return FALSE;
+        for (guint i = 0; i < import->waiting->len; i++)
+            if (!write_scan(import, import->waiting->pdata[i], error))
+                return FALSE;
+        batch = import->waiting->len ? threads : MIN(BATCH_GROWTH * batch, MAX_BATCH_PER_THREAD * threads);
+        g_ptr_array_set_size(import->waiting, 0);
+        ov_progress_add(progress, end - first);
+        first = end;
     }
-    if (!write_scenes(import, scan, by_frames, error))
-        return FALSE;
-    if (import->truth && scan->truth)
-        ov_boxes_append(import->truth, scan->truth);
-    if (!import->emptiest && 2 * result->n_held < result->n_own)
-        import->emptiest = g_strdup(result->boxes_path);
-    import->n_own += result->n_own;
-    import->n_held += result->n_held;
-    import->n_unindexed += result->unindexed != FALSE;
     return TRUE;
 }
 
@@ -258,11 +286,11 @@ static gboolean add_image(OvCocoSection section, const OvCocoRecord *record, voi
 
     if (section != OV_COCO_IMAGES)
         return TRUE;
-    if (!record->name->len)
+    if (!*record->name)
         return ov_fail(error, "expected a file_name");
     if (!import->index)
         import->index = ov_image_names_new();
-    ov_image_names_add(import->index, record->name->str, 0);
+    ov_image_names_add(import->index, record->name, 0);
     return TRUE;
 }
 
@@ -291,23 +319,16 @@ static gboolean read_own_boxes(Import *import, GError **error)
         if (ov_names_find(scans, scenes->name[i]) >= 0)
             known++;
         else if (import->options->shard.index == 0)
-            count_skip(import, "annotated scenes that name no scan", scenes->name[i]);
+            ov_skips_add(import->skips, "annotated scenes that name no scan", scenes->name[i]);
     }
     return known || ov_fail(error, "%s: none of its scenes is a scan of %s, whose names are like %s",
                             import->boxes_path, import->source->root, scans->name[0]);
 }
 
-static char *describe_tally(const Import *import, guint index)
-{
-    const Tally *tally = &g_array_index(import->tallies, Tally, index);
-
-    return g_strdup_printf("skipped %s: %zu (%s%s)", tally->what, tally->count, tally->first,
-                           tally->count > 1 ? ", ..." : "");
-}
-
 static gboolean check_result(const Import *import, GError **error)
 {
     g_autoptr(GString) causes = g_string_new(NULL);
+    g_auto(GStrv) skipped = ov_skips_describe(import->skips);
 
     if (2 * import->n_held < import->n_own)
         return ov_fail(error,
@@ -316,23 +337,18 @@ static gboolean check_result(const Import *import, GError **error)
                        import->emptiest, import->n_held, import->n_own);
     if (import->n_scenes || import->options->shard.count > 1)
         return TRUE;
-    for (guint i = 0; i < import->tallies->len; i++) {
-        g_autofree char *cause = describe_tally(import, i);
-
-        g_string_append_printf(causes, "; %s", cause);
-    }
+    for (GStrv cause = skipped; *cause; cause++)
+        g_string_append_printf(causes, "; %s", *cause);
     return ov_fail(error, "%s: found no usable scan%s", import->source->root, causes->str);
 }
 
 static void report(const Import *import)
 {
     g_autofree char *protocol = ov_protocol_describe(&import->source->protocol);
+    g_auto(GStrv) skipped = ov_skips_describe(import->skips);
 
-    for (guint i = 0; i < import->tallies->len; i++) {
-        g_autofree char *line = describe_tally(import, i);
-
-        ov_note("%s", line);
-    }
+    for (GStrv line = skipped; *line; line++)
+        ov_note("%s", *line);
     if (import->n_unindexed)
         ov_note("scans with no frame in %s, imported as without it: %zu", import->options->index,
                 import->n_unindexed);
@@ -346,8 +362,9 @@ static void report(const Import *import)
 gboolean ov_import(const char *scenes_path, const char *truth_path, const char *source_path,
                    const OvImportOptions *options, GError **error)
 {
-    g_auto(Import) import = {.options = options};
-    OvJob job = {"scans", read_scan, write_scan, (GDestroyNotify)free_result, &import};
+    g_auto(Import) import = {.options = options,
+                             .waiting = g_ptr_array_new_with_free_func(release_result),
+                             .skips = ov_skips_new()};
 
     if (!select_scans(&import, source_path, error))
         return FALSE;
@@ -360,7 +377,7 @@ gboolean ov_import(const char *scenes_path, const char *truth_path, const char *
         !(import.writer = ov_scenes_create(scenes_path, &source->protocol, error)))
         return FALSE;
     import.truth = truth_path ? ov_boxes_new(&source->protocol, NULL) : NULL;
-    if (!ov_parallel(&job, 0, source->n_chosen, error) || !check_result(&import, error))
+    if (!import_scans(&import, error) || !check_result(&import, error))
         return FALSE;
 
     g_autoptr(OvOutputGroup) outputs = ov_output_group_begin();

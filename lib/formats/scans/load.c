@@ -6,6 +6,7 @@
 
 typedef struct {
     OvScan *scan;
+    const OvLoadOptions *options;
     OvFusion *fusion;    /* or NULL */
     OvFrameTruth *truth; /* or NULL */
     gboolean *has_depth; /* by shot */
@@ -42,16 +43,27 @@ static void *load_shot(size_t item, void *context, GError **error)
     return ov_frame_truth_look(loading->truth, item, depth_m, error) ? ov_points_new(0, FALSE) : NULL;
 }
 
-static gboolean take_shot(size_t item, void *sample, void *context, GError **error G_GNUC_UNUSED)
+static gboolean take_shot(size_t item, void *sample, void *context, GError **error)
 {
     Loading *loading = context;
+    const OvLoadOptions *options = loading->options;
+    OvShot *shot = ov_scan_shot(loading->scan, item);
 
-    if (!loading->has_depth[item])
-        ov_scan_skip(loading->scan, "frames without a depth reading",
-                     ov_scan_shot(loading->scan, item)->frame.name);
-    else if (loading->fusion)
+    if (!loading->has_depth[item] || (loading->fusion && !((OvPoints *)sample)->n)) {
+        loading->has_depth[item] = FALSE;
+        ov_scan_skip(loading->scan, "frames without a depth reading", shot->frame.name);
+        ov_shot_unload(shot);
+        return TRUE;
+    }
+    if (loading->fusion)
         ov_fusion_add(loading->fusion, sample);
-    return TRUE;
+    if (!options->take)
+        return TRUE;
+
+    gboolean taken = options->take(item, options->context, error);
+
+    ov_shot_unload(shot);
+    return taken;
 }
 
 static gboolean load_shots(OvScan *scan, gboolean *has_depth, const OvLoadOptions *options, GError **error)
@@ -60,7 +72,7 @@ static gboolean load_shots(OvScan *scan, gboolean *has_depth, const OvLoadOption
     g_autoptr(OvFusion) fusion = is_room && !scan->points ? ov_fusion_new(options->voxel_m) : NULL;
     g_autoptr(OvFrameTruth) truth =
         is_cut && options->with_truth ? ov_frame_truth_new(scan, options->image_classes) : NULL;
-    Loading loading = {scan, fusion, truth, has_depth};
+    Loading loading = {scan, options, fusion, truth, has_depth};
     OvJob job = {NULL, load_shot, take_shot, (GDestroyNotify)ov_points_free, &loading};
 
     if (!ov_parallel(&job, 0, scan->shots->len, error))

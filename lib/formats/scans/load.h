@@ -3,11 +3,16 @@
 
 #include "formats/scans/scan.h"
 
+/* Gets each usable shot, loaded, in order. */
+typedef gboolean (*OvShotTaker)(size_t shot, void *context, GError **error);
+
 typedef struct {
     gboolean by_frames;
     gboolean with_truth;
     float voxel_m;                /* of fused depth */
     const OvNames *image_classes; /* as for ov_frame_truth_new() */
+    OvShotTaker take;             /* after which a shot is unloaded; NULL leaves all loaded */
+    void *context;
 } OvLoadOptions;
 
 /* Loads and checks every shot, and skips those without a reading. A room without points gets its fused

@@ -57,23 +57,26 @@ void ov_own_boxes_take(OvScan *scan, const OvBoxes *boxes, size_t scene, gboolea
             boxes->label[i] < 0 ? NULL : boxes->classes->name[boxes->label[i]]);
 }
 
-gboolean ov_own_boxes_count_held(size_t *held, const OvScan *scan, const OvBoxes *boxes, GError **error)
+void ov_own_boxes_drop_held(GArray *boxes, const OvPoints *points)
 {
-    g_autoptr(GArray) seen = g_array_new(FALSE, FALSE, sizeof(float[3]));
+    for (guint i = boxes->len; i-- > 0;)
+        if (ov_boxes_with_points(&g_array_index(boxes, OvBox, i), 1, *points->xyz, points->n))
+            g_array_remove_index_fast(boxes, i);
+}
 
-    for (size_t i = 0; !scan->points && i < scan->shots->len; i++) {
-        const OvShot *shot = ov_scan_shot(scan, i);
-        g_autofree float *depth_m = ov_frame_depth(&shot->frame, shot->depth, error);
+gboolean ov_own_boxes_drop_seen(GArray *boxes, const OvShot *shot, GError **error)
+{
+    if (!boxes->len)
+        return TRUE;
 
-        if (!depth_m)
-            return FALSE;
+    g_autofree float *depth_m = ov_frame_depth(&shot->frame, shot->depth, error);
 
-        g_autoptr(OvPoints) points =
-            ov_frame_points(&shot->frame, depth_m, NULL, MAX(shot->frame.depth.width / SAMPLES_ACROSS, 1));
+    if (!depth_m)
+        return FALSE;
 
-        g_array_append_vals(seen, points->xyz, (guint)points->n);
-    }
-    *held = scan->points ? ov_boxes_with_points(boxes->box, boxes->n, *scan->points->xyz, scan->points->n)
-                         : ov_boxes_with_points(boxes->box, boxes->n, (float *)seen->data, seen->len);
+    g_autoptr(OvPoints) points =
+        ov_frame_points(&shot->frame, depth_m, NULL, MAX(shot->frame.depth.width / SAMPLES_ACROSS, 1));
+
+    ov_own_boxes_drop_held(boxes, points);
     return TRUE;
 }

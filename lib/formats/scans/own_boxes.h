@@ -13,6 +13,6 @@ OvBox ov_own_box_place(OvBox box, const float *rotation, const OvRigid *world_fr
  * coordinates: a box with a rotation turns with them, and any other has h and yaw along and about up. */
 void ov_own_boxes_take(OvScan *scan, const OvBoxes *boxes, size_t scene, gboolean in_source);
 
-/* How many of the scan's boxes hold any of its points. Its shots must be loaded. */
-OV_CHECKED gboolean ov_own_boxes_count_held(size_t *held, const OvScan *scan, const OvBoxes *boxes,
-                                            GError **error);
+/* These remove from `boxes` (OvBox) those that hold any of the points, or of a loaded shot's. */
+void ov_own_boxes_drop_held(GArray *boxes, const OvPoints *points);
+OV_CHECKED gboolean ov_own_boxes_drop_seen(GArray *boxes, const OvShot *shot, GError **error);
