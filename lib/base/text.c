@@ -6,7 +6,8 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define QUOTED_BYTES 40
-#define SEPARATORS " \t\n\r,;[]"
+#define SPACES " \t\n\r"
+#define SEPARATORS SPACES ",;[]"
 
 char *ov_text_read(const char *path, GError **error)
 {
@@ -67,14 +68,35 @@ gboolean ov_text_number(double *value, const char *text)
     char *end;
 
     *value = g_ascii_strtod(text, &end);
-    return end != text && end[strspn(end, " \t\n\r")] == '\0';
+    return end != text && end[strspn(end, SPACES)] == '\0';
+}
+
+/* As in "525 319,5" and "0,5;1,5": other marks part the numbers, and none has a point or a second comma. */
+static gboolean has_decimal_commas(const char *text)
+{
+    gboolean parted = FALSE, has_comma = FALSE;
+
+    text += strspn(text, SPACES);
+    if (!strchr(text, ',') || strpbrk(text, ".["))
+        return FALSE;
+    for (const char *c = text; *c; c++) {
+        if (*c == ',' && (has_comma || c == text || !g_ascii_isdigit(c[-1]) || !g_ascii_isdigit(c[1])))
+            return FALSE;
+        has_comma |= *c == ',';
+        if (strchr(SPACES ";", *c)) {
+            parted |= g_ascii_isdigit(c[1]) || c[1] == '-';
+            has_comma = FALSE;
+        }
+    }
+    return parted;
 }
 
 GArray *ov_text_numbers(const char *text, GError **error)
 {
+    g_autofree char *with_points = has_decimal_commas(text) ? g_strdelimit(g_strdup(text), ",", '.') : NULL;
     g_autoptr(GArray) numbers = g_array_new(FALSE, FALSE, sizeof(double));
 
-    while (*(text += strspn(text, SEPARATORS))) {
+    for (text = with_points ? with_points : text; *(text += strspn(text, SEPARATORS));) {
         size_t length = strcspn(text, SEPARATORS);
         char *end;
         double value = g_ascii_strtod(text, &end);

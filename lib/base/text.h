@@ -15,5 +15,6 @@ OV_CHECKED GStrv ov_text_lines(const char *path, GError **error);
 
 /* Whether all of `text`, but surrounding space, is one number. "inf" and "nan" count. */
 OV_CHECKED gboolean ov_text_number(double *value, const char *text);
-/* The numbers (doubles) in `text`, separated by space, commas, semicolons or brackets. */
+/* The numbers (doubles) in `text`, separated by space, commas, semicolons or brackets. Where space or
+ * semicolons part them, they may have decimal commas. */
 OV_CHECKED GArray *ov_text_numbers(const char *text, GError **error);

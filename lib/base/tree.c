@@ -4,6 +4,11 @@
 
 #include <math.h>
 
+void ov_json_free(void *tree)
+{
+    json_decref(tree);
+}
+
 json_t *ov_json_read(const char *path, GError **error)
 {
     g_autofree char *text = ov_text_read_within(path, OV_JSON_MAX_MB, error);

@@ -7,6 +7,9 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
+/* As a GDestroyNotify. */
+void ov_json_free(void *tree);
+
 enum { OV_JSON_MAX_MB = 256, OV_YAML_MAX_MB = 32 };
 
 OV_CHECKED json_t *ov_json_read(const char *path, GError **error);

@@ -7,9 +7,9 @@
 
 #define MAX_DEPTH 32
 #define MAX_NODES 1000000 /* with aliases expanded */
-#define LINE_WIDTH 110
 
 typedef struct {
+    const char *text;
     yaml_parser_t parser;
     yaml_event_t event;
     json_t *anchors; /* name: [node, how many nodes it holds] */
@@ -23,12 +23,22 @@ static gboolean is_null_word(const char *text)
     return !*text || g_str_equal(text, "~") || g_ascii_strcasecmp(text, "null") == 0;
 }
 
+/* What editors and chats put in a file unseen, and libyaml's message does not name. */
+static const char *likely_cause(const char *text)
+{
+    if (strstr(text, "\n\t"))
+        return " (it is indented with tabs; use spaces)";
+    if (strstr(text, "\u00a0"))
+        return " (it has no-break spaces; use plain ones)";
+    return strstr(text, "```") ? " (remove the ``` lines)" : "";
+}
+
 static gboolean advance(Reader *reader, GError **error)
 {
     yaml_event_delete(&reader->event);
     return yaml_parser_parse(&reader->parser, &reader->event) ||
-           ov_fail(error, "line %zu: invalid YAML: %s", reader->parser.problem_mark.line + 1,
-                   reader->parser.problem);
+           ov_fail(error, "line %zu: invalid YAML: %s%s", reader->parser.problem_mark.line + 1,
+                   reader->parser.problem, likely_cause(reader->text));
 }
 
 static json_t *read_node(Reader *reader, int depth, GError **error);
@@ -128,7 +138,7 @@ static json_t *read_document(Reader *reader, GError **error)
 json_t *ov_yaml_parse(const char *text, const char *name, GError **error)
 {
     g_autoptr(json_t) anchors = json_object();
-    Reader reader = {.anchors = anchors};
+    Reader reader = {.text = text, .anchors = anchors};
 
     yaml_parser_initialize(&reader.parser);
     yaml_parser_set_input_string(&reader.parser, (const yaml_char_t *)text, strlen(text));
@@ -208,7 +218,7 @@ char *ov_yaml_format(json_t *tree)
     yaml_emitter_initialize(&emitter);
     yaml_emitter_set_output(&emitter, append_text, text);
     yaml_emitter_set_unicode(&emitter, TRUE);
-    yaml_emitter_set_width(&emitter, LINE_WIDTH);
+    yaml_emitter_set_width(&emitter, -1); /* no folding, so that scripts can read a value from its line */
     yaml_emitter_dump(&emitter, &document);
     return g_string_free(text, FALSE);
 }

@@ -1,5 +1,6 @@
 /* Boxes as CSV: scene,class,x,y,z,l,w,h,yaw[,score][,qx,qy,qz,qw]. */
 #include "base/csv.h"
+#include "base/log.h"
 #include "base/output.h"
 #include "base/text.h"
 #include "store/boxes.h"
@@ -15,7 +16,11 @@ enum { SCENE, CLASS, X, Y, Z, L, W, H, YAW, SCORE, QX, QY, QZ, QW, N_COLUMNS };
 static const char *const column_names[N_COLUMNS] = {"scene", "class", "x",     "y",  "z",  "l",  "w",
                                                     "h",     "yaw",   "score", "qx", "qy", "qz", "qw"};
 
-static const char *const other_names[N_COLUMNS] = {[CLASS] = "label", [SCORE] = "confidence"};
+static const struct {
+    int column;
+    const char *name;
+} other_names[] = {
+    {CLASS, "label"}, {CLASS, "category"}, {CLASS, "class_name"}, {SCORE, "confidence"}, {SCORE, "conf"}};
 
 typedef struct {
     int field[N_COLUMNS]; /* where each column is in a record, or -1 */
@@ -58,8 +63,9 @@ static gboolean find_layout(Layout *layout, const GPtrArray *fields)
 
     for (int c = 0; c < N_COLUMNS; c++) {
         layout->field[c] = find_field(fields, column_names[c]);
-        if (layout->field[c] < 0 && other_names[c])
-            layout->field[c] = find_field(fields, other_names[c]);
+        for (size_t i = 0; i < G_N_ELEMENTS(other_names); i++)
+            if (layout->field[c] < 0 && other_names[i].column == c)
+                layout->field[c] = find_field(fields, other_names[i].name);
         named += layout->field[c] >= 0;
         numbers += c >= X && c < (int)fields->len && parse_number(&value, fields->pdata[c]);
     }
@@ -153,10 +159,14 @@ static gboolean parse_record(GArray *rows, OvNames *scenes, OvNames *classes, co
             used = i + 1;
         }
     }
-    /* An empty row, the header again where files were joined, a sheet's sums, or a Markdown fence. */
+    /* An empty row, the header again where files were joined, or a Markdown fence. */
     if (!filled || g_ascii_strcasecmp(field_of(fields, layout, YAW), "yaw") == 0 ||
-        (!*name && g_ascii_strcasecmp(scene, "total") == 0) || g_str_has_prefix(scene, "```"))
+        g_str_has_prefix(scene, "```"))
         return TRUE;
+    if (!*name && filled > 1 && g_ascii_strcasecmp(scene, "total") == 0) {
+        ov_warn("a row '%s' without a class is taken as a sheet's sums, and skipped", scene);
+        return TRUE;
+    }
     if (used > most)
         return ov_fail(error, "expected at most %u fields, found %u", most, used);
     if (!*scene)
@@ -207,6 +217,8 @@ static gboolean parse(OvBoxes *boxes, OvCsv *csv, GError **error)
 
     if (!read_heading(&layout, csv, fields, error))
         return FALSE;
+    if (layout.field[CLASS] < 0)
+        ov_note("a CSV file has no column 'class', so its boxes have none");
     while (*csv->next) {
         size_t line = csv->line + 1;
 

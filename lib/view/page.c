@@ -245,11 +245,6 @@ static gboolean put_scene(size_t item, void *tree, void *context, G_GNUC_UNUSED 
     return TRUE;
 }
 
-static void free_tree(void *tree)
-{
-    json_decref(tree);
-}
-
 static json_t *classes_json(const OvShow *show)
 {
     const OvVocab *vocab = show->truth ? show->truth->vocab : NULL;
@@ -311,7 +306,7 @@ gboolean ov_write_page(const OvShow *show, const char *path, GError **error)
     if (!output)
         return FALSE;
     Page page = {show, ov_output_stream(output)};
-    const OvJob job = {"scenes", scene_json, put_scene, free_tree, &page};
+    const OvJob job = {"scenes", scene_json, put_scene, ov_json_free, &page};
     g_autoptr(json_t) tree = show_json(show);
 
     ov_html_begin(page.stream, OV_PAGE_SCENES);

@@ -22,7 +22,8 @@ setup() {
     awk -F, -v OFS=', ' '{ print $10, $2, "note", $1, $3, $4, $5, $6, $7, $8, $9 }' boxes.csv | sed '/empty/s/note//' >moved.csv
     tail -n +2 boxes.csv >bare.csv
     { echo '```csv' && sed '1s/class/label/' boxes.csv && printf '%s\n' Total,,5,4,1,3,2,3,-2,1.8 '```'; } >pasted.csv
-    for file in pasted windows german titled moved bare; do box-cat $file.csv | diff - boxes.csv; done
+    sed '1s/class/Category/; 1s/score/conf/' boxes.csv >renamed.csv
+    for file in renamed pasted windows german titled moved bare; do box-cat $file.csv | diff - boxes.csv; done
 }
 
 @test "names stay text" {
@@ -70,6 +71,12 @@ setup() {
     refuses 'out.h5: File too large' bash -c 'ulimit -f 2; box-cat boxes.csv -o out.h5'
     [ "$(cat out.h5)" = old ]
     refuses '/dev/full: No space' box-cat boxes.csv -o /dev/full
+}
+
+@test "a private output stays private when it is replaced" {
+    install -m 600 /dev/null out.h5
+    box-cat boxes.csv -o out.h5
+    [ "$(stat -c %a out.h5)" = 600 ]
 }
 
 @test "a closed pipe ends a tool quietly and leaves nothing" {

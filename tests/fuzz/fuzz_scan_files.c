@@ -83,7 +83,8 @@ static gboolean read_file(OvScan *scan, int reader, const char *path)
     case SUN_SPLIT:
         return (names = ov_sun_split_read(path, "alltrain", NULL)) != NULL;
     default:
-        return (names = ov_read_name_list(path, NULL)) != NULL;
+        ov_names_add(classes = ov_names_new(), "a, b");
+        return (names = ov_read_name_list(path, classes, NULL)) != NULL;
     }
 }
 

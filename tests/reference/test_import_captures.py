@@ -92,6 +92,31 @@ def test_pose_files(importer, folder, form):
     assert set(importer.lines(folder, "--list-inputs")) == {str(path) for path in folder.rglob("*.*")}
 
 
+@pytest.mark.parametrize(
+    "columns", ["time,x,y,z,qw,qx,qy,qz", "qx;qy;qz;qw;quality;tx;ty;tz", "n,qw,qx,qy,qz,x,y,z"]
+)
+def test_a_heading_gives_the_order_of_a_poses_numbers(importer, folder, columns):
+    write_frames(folder)
+    separator, lines = ";" if ";" in columns else ",", [columns]
+    for i, pose in enumerate(Y_UP @ np.array(POSES)):
+        time, x, y, z, qx, qy, qz, qw = tum_line(i, pose)
+        value = dict(
+            time=time, n=time, quality=1, x=x, y=y, z=z, tx=x, ty=y, tz=z, qx=qx, qy=qy, qz=qz, qw=qw
+        )
+        line = separator.join(str(value[name]) for name in columns.split(separator))
+        lines.append(line.replace(".", ",") if separator == ";" else line)
+    write(folder / "poses.csv", "\n".join(lines))
+    assert_room(importer(folder), Y_UP)
+
+
+def test_a_split_lists_names_with_any_punctuation(importer, tmp_path):
+    names = ["#4", '$x; "y"', "=1+1", "a", "a, b", "café, c"]
+    for name in names:
+        write_plain(tmp_path / "scans" / name, poses=POSES[:1])
+    split = write(tmp_path / "list.txt", '#4\n$x; "y"\n\'=1+1\na, b\n"café, c"\n')
+    assert set(importer.lines(tmp_path / "scans", "--list", "--split", split)) == set(names) - {"a"}
+
+
 def test_tum_matches_by_time_and_asks_for_intrinsics(importer, folder, tmp_path):
     times = 1341841278.25 + np.arange(10) / 2
     for time, pose in zip(times, POSES, strict=False):

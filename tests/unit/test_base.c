@@ -2,6 +2,7 @@
 #include "base/parallel.h"
 #include "base/path.h"
 #include "base/random.h"
+#include "base/text.h"
 #include "base/tool.h"
 #include "base/tree.h"
 #include "formats/image_names.h"
@@ -129,6 +130,8 @@ static void yaml_that_is_ambiguous_or_explosive_is_refused(void **state)
                                     {"a: 1\n---\nb: 2", "a second"},
                                     {bomb->str, "at most"},
                                     {deep, "at most"},
+                                    {"a:\n\tb: 1", "indented with tabs"},
+                                    {"a:\u00a01\nb: 2", "no-break spaces"},
                                     {"a: [1", "invalid YAML"}};
 
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
@@ -136,6 +139,29 @@ static void yaml_that_is_ambiguous_or_explosive_is_refused(void **state)
 
         assert_null(ov_yaml_parse(cases[i][0], "test", &error));
         assert_non_null(strstr(error->message, cases[i][1]));
+    }
+}
+
+static void a_comma_is_a_decimal_mark_only_where_it_parts_nothing(void **state)
+{
+    static const struct {
+        const char *text;
+        guint n;
+        double last;
+    } cases[] = {{"525 525 319,5 239,5", 4, 239.5},
+                 {"1,5;-2,25", 2, -2.25},
+                 {"1,5", 2, 5},
+                 {" 1,5 ", 2, 5},
+                 {"1, 5, 2", 3, 2},
+                 {"1,2,3 4,5,6", 6, 6},
+                 {"[[1,0] [0,1]]", 4, 1},
+                 {"1.5,2 3,4", 4, 4}};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(GArray) numbers = ov_text_numbers(cases[i].text, NULL);
+
+        assert_int_equal(numbers->len, cases[i].n);
+        assert_true(g_array_index(numbers, double, numbers->len - 1) == cases[i].last);
     }
 }
 
@@ -188,6 +214,7 @@ int main(void)
         cmocka_unit_test(random_streams_are_normal_and_independent),
         cmocka_unit_test(any_text_comes_back_from_csv_and_yaml),
         cmocka_unit_test(yaml_that_is_ambiguous_or_explosive_is_refused),
+        cmocka_unit_test(a_comma_is_a_decimal_mark_only_where_it_parts_nothing),
         cmocka_unit_test(relative_paths_lead_back),
         cmocka_unit_test(an_image_name_fits_only_its_own_scan),
         cmocka_unit_test(a_transform_and_its_inverse_cancel),

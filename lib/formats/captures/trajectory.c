@@ -1,12 +1,13 @@
 #include "formats/captures/trajectory.h"
 
+#include "base/text.h"
 #include "formats/calibration.h"
 #include "formats/files.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { REDWOOD_COUNTERS = 3, MATRIX_ROW = 4, QUATERNION_LINE = 7 };
+enum { REDWOOD_COUNTERS = 3, MATRIX_ROW = 4, QUATERNION_LINE = 7, TIMED_LINE = 8, HEADING_LINES = 20 };
 
 static const double *numbers_of(const GPtrArray *rows, guint row, guint length)
 {
@@ -37,7 +38,7 @@ static guint take_line(OvStampedPose *stamped, const GArray *row, gboolean axis_
     const double *v = (const double *)row->data;
     guint n = row->len;
 
-    if (axis_angle || n == QUATERNION_LINE + 1 || n == 13 || n == 17) {
+    if (axis_angle || n == TIMED_LINE || n == 13 || n == 17) {
         stamped->time = *v++;
         n--;
     }
@@ -62,12 +63,73 @@ static guint block_height(const GPtrArray *rows)
     return 3;
 }
 
+/* Whether the line names all columns of a pose. A time that it does not name is at -1. */
+static gboolean find_columns(int column[TIMED_LINE], guint n_columns, const char *line)
+{
+    static const char *const patterns[TIMED_LINE] = {"^(t|time.*|.*stamp|frame.*|id|index)$",
+                                                     "^(t|p|pos)?_?x$",
+                                                     "^(t|p|pos)?_?y$",
+                                                     "^(t|p|pos)?_?z$",
+                                                     "^q(uat)?_?x$",
+                                                     "^q(uat)?_?y$",
+                                                     "^q(uat)?_?z$",
+                                                     "^q(uat)?_?w$"};
+    g_auto(GStrv) words = g_strsplit_set(line, "#\"|,; \t", -1);
+    int n = 0, named = 0;
+
+    for (int c = 0; c < TIMED_LINE; c++)
+        column[c] = -1;
+    for (GStrv word = words; *word; n += **word++ != '\0')
+        for (int c = 0; c < TIMED_LINE && **word; c++)
+            if (column[c] < 0 && g_regex_match_simple(patterns[c], *word, G_REGEX_CASELESS, 0)) {
+                column[c] = n;
+                named += c > 0;
+            }
+    return named == QUATERNION_LINE && n == (int)n_columns;
+}
+
+static gboolean is_named(const int column[TIMED_LINE], int position)
+{
+    for (int c = 0; c < TIMED_LINE; c++)
+        if (column[c] == position)
+            return TRUE;
+    return FALSE;
+}
+
+/* Under a heading such as `qw,qx,qy,qz,x,y,z`, puts the rows' numbers in the usual order. */
+static gboolean follow_heading(GPtrArray *rows, const char *path, GError **error)
+{
+    const guint n_columns = rows->len ? ((GArray *)rows->pdata[0])->len : 0;
+    g_auto(GStrv) lines = ov_text_lines(path, error);
+    gboolean found = FALSE;
+    int column[TIMED_LINE];
+
+    for (int i = 0; lines && lines[i] && i < HEADING_LINES && !found; i++)
+        found = strpbrk(lines[i], "qQ") && find_columns(column, n_columns, lines[i]);
+    for (guint i = 0; found && i < rows->len; i++) {
+        const double *given = numbers_of(rows, i, n_columns);
+        double ordered[TIMED_LINE];
+        guint n = 0;
+
+        if (!given)
+            return ov_fail(error, "%s: pose %u: expected %u numbers, as in the heading", path, i + 1,
+                           n_columns);
+        for (int c = 0; c < TIMED_LINE; c++)
+            if (column[c] >= 0)
+                ordered[n++] = given[column[c]];
+            else if (n_columns == TIMED_LINE && !is_named(column, 0)) /* a time under another name */
+                ordered[n++] = given[0];
+        g_array_append_vals(g_array_set_size(rows->pdata[i], 0), ordered, n);
+    }
+    return lines != NULL;
+}
+
 GArray *ov_trajectory_read(const char *path, gboolean axis_angle, GError **error)
 {
     g_autoptr(GPtrArray) rows = ov_read_number_rows(path, error);
     g_autoptr(GArray) poses = g_array_new(FALSE, FALSE, sizeof(OvStampedPose));
 
-    if (!rows)
+    if (!rows || (!axis_angle && !follow_heading(rows, path, error)))
         return NULL;
     for (guint i = 0, height = block_height(rows), taken; i < rows->len; i += taken) {
         const GArray *row = rows->pdata[i];

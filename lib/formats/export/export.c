@@ -54,11 +54,6 @@ static gboolean list_entries(size_t item G_GNUC_UNUSED, void *entries, void *con
     return TRUE;
 }
 
-void ov_json_free(void *tree)
-{
-    json_decref(tree);
-}
-
 static gboolean write_all(Job *job, GError **error)
 {
     const OvFormat *format = job->format;

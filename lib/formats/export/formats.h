@@ -30,4 +30,3 @@ extern const OvFormat ov_format_frames, ov_format_mmdet3d;
 
 /* A list of `rows` lists. */
 json_t *ov_json_matrix(const double *values, size_t rows, size_t columns);
-void ov_json_free(void *tree);

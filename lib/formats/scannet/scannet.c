@@ -100,7 +100,7 @@ static GStrv list_split(OvSource *source, const char *split, GError **error)
     const char *path = source->split_file = find_table(source, name);
 
     if (path)
-        return ov_read_name_list(path, error);
+        return ov_read_name_list(path, NULL, error);
     ov_fail(error,
             "%s: the split %s needs %s from Tasks/Benchmark in ScanNet's repository; put it there, or take "
             "the split all",

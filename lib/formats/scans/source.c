@@ -1,5 +1,6 @@
 #include "formats/scans/source.h"
 
+#include "base/csv.h"
 #include "base/text.h"
 #include "formats/files.h"
 
@@ -75,7 +76,19 @@ OvSource *ov_source_open(const char *path, const OvSourceOptions *options, GErro
 
 /* ---- Splits ---- */
 
-GStrv ov_read_name_list(const char *path, GError **error)
+/* The line, or its one field as a spreadsheet quotes it, if that is a known name. */
+static const char *known_name(const OvNames *known, const char *line)
+{
+    g_autofree char *copy = g_strdup(line);
+    g_autoptr(GPtrArray) fields = g_ptr_array_new();
+    int found = ov_names_find(known, line);
+
+    if (found < 0 && ov_csv_record(fields, &(OvCsv){.next = copy, .separator = ','}) && fields->len == 1)
+        found = ov_names_find(known, ov_csv_text(fields->pdata[0]));
+    return found < 0 ? NULL : known->name[found];
+}
+
+GStrv ov_read_name_list(const char *path, const OvNames *known, GError **error)
 {
     g_auto(GStrv) lines = ov_text_lines(path, error);
     g_autoptr(GStrvBuilder) names = g_strv_builder_new();
@@ -83,6 +96,13 @@ GStrv ov_read_name_list(const char *path, GError **error)
     if (!lines)
         return NULL;
     for (size_t i = 0; lines[i]; i++) {
+        const char *whole = known ? known_name(known, lines[i]) : NULL;
+
+        if (whole) {
+            g_strv_builder_add(names, whole);
+            continue;
+        }
+
         g_auto(GStrv) fields = g_strsplit_set(lines[i], ",;\t|\"", -1);
 
         for (size_t k = 0; lines[i][0] != '#' && fields[k]; k++)
@@ -168,14 +188,14 @@ static GStrv list_split(OvSource *source, const char *split, GError **error)
     if (g_str_equal(split, "all"))
         return g_strdupv(source->scans->name);
     if (!g_strv_contains((const char *const[]){"train", "val", "test", NULL}, split))
-        return ov_read_name_list(source->split_file = g_strdup(split), error);
+        return ov_read_name_list(source->split_file = g_strdup(split), source->scans, error);
     if (!g_str_equal(source->protocol.dataset, DATASETS[CUSTOM]))
         return source->layout->split(source, split, error);
 
     g_autofree char *list = g_strdup_printf("%s/%s.txt", source->root, split);
 
     if (g_file_test(list, G_FILE_TEST_EXISTS))
-        return ov_read_name_list(source->split_file = g_steal_pointer(&list), error);
+        return ov_read_name_list(source->split_file = g_steal_pointer(&list), source->scans, error);
     g_auto(GStrv) in_folder =
         scans_in_folder(source, g_str_equal(split, "train") ? "Training/" : "Validation/");
 

@@ -65,5 +65,6 @@ OV_CHECKED gboolean ov_captures_find(OvSource *source, GError **error);
 /* Whether it has what tells a SUN RGB-D frame from a plain capture. */
 gboolean ov_is_sunrgbd_frame(const char *folder);
 
-/* The entries of a list of names, however they are separated or quoted. */
-OV_CHECKED GStrv ov_read_name_list(const char *path, GError **error);
+/* The entries of a list of names, however they are separated or quoted. A line that is one of the `known`
+ * names, which may be NULL, stays whole. */
+OV_CHECKED GStrv ov_read_name_list(const char *path, const OvNames *known, GError **error);
