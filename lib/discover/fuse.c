@@ -15,13 +15,17 @@ static const float SAME_SHARE = 0.6f;
 static const float SEEN_QUANTILE = 0.75f;
 static const float WHOLE_QUANTILE = 0.5f;
 static const float QUANTILE_BAND = 0.2f;
+/* A view weighs this power of its odds, whose ratios do not depend on how the scores were calibrated. */
+static const float WEIGHT_POWER = 0.5f;
+static const float LEAST_CHANCE = 1e-6f;
+static const float MOST_CHANCE = 0.999f;
 /* Detections of one object err together, so odds grow only with this power of the votes. */
 static const float VOTE_POWER = 0.5f;
 /* A label is truncated if this share of its votes are. */
 static const float TRUNCATED_SHARE = 0.7f;
 /* Two truncated labels are parts of one long object if they overlap, score alike and fill their joint box. */
 static const float PART_SHARE = 0.25f;
-static const float PART_SCORE_RATIO = 0.7f;
+static const float PART_SCORE_RATIO = 0.3f;
 static const float PARTS_FILL = 0.8f;
 static const float RIVAL_IOU = 0.3f;
 static const float RIVAL_POWER = 0.5f;
@@ -100,9 +104,9 @@ static float consensus(Vote *votes, size_t count, float quantile)
 
 static float weight_of(const OvLabel *label)
 {
-    const float least = 1e-6f;
+    const float chance = CLAMP(label->score, LEAST_CHANCE, MOST_CHANCE);
 
-    return CLAMP(label->score, least, 1);
+    return powf(chance / (1 - chance), WEIGHT_POWER);
 }
 
 static OvBox consensus_box(const GArray *members, float quantile)
@@ -154,8 +158,8 @@ static OvLabel fuse_group(const GArray *members, bool seen_extent)
 /* If the two are parts of one object, grows the first, which is the better, to hold both. */
 static bool absorb(OvLabel *label, const OvLabel *part)
 {
-    if (!label->truncated || !part->truncated || label->frame == part->frame ||
-        part->score < PART_SCORE_RATIO * label->score)
+    if (!label->truncated || !part->truncated || label->frame == part->frame || part->score == OV_DROPPED ||
+        weight_of(part) < PART_SCORE_RATIO * weight_of(label))
         return false;
     const Solid a = solid(label->box, THICKNESS_M), b = solid(part->box, THICKNESS_M);
     const double shared = ov_prism_intersection(&a.prism, &b.prism);

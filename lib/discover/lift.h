@@ -1,21 +1,39 @@
-/* backproject: a 3D box for each 2D detection. */
+/* Lifting the detections of a list of scenes. */
 #pragma once
 
-#include "base/tool.h"
-#include "discover/shape.h"
+#include "store/detections.h"
+#include "store/priors.h"
+#include "store/scenes.h"
+
+#include <stdatomic.h>
+
+typedef enum { OV_LIFT_COMPLETE, OV_LIFT_LITERAL, OV_LIFT_CLUSTER } OvLiftMethod;
 
 typedef struct {
-    char *method; /* default, paper or cluster; NULL is default */
-    char *vocab;  /* NULL: the detections' own classes */
-    OvShapeOptions shape;
-    gboolean no_sizes;
-    double min_score;  /* of a detection */
-    double even_score; /* the 2D score at which a detection of ordinary fit is right half the time */
-    gboolean partial;  /* the scenes are part of a larger set, so an input may lack them all */
-    OvShard shard;
-} OvLiftOptions;
+    OvLiftMethod method;
+    OvScenes *scenes;
+    OvDetections *detections;
+    const char *detections_path;
+    const OvVocab *vocab;
+    const int *class_map; /* from the detections' classes to the vocabulary's */
+    OvProtocol shape;
+    OvCalibration calibration;
+    float min_score; /* of a detection */
+    /* To lift only a sample; each may be NULL. */
+    const float *least_score; /* (vocab->n) of a name */
+    const OvNames *only_scenes;
+} OvLift;
 
-#define OV_LIFT_DEFAULTS ((OvLiftOptions){.even_score = 0.3})
+typedef struct {
+    atomic_size_t frames, unnamed, without_depth;
+} OvLiftCounts;
 
-OV_CHECKED gboolean ov_lift_files(const char *output, const char *scenes_path, const char *detections_path,
-                                  const OvLiftOptions *options, GError **error);
+/* The scenes from first to end - 1, in steps of `stride`, but for those that the 2D detector never looked at:
+ * they are left out, so that they are not taken for empty ones. `counts` must start at zero. */
+OV_CHECKED OvBoxes *ov_lift_scenes(OvLiftCounts *counts, const OvLift *lift, size_t first, size_t end,
+                                   size_t stride, GError **error);
+
+/* Visits, in order, each detection of the file whose class is in the vocabulary; `label` is that class. */
+typedef void (*OvVisitDetection)(const OvDetection *detection, int label, void *context);
+OV_CHECKED gboolean ov_lift_each_detection(const OvLift *lift, OvVisitDetection visit, void *context,
+                                           GError **error);

@@ -74,6 +74,14 @@ setup() {
     refuses 'lifted.h5.*zoo.txt' hungarian-match lifted.h5 proposals.h5 --vocab zoo.txt -o out.h5
 }
 
+@test "priors must be of the same classes" {
+    echo chair >one.txt
+    backproject train.h5 detections.h5 --vocab one.txt --learn-priors -o priors.h5
+    backproject train.h5 detections.h5 --vocab one.txt --priors priors.h5 -o chairs.h5
+    refuses 'priors.h5.*another vocabulary' backproject train.h5 detections.h5 --priors priors.h5 -o out.h5
+    refuses 'lifted.h5.*priors' backproject train.h5 detections.h5 --priors lifted.h5 -o out.h5
+}
+
 @test "a scene with too many pairs is refused" {
     { echo scene,class,x,y,z,l,w,h,yaw; yes room,chair,0,0,0,1,1,1,0 | head -n 7000; } >heap.csv
     refuses 'heap.csv: scene room.*pairs' hungarian-match heap.csv heap.csv --method paper -o out.h5
@@ -82,6 +90,7 @@ setup() {
 @test "bad options are misuse" {
     run -2 backproject train.h5 detections.h5 --method best -o out.h5
     run -2 backproject train.h5 detections.h5 --extent half -o out.h5
+    run -2 backproject train.h5 detections.h5 --base train-truth.h5 -o out.h5
     run -2 cagnostic3d train.h5 --model a --import b -o out.h5
     run -2 hungarian-match lifted.h5 proposals.h5 --min-iou 2 -o out.h5
     [ ! -e out.h5 ]

@@ -5,6 +5,7 @@ import itertools
 import json
 import shutil
 import zlib
+from functools import partial
 
 import discovery
 import h5py
@@ -236,9 +237,15 @@ def test_clustered_lift_is_ov3dets(frames):
     assert sum(agree) >= 17
 
 
-def test_completion_beats_clustering_on_every_support(run, tmp_path):
-    run("scene-synth", "-o", tmp_path / "rooms", "--rooms", 25, "--frames", 8, "--width", 200, "--no-masks")
-    data = Data(run, tmp_path, tmp_path / "rooms", "--split", "train", "--protocol", "frame")
+@pytest.fixture(scope="module")
+def many_frames(run, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("many")
+    run("scene-synth", "-o", folder / "rooms", "--rooms", 25, "--frames", 8, "--width", 200, "--no-masks")
+    return Data(run, folder, folder / "rooms", "--split", "train", "--protocol", "frame")
+
+
+def test_completion_beats_clustering_on_every_support(many_frames):
+    data = many_frames
     clustered = data.score(data.lifted("--method", "cluster"))
     for options in (), ("--no-sizes",):
         ours = data.score(data.lifted(*options))
@@ -273,6 +280,43 @@ def changed(path, folder, change):
     with h5py.File(copy, "a") as file:
         change(file)
     return copy
+
+
+def test_learnt_sizes_are_near_the_true_ones(many_frames):
+    priors = many_frames.lifted("--no-sizes", "--learn-priors")
+    learnt, truth = discovery.read(priors), discovery.read(many_frames.truth)
+    errors = []
+    for name, size in zip(learnt["classes"], learnt["size"], strict=True):
+        sizes = truth["box"][truth["classes"][truth["label"]] == name, 3:6]
+        errors.append(np.log(size[[0, 2]] / np.median([sizes[:, :2].max(1), sizes[:, 2]], axis=1)))
+    assert np.median(np.abs(errors)) < 0.1
+    direct, given = (many_frames.lifted("--no-sizes", *options) for options in ((), ("--priors", priors)))
+    assert all(np.array_equal(discovery.read(direct)[k], discovery.read(given)[k]) for k in ("box", "score"))
+
+
+@pytest.mark.parametrize("rescale", [lambda s: s, lambda s: s / 5, np.sqrt])
+def test_scores_are_chances_whatever_the_detectors_scale(many_frames, tmp_path, rescale):
+    def change(file):
+        file["score"][:] = rescale(file["score"][:])
+
+    data = many_frames
+    given = changed(data.detections, tmp_path, change), "--vocab", data.vocab, "--base", data.truth
+    lifted = data.make("backproject", data.scenes, *given)
+    found, truth, right = discovery.read(lifted), discovery.read(data.truth), []
+    for ours, true in zip(*(map(slice, f["offsets"], f["offsets"][1:]) for f in (found, truth)), strict=True):
+        same = found["classes"][found["label"][ours], None] == truth["classes"][truth["label"][true]]
+        right += [*((discovery.iou_matrix(found["box"][ours], truth["box"][true]) > 0.25) & same).any(1)]
+    for rows in found["score"] < 0.5, found["score"] >= 0.5:
+        assert np.array(right)[rows].mean() == pytest.approx(found["score"][rows].mean(), abs=0.1)
+
+
+def test_novel_truth_does_not_reach_the_priors(frames):
+    base = frames.make("box-cat", frames.truth, "--vocab", frames.vocab, "--truth", "--only", "base")
+    whole, part, none = (
+        discovery.read(frames.lifted("--learn-priors", *options))["even_score"]
+        for options in (("--base", frames.truth), ("--base", base), ())
+    )
+    assert whole == part != none
 
 
 def test_runner_up_names_are_lifted_too(frames, tmp_path):
@@ -374,7 +418,8 @@ def test_a_pair_keeps_the_box_that_fits_the_depth(frames, tmp_path):
 
 
 def test_threads_and_shards_change_nothing(rooms):
-    for make in rooms.lifted, rooms.proposals, lambda *options: rooms.labels(rooms.lifted(), *options):
+    learning = partial(rooms.lifted, "--no-sizes", "--base", rooms.truth)
+    for make in learning, rooms.proposals, partial(rooms.labels, rooms.lifted()):
         whole = discovery.read(make("--threads", 1))
         parts = [discovery.read(make("--threads", 3, "--shard", f"{k}/3")) for k in range(3)]
         for column in "scenes", "box", "score", "label":
