@@ -17,6 +17,17 @@ need_samples() {
 # Unpacks owl/, a 2D detector of a few random weights.
 tiny_owl() { tar -xf "$ROOT/tests/stored/owl.tar.gz"; }
 
+# Sets WITH_OWL to the variables of a tiny run in which that model detects, in place of the simulated detector.
+tiny_owl_run() {
+    tiny_owl
+    printf '%s\n' 'ov2d-detect: {model: owl, max-detections: 6}' 'llm-hier: {encoder: owl}' |
+        cat "$ROOT/tests/tiny.yaml" - >tiny.yaml
+    scene-synth -q --config tiny.yaml -o rooms
+    # shellcheck disable=SC2034
+    WITH_OWL=(DATASET=custom DATA=rooms VOCAB=rooms/vocab.yaml CONFIG=tiny.yaml
+        SPLIT=rooms/scannetv2_train.txt EVAL_SPLIT=rooms/scannetv2_val.txt)
+}
+
 # refuses PATTERN COMMAND...: the command fails with one line that matches, and leaves no new file.
 refuses() {
     local pattern=$1 before message status=0

@@ -25,6 +25,8 @@ one_over() { truncate -s "$(($1 * 1024 * 1024 + 1))" "$2"; }
     mkdir outputs
     one_over 256 outputs/scene0000_00_0.json
     refused '0.json: expected at most 256 MiB' ov2d-import "$SCENES" outputs
+    repeat '[' 100000 >outputs/scene0000_00_0.json
+    refused '0.json: .*column 2049.*depth' ov2d-import "$SCENES" outputs
 }
 
 @test "vocabularies and YAML" {
@@ -76,6 +78,19 @@ one_over() { truncate -s "$(($1 * 1024 * 1024 + 1))" "$2"; }
     touch sun/SUNRGBD/kv1/a/b/intrinsics.txt
     one_over 256 sun/SUNRGBDtoolbox/Metadata/SUNRGBDMeta.mat
     refused 'SUNRGBDMeta.mat: expected at most 256 MiB' scene-import sun
+    python -c 'import struct, sys, zlib
+variable = zlib.compress(struct.pack("<II", 14, (512 << 20) + 8) + bytes(1000))
+sys.stdout.buffer.write(b"MATLAB 5.0".ljust(124) + b"\0\1IM" + struct.pack("<II", 15, len(variable)) + variable)
+' >sun/SUNRGBDtoolbox/Metadata/SUNRGBDMeta.mat
+    refused 'SUNRGBDMeta.mat: .*512' scene-import sun
+}
+
+@test "boxes to match" {
+    boxes() { yes a,chair,0,0,0,1,1,1,0,1 | head -n "$1"; }
+    boxes 200001 >many.csv
+    boxes 3200 >crowd.csv
+    refused '200000 boxes' hungarian-match many.csv crowd.csv --method paper
+    refused 'pairs' hungarian-match crowd.csv crowd.csv --method paper
 }
 
 @test "HDF5 datasets that claim more than is there" {

@@ -30,15 +30,16 @@ kill_once() {
     ((status == 137))
 }
 
-@test "after many kills, every rerun equals an undisturbed run" {
+# survives KILLS
+survives() {
     start=$(microseconds)
     "${RUN[@]}" >scores 2>messages
     duration=$(($(microseconds) - start))
     results >undisturbed
     RANDOM=${KILL_SEED:-1}
-    for ((kills = 0; kills < KILLS; )); do
+    for ((kills = 0; kills < $1; )); do
         rm -rf out cache
-        for ((i = 0; i < MOST_KILLS_IN_A_RUN && kills < KILLS; i++, kills++)); do
+        for ((i = 0; i < MOST_KILLS_IN_A_RUN && kills < $1; i++, kills++)); do
             kill_once || break
             { echo plan && sed -n 's/^+ \([a-z0-9-]*\) .*/\1/p' messages; } | tail -n 1 >>stages
         done
@@ -47,4 +48,12 @@ kill_once() {
         [ -z "$(find out -name '.ov3d-partial-*' -o -name '*.checkpoint')" ]
     done
     echo "# kills by the step last started: $(sort stages | uniq -c | xargs)" >&3
+}
+
+@test "after many kills, every rerun equals an undisturbed run" { survives "$KILLS"; }
+
+@test "the same with 2D detection and its cache" {
+    tiny_owl_run
+    RUN=(ov3d -j2 discover eval view report "${WITH_OWL[@]}" OUT=out CACHE=cache)
+    survives $((KILLS / 5))
 }

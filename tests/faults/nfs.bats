@@ -2,17 +2,11 @@
 # No NFS is mounted here. strace refuses what a network file system may lack, and records who asked for it.
 load ../cli/common
 
-# With 2D detection and its cache, which the generated rooms' own detections would skip.
-dag() {
-    "${@:2}" ov3d -j2 eval view report frames DATASET=custom DATA=rooms VOCAB=rooms/vocab.yaml CONFIG=tiny.yaml \
-        SPLIT=rooms/scannetv2_train.txt EVAL_SPLIT=rooms/scannetv2_val.txt OUT="$1" CACHE="$1-cache" >"$1.scores"
-}
+# dag OUT WRAPPER...
+dag() { "${@:2}" ov3d -j2 eval view report frames "${WITH_OWL[@]}" OUT="$1" CACHE="$1-cache" >"$1.scores"; }
 
 @test "without locks, hard links or other extras, the DAG gives the same files" {
-    tiny_owl
-    printf '%s\n' 'ov2d-detect: {model: ./owl, max-detections: 6}' 'llm-hier: {encoder: ./owl}' |
-        cat "$ROOT/tests/tiny.yaml" - >tiny.yaml
-    scene-synth -q --config tiny.yaml -o rooms
+    tiny_owl_run
     dag local
     dag network strace -f --seccomp-bpf -qq -y --decode-pids=comm -o trace \
         -e trace=flock,fcntl,link,linkat,renameat2,fallocate,sync_file_range,fchmod,mmap,openat \
