@@ -22,7 +22,6 @@ struct Items {
 
     template <int WIDTH> __device__ Item at(int i) const
     {
-
         return {i / plain % gathered * OV_CONV_TILE, i % plain * WIDTH, i / plain / gathered};
     }
 };

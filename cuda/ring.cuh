@@ -167,7 +167,6 @@ template <int WIDTH> class Ring
                            element<uint16_t>(m, from, col), from < m.rows && col < m.cols);
             }
         } else if (producer() == 0) {
-
             asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
                          " [%0], [%1, {%2, %3}], [%4];" ::"r"(to),
                          "l"(&map), "r"(col), "r"(row), "r"(full)
@@ -182,7 +181,6 @@ template <int WIDTH> class Ring
 template <int WIDTH, bool ACROSS, class Produce, class Start, class Finish>
 __device__ void run_ring(int items, Produce produce, Start start, Finish finish)
 {
-
     Ring<WIDTH> ring;
     if (__shfl_sync(ALL_LANES, threadIdx.x, 0) >= OV_BLOCK) { // which tells the compiler that a warp agrees
         for (int item = blockIdx.x; item < items; item += gridDim.x)

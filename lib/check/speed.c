@@ -114,11 +114,12 @@ static void time_grid_conv(const Bench *b, int height, int side, int channels)
     g_autofree char *name =
         g_strdup_printf("conv %dx3x3, %d, %dx%dx%d", height, channels, LAYERS, side, side);
 
-    print_flops(b, name, "forward", flops, seconds_each(b, run_conv, &(OvConv){result, left, w, links}));
+    print_flops(b, name, "forward", flops,
+                seconds_each(b, run_conv, &(OvConv){result, left, w, links, NULL}));
     print_flops(b, name, "input gradient", flops,
-                seconds_each(b, run_input_gradient, &(OvConv){left, result, w, links}));
+                seconds_each(b, run_input_gradient, &(OvConv){left, result, w, links, NULL}));
     print_flops(b, name, "weight gradient", flops,
-                seconds_each(b, run_weight_gradient, &(OvConv){left, right, dw, links}));
+                seconds_each(b, run_weight_gradient, &(OvConv){left, right, dw, links, NULL}));
 }
 
 static void time_scene_norm(const Bench *b, int channels)

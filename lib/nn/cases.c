@@ -29,6 +29,7 @@ const OvCase ov_cases[] = {
     CASE("conv, 32", CONV, 300, 32, .out = 32, WINDOW(3, 1, 1), .quick = true),
     CASE("conv, 64 to 96", CONV, 450, 64, .out = 96, WINDOW(3, 1, 1)),
     CASE("conv, 128", CONV, 400, 128, .out = 128, WINDOW(3, 1, 1)),
+    CASE("conv, inference", CONV, 131, 21, .out = 72, WINDOW(3, 1, 1), .inference = true),
     CASE("conv to parents, empty", CONV, 0, 8, .out = 8, WINDOW(2, 2, 0), .to = OV_TO_PARENTS),
     CASE("conv to parents, kernel 1", CONV, 300, 32, .out = 24, WINDOW(1, 2, 0), .to = OV_TO_PARENTS),
     CASE("conv to parents, kernel 2", CONV, 900, 32, .out = 64, WINDOW(2, 2, 0), .to = OV_TO_PARENTS),

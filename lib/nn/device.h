@@ -131,6 +131,7 @@ OV_INLINE int32_t ov_grid_output(const OvGrid *g, int32_t row, int32_t tap)
 typedef struct {
     OvMatrix y, x, w;
     OvLinks links;
+    const void *packed; /* optional, for the forward pass: from the device's `pack_conv` */
 } OvConv;
 
 /* With `offsets`, y = act(norm(x) gain + bias + residual), and each channel is normalised over each scene's
@@ -275,6 +276,8 @@ struct OvDevice {
     /* Optional, and safe on any thread: constant float32 weights on the host, a product's transposed b, in
      * the device's own form, which goes to `free`. With `int8` it may round them to bytes. */
     void *(*pack)(OvDevice *device, const OvMatrix *weights, bool int8);
+    /* Optional: the same for a convolution over tables, from weights on the device. */
+    void *(*pack_conv)(OvDevice *device, const OvConv *op);
 };
 
 /* The CUDA module is lib/ov3d-cuda.so beside the tools' bin/. Its one symbol opens GPU `index` (modulo their
@@ -282,5 +285,5 @@ struct OvDevice {
  * rises whenever this file or nn/each.h changes meaning. */
 #define OV_CUDA_MODULE "ov3d-cuda.so"
 #define OV_CUDA_OPEN "ov_cuda_open"
-#define OV_DEVICE_VERSION 2
+#define OV_DEVICE_VERSION 3
 typedef OvDevice *OvCudaOpen(int version, int index, const char **why);

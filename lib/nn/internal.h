@@ -28,6 +28,9 @@ struct OvParams {
     uint16_t *shadow; /* the values as bfloat16, if the device's activations are */
 };
 
+/* To be called whenever the values change. */
+void ov_params_forget_packed(OvParams *params);
+
 struct OvNeighbours {
     int32_t in_rows, out_rows;
     int64_t pairs;

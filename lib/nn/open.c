@@ -18,8 +18,11 @@ enum { AUTO_PRECISION = OV_INT16 + 1 };
 static bool parse(int *device, int *precision, const OvDeviceOptions *options, GError **error)
 {
     static const char *const devices[] = {"auto", "cpu", "cuda", NULL};
+    const char *limit = g_getenv(OV_ISA_VARIABLE);
+    int isa;
 
-    return ov_option_choice(device, "--device", options->device ? options->device : "auto", devices, error) &&
+    return (!limit || !*limit || ov_option_choice(&isa, OV_ISA_VARIABLE, limit, OV_ISA_NAMES, error)) &&
+           ov_option_choice(device, "--device", options->device ? options->device : "auto", devices, error) &&
            ov_option_choice(precision, "--precision", options->precision ? options->precision : "auto",
                             PRECISIONS, error);
 }
@@ -110,7 +113,6 @@ OvDevice *ov_device_open(const OvDeviceOptions *options, int threads, GError **e
 
 void ov_device_close(OvDevice *device)
 {
-
     if (device)
         device->close(device);
 }

@@ -154,15 +154,28 @@ static void conv_backward(OvTape *tape, OvTensor *y)
 
     if (weight->needs_gradient)
         OV_RUN(tape->device, conv_weight_gradient,
-               &(OvConv){y->gradient, x->value, ov_gradient_target(tape, weight), links});
+               &(OvConv){y->gradient, x->value, ov_gradient_target(tape, weight), links, NULL});
     if (x->needs_gradient)
         OV_RUN(tape->device, conv_input_gradient,
-               &(OvConv){y->gradient, ov_gradient_target(tape, x), weight->value, links});
+               &(OvConv){y->gradient, ov_gradient_target(tape, x), weight->value, links, NULL});
 }
 
 static const int32_t *send_table(OvTape *tape, const int32_t *table, int32_t rows, int taps)
 {
     return table ? ov_tape_send(tape, table, (size_t)rows * (size_t)taps * sizeof *table) : NULL;
+}
+
+/* Threads that share the weights may each pack them; the first to finish is kept. NULL leaves it to the op.
+ */
+static const void *packed_once(OvDevice *device, OvParam *weight, const OvConv *op)
+{
+    if (device->pack_conv && !device->failure && !g_atomic_pointer_get(&weight->packed)) {
+        void *packed = device->pack_conv(device, op);
+
+        if (!g_atomic_pointer_compare_and_exchange(&weight->packed, NULL, packed))
+            device->free(device, packed);
+    }
+    return g_atomic_pointer_get(&weight->packed);
 }
 
 OvTensor *ov_conv(OvTape *tape, OvTensor *x, const OvParam *weight, const OvNeighbours *neighbours)
@@ -179,7 +192,9 @@ OvTensor *ov_conv(OvTape *tape, OvTensor *x, const OvParam *weight, const OvNeig
         links.reverse = links.table; /* never read, but NULL would say that the sites stay the same */
 
     OvTensor *y = ov_tensor_new(tape, neighbours->out_rows, weight->rows, x->value.dtype);
-    y->op.conv = (OvConv){y->value, x->value, w->value, links};
+    y->op.conv = (OvConv){y->value, x->value, w->value, links, NULL};
+    if (tape->mode == OV_INFERENCE && links.grid.scenes == 0)
+        y->op.conv.packed = packed_once(tape->device, (OvParam *)weight, &y->op.conv);
     OV_RUN(tape->device, conv, &y->op.conv);
     return ov_record(y, conv_backward, OV_INPUTS(x, w));
 }

@@ -71,6 +71,7 @@ void ov_optimiser_step(OvOptimiser *optimiser, int64_t step, float learning_rate
                   .correction2 = (float)(1 - pow(options->beta2, (double)step))};
 
     g_assert(step >= 1 && options->eps > 0);
+    ov_params_forget_packed(optimiser->params);
     OV_RUN(params->device, adamw, &op);
     OV_RUN(params->device, download, optimiser->norm_on_host, optimiser->norm, sizeof(float));
 }

@@ -20,10 +20,21 @@ OvParams *ov_params_new(void)
     return params;
 }
 
+void ov_params_forget_packed(OvParams *params)
+{
+    for (guint i = 0; i < params->list->len; i++) {
+        OvParam *param = params->list->pdata[i];
+
+        if (param->packed)
+            params->device->free(params->device, g_steal_pointer(&param->packed));
+    }
+}
+
 void ov_params_free(OvParams *params)
 {
     if (!params)
         return;
+    ov_params_forget_packed(params);
     for (int i = 0; i < OV_PARAM_BUFFERS; i++)
         if (params->buffer[i])
             params->device->free(params->device, params->buffer[i]);
@@ -141,6 +152,7 @@ void ov_params_write(OvParams *params, OvParamBuffer buffer, const float *flat)
     if (rows == 0 || device->failure)
         return;
     g_assert(params->buffer[buffer]);
+    ov_params_forget_packed(params);
     device->upload(device, params->buffer[buffer], flat, params->size * sizeof(float));
     if (buffer == OV_VALUES && params->shadow)
         device->each(device, &(OvEach){.op = OV_EACH_COPY,

@@ -24,6 +24,7 @@ typedef struct {
     size_t offset; /* in floats, in each flat buffer, once all are declared; the gaps hold zeros */
     OvInit init;
     OvParams *owner;
+    void *packed; /* a convolution's weights in the device's own form, while inference uses them unchanged */
 } OvParam;
 
 /* The flat buffers, all laid out alike. */
@@ -62,7 +63,8 @@ void ov_params_write(OvParams *params, OvParamBuffer buffer, const float *flat);
 G_GNUC_WARN_UNUSED_RESULT
 bool ov_params_read(const OvParams *params, OvParamBuffer buffer, float *flat, GError **error);
 
-/* A flat buffer where it lies, in the device's memory; NULL if that has run out. */
+/* A flat buffer where it lies, in the device's memory; NULL if that has run out. Not for changing the values.
+ */
 float *ov_params_on_device(const OvParams *params, OvParamBuffer buffer);
 
 /* The usual layers. Members that a layer lacks are NULL. */

@@ -193,5 +193,6 @@ static OvDevice *bf16_device_open(void)
     device->sample_backward = bf16_sample_backward;
     device->adamw = bf16_adamw;
     device->pack = NULL;
+    device->pack_conv = NULL;
     return device;
 }

@@ -327,6 +327,53 @@ static void without_a_gpu_auto_is_the_cpu_and_cuda_says_why(void **state)
     assert_int_equal(misuse->code, OV_ERROR_USAGE);
 }
 
+static void the_environment_narrows_the_instructions(void **state)
+{
+    g_autofree char *before = g_strdup(g_getenv(OV_ISA_VARIABLE));
+    g_autoptr(GError) error = NULL;
+
+    g_setenv(OV_ISA_VARIABLE, "Portable", TRUE);
+    g_autoptr(OvDevice) device = ov_device_open(&(OvDeviceOptions){.device = "cpu"}, 1, NULL);
+    assert_string_equal(ov_device_describe(device), "CPU (portable code, 1 thread), float32");
+    g_setenv(OV_ISA_VARIABLE, "avx-2", TRUE);
+    assert_null(ov_device_open(&(OvDeviceOptions){.device = "cpu"}, 1, &error));
+    assert_true(g_str_has_prefix(error->message, "OV3D_CPU: expected one of portable, avx2"));
+    g_setenv(OV_ISA_VARIABLE, before ? before : "", TRUE);
+}
+
+/* What a lone voxel's one feature, 1, becomes in inference. */
+static float convolve_one(OvDevice *cpu, const OvParam *weight)
+{
+    g_autoptr(OvSites) sites = ov_sites_new((const int32_t[][3]){{0}}, (int32_t[]){0, 1}, 1, NULL);
+    g_autoptr(OvNeighbours) neighbours = ov_neighbours_new(sites, sites, ov_window(3, 1, 1));
+    g_autoptr(OvTape) tape = ov_tape_new(cpu, OV_INFERENCE);
+    g_autofree float *y = fetch(tape, ov_conv(tape, ov_input(tape, &(float){1}, 1, 1), weight, neighbours));
+
+    return y[0];
+}
+
+static void inference_sees_weights_that_have_changed(void **state)
+{
+    enum { TAPS = 27, MIDDLE = TAPS / 2 };
+    g_autoptr(OvDevice) cpu = ov_cpu_open(ov_cpu_best_isa(), 1, OV_INT16);
+    g_autoptr(OvParams) params = ov_params_new();
+    const OvParam *weight = ov_params_add(params, 1, TAPS, (OvInit){OV_INIT_CONSTANT, 2}, "weight");
+    g_autofree float *flat = g_new0(float, ov_params_size(params));
+
+    ov_params_place(params, cpu, true);
+    ov_params_init(params, 0);
+    g_autoptr(OvOptimiser) optimiser = ov_optimiser_new(params, (OvOptimiserOptions){0.9F, 0.9F, 1e-8F});
+
+    for (int use = 0; use < 2; use++)
+        assert_float_equal(convolve_one(cpu, weight), 2, 1e-3);
+    flat[MIDDLE] = 5;
+    ov_params_write(params, OV_VALUES, flat);
+    assert_float_equal(convolve_one(cpu, weight), 5, 1e-3);
+    ov_params_write(params, OV_GRADIENTS, flat);
+    ov_optimiser_step(optimiser, 1, 1, 0);
+    assert_float_equal(convolve_one(cpu, weight), 4, 1e-3);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -340,6 +387,8 @@ int main(void)
         cmocka_unit_test(int16_never_overflows_at_any_size_and_keeps_faults),
         cmocka_unit_test(maths_is_accurate_and_keeps_nans),
         cmocka_unit_test(without_a_gpu_auto_is_the_cpu_and_cuda_says_why),
+        cmocka_unit_test(the_environment_narrows_the_instructions),
+        cmocka_unit_test(inference_sees_weights_that_have_changed),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

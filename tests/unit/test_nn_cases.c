@@ -107,6 +107,19 @@ static void int16_convolutions_agree(void **state)
         check_all(ov_cpu_open(isa, 1, OV_INT16));
 }
 
+/* Rounding to int16 would be ten times as far off. */
+static void large_grids_take_winograds_way(void **state)
+{
+    g_autoptr(OvDevice) cpu = ov_cpu_open(ov_cpu_best_isa(), 1, OV_FLOAT32);
+    g_autoptr(OvDevice) rounding = ov_cpu_open(ov_cpu_best_isa(), 1, OV_INT16);
+    double difference = 0;
+
+    for (const OvCase *c = ov_cases; c < ov_cases + ov_case_count; c++)
+        if (g_str_has_suffix(c->name, "tiled"))
+            assert_true(ov_case_check(c, rounding, cpu, &difference, NULL) && difference < 1e-4);
+    assert_true(difference > 0);
+}
+
 static void bfloat16_storage_agrees(void **state)
 {
     check_all(bf16_device_open());
@@ -173,6 +186,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(bfloat16_products_agree),
         cmocka_unit_test(bfloat16_storage_agrees),
         cmocka_unit_test(int16_convolutions_agree),
+        cmocka_unit_test(large_grids_take_winograds_way),
         cmocka_unit_test(threads_change_no_bit),
         cmocka_unit_test(a_faulty_op_is_caught),
     };

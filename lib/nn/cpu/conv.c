@@ -82,21 +82,37 @@ static void prepare_task(const void *job, int task, void *local)
         pack_straight(conv, task % conv->taps, task / conv->taps * TILE_COLS);
 }
 
-static void choose_scales(OvCpu *cpu, Conv *conv)
+static void place_scales(Conv *conv, float *memory)
 {
-    size_t cols = (size_t)conv->b.cols;
+    conv->b_scales = (Scales){memory, memory + conv->b.cols};
+    conv->b.gains = memory;
+}
 
-    conv->a_steps = ov_cpu_reserve(&cpu->left_scales, (size_t)conv->op.a.rows * sizeof(float));
-    if (conv->op.transpose_b) {
-        conv->b_scales.gains = ov_cpu_reserve(&cpu->right_scales, 2 * cols * sizeof(float));
-        conv->b_scales.steps = conv->b_scales.gains + cols;
-    } else {
-        OvMatrix w = {
-            conv->op.b.data, conv->op.b.rows * conv->taps, conv->b.cols, conv->b.cols, OV_F32, false};
+static size_t scales_bytes(const Conv *conv)
+{
+    return 2 * (size_t)conv->b.cols * sizeof(float);
+}
 
-        conv->b_scales = cpu_column_scales(cpu, &cpu->right_scales, &w, false);
+static void place_in_packed(Conv *conv, const Packed *packed)
+{
+    conv->b.words = (Word *)(packed + 1);
+    if (is_int16(conv->b.arithmetic))
+        place_scales(conv, (float *)((char *)conv->b.words + panels_bytes(conv->b.depth, conv->b.cols)));
+}
+
+/* Transposed weights get their scales as they are packed. */
+static void place_in_scratch(OvCpu *cpu, Conv *conv)
+{
+    const OvMatrix by_tap = {
+        conv->op.b.data, conv->op.b.rows * conv->taps, conv->b.cols, conv->b.cols, OV_F32, false};
+
+    conv->b.words = ov_cpu_reserve(&cpu->weights, panels_bytes(conv->b.depth, conv->b.cols));
+    if (is_int16(conv->b.arithmetic) && conv->op.transpose_b) {
+        place_scales(conv, ov_cpu_reserve(&cpu->right_scales, scales_bytes(conv)));
+    } else if (is_int16(conv->b.arithmetic)) {
+        conv->b_scales = cpu_column_scales(cpu, &cpu->right_scales, &by_tap, false);
+        conv->b.gains = conv->b_scales.gains;
     }
-    conv->b.gains = conv->b_scales.gains;
 }
 
 static void prepare(OvCpu *cpu, Conv *conv)
@@ -104,16 +120,17 @@ static void prepare(OvCpu *cpu, Conv *conv)
     const OvMatrix *a = &conv->op.a;
     int round_tasks = 0;
 
-    conv->b.words = conv->op.packed
-                        ? (Word *)((const Packed *)conv->op.packed + 1)
-                        : ov_cpu_reserve(&cpu->weights, panels_bytes(conv->b.depth, conv->b.cols));
+    if (conv->op.packed)
+        place_in_packed(conv, conv->op.packed);
+    else
+        place_in_scratch(cpu, conv);
     if (conv->b.arithmetic != FLOAT32) {
         conv->a_stride = (size_t)conv->depth;
         conv->a = ov_cpu_reserve(&cpu->inputs, (size_t)a->rows * conv->a_stride * sizeof(Word));
         round_tasks = pieces(a->rows, task_rows(a->cols));
     }
     if (is_int16(conv->b.arithmetic))
-        choose_scales(cpu, conv);
+        conv->a_steps = ov_cpu_reserve(&cpu->left_scales, (size_t)a->rows * sizeof(float));
     ov_cpu_run(cpu, prepare_task, conv, pack_tasks(conv) + round_tasks, 0);
 }
 
@@ -244,10 +261,32 @@ static void convolve(OvCpu *cpu, const OvConv *op, const OvProduct *product, boo
     }
 }
 
+static OvProduct forward_product(const OvConv *op)
+{
+    return (OvProduct){.c = op->y, .a = op->x, .b = op->w, .transpose_b = true, .packed = op->packed};
+}
+
+void *cpu_pack_conv(OvDevice *device, const OvConv *op)
+{
+    OvCpu *cpu = (OvCpu *)device;
+    OvProduct product = forward_product(op);
+    Conv conv = conv_new(&product, op->links.taps, arithmetic_of(cpu, op->links.taps > 1));
+    Packed *packed =
+        device->alloc(device, sizeof *packed + panels_bytes(conv.b.depth, conv.b.cols) + scales_bytes(&conv));
+
+    if (packed) {
+        packed->int8 = false;
+        place_in_packed(&conv, packed);
+        ov_cpu_run(cpu, prepare_task, &conv, pack_tasks(&conv), 0);
+    }
+    return packed;
+}
+
 void cpu_conv(OvDevice *device, const OvConv *op)
 {
-    convolve((OvCpu *)device, op, &(OvProduct){.c = op->y, .a = op->x, .b = op->w, .transpose_b = true},
-             false);
+    OvProduct product = forward_product(op);
+
+    convolve((OvCpu *)device, op, &product, false);
 }
 
 void cpu_conv_input_gradient(OvDevice *device, const OvConv *op)

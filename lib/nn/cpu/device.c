@@ -12,6 +12,8 @@
 
 enum { ALIGNMENT = 256, HUGE_PAGE = 2 << 20 };
 
+const char *const OV_ISA_NAMES[OV_ISAS + 1] = {"portable", "avx2", "avx512", NULL};
+
 static void *cpu_alloc(OvDevice *device, size_t bytes)
 {
     size_t alignment = bytes >= HUGE_PAGE ? HUGE_PAGE : ALIGNMENT;
@@ -119,14 +121,18 @@ static void cpu_zero(OvDevice *device, void *memory, size_t bytes)
 
 #ifdef __x86_64__
 
+static bool is_limited_to(OvIsa isa)
+{
+    const char *limit = g_getenv(OV_ISA_VARIABLE);
+
+    return limit && g_ascii_strcasecmp(limit, OV_ISA_NAMES[isa]) == 0;
+}
+
 OvIsa ov_cpu_best_isa(void)
 {
-    const char *limit = g_getenv("OV3D_CPU");
-
-    if (g_strcmp0(limit, "portable") == 0 || !__builtin_cpu_supports("avx2") ||
-        !__builtin_cpu_supports("fma"))
+    if (is_limited_to(OV_ISA_PORTABLE) || !__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
         return OV_ISA_PORTABLE;
-    if (g_strcmp0(limit, "avx2") == 0 || !__builtin_cpu_supports("avx512bw") ||
+    if (is_limited_to(OV_ISA_AVX2) || !__builtin_cpu_supports("avx512bw") ||
         !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512vl"))
         return OV_ISA_AVX2;
     return OV_ISA_AVX512;

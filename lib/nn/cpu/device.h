@@ -25,7 +25,11 @@ typedef struct {
     OvCpuBuffer weights, inputs, links, partials, left_scales, right_scales, tiles;
 } OvCpu;
 
-/* The widest instructions that this CPU has and the environment's OV3D_CPU (portable, avx2) allows. */
+/* The environment's variable that names the widest instructions to use. */
+#define OV_ISA_VARIABLE "OV3D_CPU"
+extern const char *const OV_ISA_NAMES[OV_ISAS + 1];
+
+/* The widest that this CPU has and that variable allows. */
 OvIsa ov_cpu_best_isa(void);
 
 /* The fastest precision with those instructions on this CPU. */

@@ -151,7 +151,8 @@ INLINE void scale_columns(float *restrict sums, size_t stride, int rows, int col
 /* Writes sums to c, from [row][col] on, with the op's bias, activation and residual. It spoils them. */
 void cpu_finish(const OvProduct *op, int row, int col, float *sums, size_t stride, int rows, int cols);
 
-/* Constant weights, from the table's `pack`. The words or bytes follow. */
+/* Constant weights, from the table's `pack` or `pack_conv`. The words or bytes follow, and in int16 then the
+ * columns' scales. */
 typedef struct {
     _Alignas(64) bool int8;
 } Packed;

@@ -20,6 +20,7 @@
 #define cpu_sample_backward OV_BUILD_NAME(sample_backward)
 #define cpu_product OV_BUILD_NAME(product)
 #define cpu_pack OV_BUILD_NAME(pack)
+#define cpu_pack_conv OV_BUILD_NAME(pack_conv)
 #define cpu_conv OV_BUILD_NAME(conv)
 #define cpu_conv_input_gradient OV_BUILD_NAME(conv_input_gradient)
 #define cpu_conv_weight_gradient OV_BUILD_NAME(conv_weight_gradient)
@@ -142,6 +143,7 @@ void cpu_sample(OvDevice *device, const OvSample *op);
 void cpu_sample_backward(OvDevice *device, const OvSample *op, const OvSampleGradients *gradients);
 void cpu_product(OvDevice *device, const OvProduct *op);
 void *cpu_pack(OvDevice *device, const OvMatrix *weights, bool int8);
+void *cpu_pack_conv(OvDevice *device, const OvConv *op);
 void cpu_conv(OvDevice *device, const OvConv *op);
 void cpu_conv_input_gradient(OvDevice *device, const OvConv *op);
 void cpu_conv_weight_gradient(OvDevice *device, const OvConv *op);

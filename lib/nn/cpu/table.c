@@ -17,4 +17,5 @@ void OV_BUILD_NAME(fill)(OvDevice *table)
     table->sample_backward = cpu_sample_backward;
     table->adamw = cpu_adamw;
     table->pack = cpu_pack;
+    table->pack_conv = cpu_pack_conv;
 }
