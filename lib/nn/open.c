@@ -9,6 +9,7 @@
 
 #include <dlfcn.h>
 
+#define NVIDIA_LIBRARY "libcuda.so.1"
 #define NVIDIA_DRIVER "/dev/nvidiactl" /* where this exists, a user expects the GPU to be used */
 
 enum { AUTO, ON_CPU, ON_CUDA };
@@ -47,6 +48,12 @@ static OvDevice *open_gpu(int index, GError **error)
 
     if (!g_file_test(path, G_FILE_TEST_EXISTS)) {
         ov_fail(error, "this build has no CUDA module (%s); make builds it where it finds nvcc", path);
+        return NULL;
+    }
+
+    /* The module's own libraries take a tenth of a second to load. */
+    if (!dlopen(NVIDIA_LIBRARY, RTLD_LAZY | RTLD_LOCAL)) {
+        ov_fail(error, "no usable GPU: no NVIDIA driver is installed (%s)", dlerror());
         return NULL;
     }
 
