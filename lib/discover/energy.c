@@ -238,19 +238,30 @@ static float frustum_penalty(const OvEnergy *energy, const OvSlabs *slabs)
 }
 
 /* Either level axis may be the front. */
+static float penalty_of_sides(const float sides[3], const float log_typical[3])
+{
+    const float first = logf(sides[0]), second = logf(sides[1]);
+    const float straight = surprise((first - log_typical[0]) / WIDTH_SPREAD) *
+                           surprise((second - log_typical[1]) / DEPTH_SPREAD);
+    const float turned = surprise((second - log_typical[0]) / WIDTH_SPREAD) *
+                         surprise((first - log_typical[1]) / DEPTH_SPREAD);
+
+    return logf(MIN(straight, turned) * surprise((logf(sides[2]) - log_typical[2]) / HEIGHT_SPREAD));
+}
+
 static float size_penalty(const OvEnergy *energy, const OvSlabs *slabs)
 {
-    float size[3];
+    float sides[3];
 
     for (int k = 0; k < 3; k++)
-        size[k] = logf(slabs->high[k] - slabs->low[k]);
-    const float *typical = energy->log_typical;
-    const float straight =
-        surprise((size[0] - typical[0]) / WIDTH_SPREAD) * surprise((size[1] - typical[1]) / DEPTH_SPREAD);
-    const float turned =
-        surprise((size[1] - typical[0]) / WIDTH_SPREAD) * surprise((size[0] - typical[1]) / DEPTH_SPREAD);
+        sides[k] = slabs->high[k] - slabs->low[k];
+    return energy->firmness * penalty_of_sides(sides, energy->log_typical);
+}
 
-    return energy->firmness * logf(MIN(straight, turned) * surprise((size[2] - typical[2]) / HEIGHT_SPREAD));
+float ov_size_penalty(const OvBox *box, const OvClass *kind)
+{
+    return penalty_of_sides((float[]){box->l, box->w, box->h},
+                            (float[]){logf(kind->size[0]), logf(kind->size[1]), logf(kind->size[2])});
 }
 
 /* Nothing passes through the floor or a wall, and some things must stand on the floor. */

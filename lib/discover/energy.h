@@ -32,3 +32,6 @@ float ov_energy_of(const OvEnergy *energy, const OvSlabs *slabs);
 
 /* The same penalties, weighted by how much each says against the detection's being of this class. */
 float ov_energy_doubt(const OvEnergy *energy, const OvSlabs *slabs);
+
+/* The penalty for the box's size alone. The class must have a size. */
+float ov_size_penalty(const OvBox *box, const OvClass *kind);

@@ -2,10 +2,10 @@
 
 #include "base/log.h"
 #include "base/parallel.h"
+#include "discover/annotation.h"
 #include "discover/fuse.h"
 #include "discover/judge.h"
 #include "discover/kinds.h"
-#include "geom/iou.h"
 
 #include <stdatomic.h>
 
@@ -72,32 +72,6 @@ static GArray *read_scene(Match *match, const Input *input, const char *scene, d
     return labels;
 }
 
-/* In an annotated scene, drops labels of base classes and those that a base box covers. */
-static void drop_annotated(GArray *labels, Match *match, const char *scene)
-{
-    const OvBoxes *base = match->base.boxes;
-    size_t first, end;
-
-    if (!base || !ov_boxes_find_scene(&first, &end, base, scene))
-        return;
-    for (size_t row = first; row < end; row++) {
-        if (base->label[row] >= 0 && match->base.class_map[base->label[row]] < 0)
-            continue;
-        const OvPrism annotated = ov_prism(&base->box[row]);
-
-        for (size_t i = 0; i < labels->len; i++) {
-            const OvPrism found = ov_prism(&ov_label_at(labels, i)->box);
-
-            if (ov_prism_iou(&annotated, &found) > match->options->base_iou)
-                ov_label_at(labels, i)->score = OV_DROPPED;
-        }
-    }
-    for (size_t i = 0; i < labels->len; i++)
-        if (match->vocab->classes[ov_label_at(labels, i)->label].base)
-            ov_label_at(labels, i)->score = OV_DROPPED;
-    match->annotated += ov_labels_sweep(labels);
-}
-
 /* Of the labels that each frame saw best, keeps the first few and the sure ones. They must be sorted. */
 static void limit_frames(GArray *labels, int limit)
 {
@@ -158,11 +132,15 @@ static void *match_scene(size_t item, void *context, GError **error)
     g_autoptr(GArray) lifted = read_scene(match, &match->lifted, name, options->min_score2d);
     g_autoptr(GArray) proposals = read_scene(match, &match->proposals, name, options->min_score3d);
     GArray *labels = match->method == ONLY_3D ? proposals : lifted;
+    g_autoptr(GArray) annotation = ov_annotation_of_scene(match->base.boxes, name, match->base.class_map);
 
+    if (annotation && match->method == FUSED)
+        match->annotated += ov_rename_denied(labels, annotation, match->vocab);
     if ((match->method == FUSED && !fuse_and_pair(lifted, proposals, match, name, error)) ||
         (match->method == PAPER && !pair_as_paper(lifted, proposals, match, name, error)))
         return NULL;
-    drop_annotated(labels, match, name);
+    if (annotation)
+        match->annotated += ov_drop_annotated(labels, annotation, match->vocab, options->base_iou);
     ov_labels_sort(labels);
     if (match->method == FUSED)
         limit_frames(labels, options->max_per_frame);
@@ -243,7 +221,7 @@ static gboolean map_classes(Match *match, GError **error)
             match->base.class_map[base->label[row]] =
                 found >= 0 && match->vocab->classes[found].base ? found : -1;
         else if (found >= 0)
-            match->vocab->classes[found].base = TRUE;
+            match->vocab->classes[match->base.class_map[base->label[row]] = found].base = TRUE;
     }
     return TRUE;
 }

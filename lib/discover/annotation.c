@@ -1,0 +1,87 @@
+#include "discover/annotation.h"
+
+#include "discover/energy.h"
+#include "geom/iou.h"
+
+/* A label is of an annotated object, or of a part of one, if this share of the smaller box is in the other.
+ */
+static const double SAME_SHARE = 0.3;
+/* A renamed label's odds, at a perfect size, as a share of what they were. */
+static const float RENAMED_ODDS = 0.5f;
+
+GArray *ov_annotation_of_scene(const OvBoxes *base, const char *scene, const int *class_map)
+{
+    size_t first, end;
+
+    if (!base || !ov_boxes_find_scene(&first, &end, base, scene))
+        return NULL;
+    GArray *annotation = ov_labels_of_scene(base, scene, class_map);
+
+    for (size_t row = first; row < end; row++)
+        if (base->label[row] >= 0 && class_map[base->label[row]] < 0)
+            ov_label_at(annotation, row - first)->score = OV_DROPPED;
+    ov_labels_sweep(annotation);
+    return annotation;
+}
+
+static bool is_confirmed(const OvLabel *label, const GArray *annotation)
+{
+    for (size_t k = 0; k < annotation->len; k++) {
+        const OvLabel *known = ov_label_at(annotation, k);
+
+        if (known->label == label->label &&
+            ov_box_intersection(&known->box, &label->box) >
+                SAME_SHARE * MIN(ov_box_volume(&known->box), ov_box_volume(&label->box)))
+            return true;
+    }
+    return false;
+}
+
+static void rename_label(OvLabel *label, const OvVocab *vocab)
+{
+    const char *parent = vocab->classes[label->label].mid;
+    float least = INFINITY;
+
+    for (int c = 0; parent && c < vocab->n; c++) {
+        const OvClass *kind = &vocab->classes[c];
+
+        if (kind->base || !ov_class_has_size(kind) || g_strcmp0(kind->mid, parent) != 0)
+            continue;
+        const float penalty = ov_size_penalty(&label->box, kind);
+
+        if (penalty < least) {
+            least = penalty;
+            label->label = c;
+        }
+    }
+    label->score = isfinite(least) ? ov_scale_odds(label->score, RENAMED_ODDS * expf(-least)) : OV_DROPPED;
+}
+
+size_t ov_rename_denied(GArray *labels, const GArray *annotation, const OvVocab *vocab)
+{
+    for (size_t i = 0; i < labels->len; i++) {
+        OvLabel *label = ov_label_at(labels, i);
+
+        if (vocab->classes[label->label].base && !is_confirmed(label, annotation))
+            rename_label(label, vocab);
+    }
+    return ov_labels_sweep(labels);
+}
+
+size_t ov_drop_annotated(GArray *labels, const GArray *annotation, const OvVocab *vocab, double max_iou)
+{
+    for (size_t i = 0; i < labels->len; i++) {
+        OvLabel *label = ov_label_at(labels, i);
+        const OvPrism found = ov_prism(&label->box);
+        bool known = vocab->classes[label->label].base;
+
+        for (size_t k = 0; k < annotation->len && !known; k++) {
+            const OvPrism annotated = ov_prism(&ov_label_at(annotation, k)->box);
+
+            known = ov_prism_iou(&annotated, &found) > max_iou;
+        }
+        if (known)
+            label->score = OV_DROPPED;
+    }
+    return ov_labels_sweep(labels);
+}
