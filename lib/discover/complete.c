@@ -21,6 +21,8 @@ static const float TEMPERATURE = 0.6f;
 static const float SOFTEN_STEP = 0.12f;
 /* Samples stop short of an object's edges, by about this share of its size. */
 static const float MARGIN = 0.02f;
+/* A box thinner than this many errors of depth would mostly miss its object. */
+static const float THINNEST = 2;
 
 typedef struct {
     const OvEnergy *energy;
@@ -148,6 +150,9 @@ static OvSlabs mean_slabs(const Candidate *candidates, int count)
     for (int axis = 0; axis < 3; axis++) {
         mean.low[axis] -= axis < 2 ? MARGIN * best->energy->scale : 0;
         mean.high[axis] += MARGIN * best->energy->scale;
+        const float lack = MAX(THINNEST * best->energy->noise - (mean.high[axis] - mean.low[axis]), 0);
+        mean.low[axis] -= lack / 2;
+        mean.high[axis] += lack / 2;
     }
     return mean;
 }

@@ -21,6 +21,8 @@ static const float SIDE_SPREAD = 0.08f;
 static const float OVERSHOOT_WEIGHT = 0.5f;
 /* Past the image's edge an object may go on, but seldom for much of its size. */
 static const float CUT_SPREAD = 0.4f;
+/* Likewise behind something that hides all of one side. */
+static const float HIDDEN_SPREAD = 0.25f;
 /* The spread of log sizes about a class's typical ones. */
 static const float WIDTH_SPREAD = 0.35f;
 static const float DEPTH_SPREAD = 0.25f;
@@ -36,6 +38,8 @@ static const float FRONT_QUANTILE = 0.1f;
 static const float THINNEST_M = 0.04f;
 /* What it costs a thing that may stand anywhere not to stand on the floor. */
 static const float OFF_FLOOR_COST = 1;
+/* The most that it costs to be away from the level surface, or the wall, that shows beside the object. */
+static const float OFF_SUPPORT_COST = 2;
 static const float WALL_SPREAD = 0.1f;
 static const float NOISE_M = 0.01f;
 static const float NOISE_PER_M = 0.005f;
@@ -229,10 +233,14 @@ static float frustum_penalty(const OvEnergy *energy, const OvSlabs *slabs)
             past += energy->side[s][k] * (energy->side[s][k] > 0 ? slabs->high[k] : slabs->low[k]);
         const float touching = SIDE_SPREAD * energy->extent[s % 2] + energy->noise;
 
+        const float passing = energy->evidence->cut[s]
+                                  ? CUT_SPREAD * energy->scale
+                                  : touching + HIDDEN_SPREAD * energy->evidence->hidden[s] * energy->scale;
+
         if (past < 0)
             undershoot *= surprise(past / touching);
         else
-            overshoot *= surprise(past / (energy->evidence->cut[s] ? CUT_SPREAD * energy->scale : touching));
+            overshoot *= surprise(past / passing);
     }
     return logf(undershoot) + OVERSHOOT_WEIGHT * logf(overshoot);
 }
@@ -264,7 +272,23 @@ float ov_size_penalty(const OvBox *box, const OvClass *kind)
                             (float[]){logf(kind->size[0]), logf(kind->size[1]), logf(kind->size[2])});
 }
 
-/* Nothing passes through the floor or a wall, and some things must stand on the floor. */
+/* A hung thing touches a wall, and others stand on the level surface beside them, where such a one shows. */
+static float support_surprise(const OvEnergy *energy, const OvSlabs *slabs)
+{
+    float gap = INFINITY, spread = energy->noise;
+
+    if (energy->rests == OV_RESTS_WALL) {
+        for (int k = 0; k < 2; k++)
+            gap = MIN(gap, MIN(energy->wall_high[k] - slabs->high[k], slabs->low[k] - energy->wall_low[k]));
+        gap = MAX(gap, 0);
+        spread = WALL_SPREAD * energy->scale;
+    } else if (energy->rests != OV_RESTS_FLOOR && energy->rests != OV_RESTS_CEILING) {
+        gap = slabs->low[2] - energy->evidence->support_z;
+    }
+    return isfinite(gap) ? MIN(surprise(gap / spread), expf(OFF_SUPPORT_COST)) : 1;
+}
+
+/* Nothing passes through the floor or a wall, and most things rest on something. */
 static float room_penalty(const OvEnergy *energy, const OvSlabs *slabs)
 {
     const OvLayout *layout = &energy->evidence->layout;
@@ -281,7 +305,7 @@ static float room_penalty(const OvEnergy *energy, const OvSlabs *slabs)
 
         factor *= surprise(MAX(through, 0) / (WALL_SPREAD * energy->scale));
     }
-    return logf(factor);
+    return logf(factor * support_surprise(energy, slabs));
 }
 
 float ov_energy_of(const OvEnergy *energy, const OvSlabs *slabs)

@@ -6,8 +6,8 @@
 #include <math.h>
 #include <string.h>
 
-enum { RING_LAYERS = 4, RING_ALONG = OV_RING / OV_SIDES / RING_LAYERS };
-enum { MIN_READINGS = 6, MIN_WALL_SAMPLES = 6 };
+enum { RING_LAYERS = 4, RING_ALONG = OV_RING / OV_SIDES / RING_LAYERS, BESIDE_SAMPLES = 2 * RING_ALONG };
+enum { MIN_READINGS = 6, MIN_PLANE_SAMPLES = 6 };
 
 /* The ring's layers, as shares of the window's size beyond its sides. */
 static const float RING_OFFSETS[RING_LAYERS] = {0.06f, 0.15f, 0.3f, 0.55f};
@@ -29,10 +29,22 @@ static const float PLANE_TOLERANCE_M = 0.02f;
 static const float PLANE_TOLERANCE_PER_M = 0.008f;
 /* Furniture stands before a wall, so the wall is among the furthest upright surfaces. */
 static const float WALL_QUANTILE = 0.9f;
+/* What is nearer than this share of the object may hide more of it. */
+static const float HIDING_QUANTILE = 0.25f;
+/* A support shows within this many window sizes of the object's centre, and at most this share of that above
+ * it.
+ */
+static const float SUPPORT_REACH = 1.2f;
+static const float SUPPORT_RISE = 0.125f;
 
 static float dot(const float a[3], const float b[3])
 {
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
+}
+
+static bool is_floor(const OvEvidence *evidence, const OvSample *sample)
+{
+    return ov_sample_height(sample) < evidence->layout.floor_z + FLOOR_CLEARANCE_M;
 }
 
 static void find_sides(OvEvidence *evidence, const OvView *view)
@@ -143,7 +155,7 @@ static int sample_inner(OvEvidence *evidence, const OvView *view, const OvMaskIn
         evidence->inner[i] = ov_view_sample(view, x, y);
         if (evidence->masked)
             belief = ov_mask_covers(mask, x, y) ? 1 : OFF_MASK_BELIEF;
-        if (ov_sample_height(sample) < evidence->layout.floor_z + FLOOR_CLEARANCE_M)
+        if (is_floor(evidence, sample))
             belief *= FLOOR_BELIEF;
         else if (!evidence->masked)
             belief *= MAX(1 - (float)count_coplanar(&surfaces, sample) / BACKDROP_SAMPLES, BACKDROP_BELIEF);
@@ -168,6 +180,39 @@ static void draw_samples(OvEvidence *evidence)
     }
 }
 
+static void find_hidden(OvEvidence *evidence)
+{
+    const float front = ov_evidence_depth(evidence, HIDING_QUANTILE);
+
+    for (int side = 0; side < OV_SIDES; side++) {
+        const OvSample *beside = evidence->ring + side * RING_LAYERS * RING_ALONG;
+        int hiding = 0;
+
+        for (int i = 0; i < BESIDE_SAMPLES; i++)
+            hiding += beside[i].depth > 0 && beside[i].depth < front && !is_floor(evidence, &beside[i]);
+        evidence->hidden[side] = (float)hiding / BESIDE_SAMPLES;
+    }
+}
+
+static void find_support(OvEvidence *evidence)
+{
+    const float distance = ov_evidence_depth(evidence, 0.5f), height = distance * evidence->angle[1];
+    const float reach = SUPPORT_REACH * MAX(distance * evidence->angle[0], height);
+    float heights[OV_RING];
+    size_t count = 0;
+
+    for (const OvSample *sample = evidence->ring; sample < evidence->ring + OV_RING; sample++) {
+        float away[3];
+
+        for (int k = 0; k < 3; k++)
+            away[k] = sample->depth * sample->ray[k] - distance * evidence->centre_ray[k];
+        if (ov_sample_is_level(sample) && away[0] * away[0] + away[1] * away[1] < reach * reach &&
+            away[2] > -height && away[2] < SUPPORT_RISE * reach)
+            heights[count++] = ov_sample_height(sample);
+    }
+    evidence->support_z = count < MIN_PLANE_SAMPLES ? NAN : ov_quantile(heights, count, 0.5f);
+}
+
 bool ov_evidence_gather(OvEvidence *evidence, const OvView *view, const OvLayout *layout,
                         const OvDetection *detection)
 {
@@ -184,6 +229,8 @@ bool ov_evidence_gather(OvEvidence *evidence, const OvView *view, const OvLayout
     if (sample_inner(evidence, view, &mask) < MIN_READINGS)
         return false;
     draw_samples(evidence);
+    find_hidden(evidence);
+    find_support(evidence);
     return true;
 }
 
@@ -213,5 +260,5 @@ float ov_evidence_wall(const OvEvidence *evidence, float direction_x, float dire
         if (dot(sample->normal, direction) < -PARALLEL_COSINE && ov_sample_height(sample) > middle)
             offsets[count++] = sample->depth * dot(sample->ray, direction);
     }
-    return count < MIN_WALL_SAMPLES ? INFINITY : ov_quantile(offsets, count, WALL_QUANTILE);
+    return count < MIN_PLANE_SAMPLES ? INFINITY : ov_quantile(offsets, count, WALL_QUANTILE);
 }

@@ -20,6 +20,8 @@ typedef struct {
     float centre_ray[3];
     float angle[2]; /* the window's width and height at a depth of 1 */
     bool masked;
+    float hidden[OV_SIDES]; /* the share of what lies past each side that is behind something nearer */
+    float support_z;        /* of a level surface that the object may stand on; NAN if none shows */
 } OvEvidence;
 
 /* FALSE if there is too little depth in and around the detection to place it. */

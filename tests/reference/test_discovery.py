@@ -147,7 +147,7 @@ def test_limit_on_a_frame_spares_sure_labels(match):
 @pytest.mark.parametrize("method", ["default", "paper", "2d", "3d"])
 def test_base_objects_are_found_only_where_not_annotated(match, tmp_path, method):
     vocab = tmp_path / "vocab.yaml"
-    vocab.write_text("base: [chair]\nnovel: [stool, sofa]\n")
+    vocab.write_text("base: [{name: chair, mid: alone}]\nnovel: [stool, sofa]\n")
     things = [("stool", bar(0, 1), 0.9), ("chair", bar(3, 4), 0.8), ("sofa", bar(6, 8), 0.7)]
     found = [(scene, *thing) for scene in ("annotated", "empty", "unseen") for thing in things]
     # The novel box in the base file must be passed over.
@@ -156,6 +156,19 @@ def test_base_objects_are_found_only_where_not_annotated(match, tmp_path, method
     labels = match(found, found, "--method", method, "--base", base, "--vocab", vocab)
     assert labels["names"] == ["sofa", "stool", "sofa", "stool", "chair", "sofa"]
     assert labels["offsets"].tolist() == [0, 1, 3, 6]
+
+
+def test_a_base_name_that_the_annotation_denies_goes_to_a_look_alike(match, tmp_path):
+    vocab = tmp_path / "vocab.yaml"
+    vocab.write_text("base: [table]\nnovel: [coffee table, desk, sofa]\n")
+    high, low, known = ([x, 0, h / 2, 1.2, 0.65, h, 0] for x, h in ((0, 0.75), (3, 0.42), (6, 0.75)))
+    part = [6.3, 0, 0.6, 0.4, 0.4, 0.2, 0]
+    found = [
+        ("s", "table", box, score) for box, score in ((high, 0.9), (low, 0.6), (known, 0.9), (part, 0.5))
+    ]
+    base = write_csv(tmp_path / "base.csv", [("s", "table", known, 1)])
+    labels = match(found, ["s"], "--base", base, "--vocab", vocab)
+    assert labels["names"] == ["desk", "coffee table"] and (labels["score"] < [0.9, 0.6]).all()
 
 
 class Data:
@@ -252,6 +265,11 @@ def test_completion_beats_clustering_on_every_support(many_frames):
         for rests in "floor", "furniture", "wall":
             assert ours["rests"][rests]["mean"]["ap"] >= clustered["rests"][rests]["mean"]["ap"], rests
         assert ours["mean"]["ap"] > clustered["mean"]["ap"] + 0.1
+
+
+def test_small_things_meet_their_supports(many_frames):
+    rests = many_frames.score(many_frames.lifted(), "--iou", 0.5)["rests"]
+    assert rests["furniture"]["mean"]["ap"] > 0.5 and rests["wall"]["mean"]["ap"] > 0.5
 
 
 def test_masks_choose_the_pixels(run, tmp_path):
