@@ -1,23 +1,15 @@
 #include "formats/collector.h"
 
 #include "base/log.h"
-#include "base/output.h"
 #include "formats/image_names.h"
 #include "formats/masks.h"
+#include "formats/spool.h"
 
 #include <math.h>
 #include <string.h>
-#include <unistd.h>
 
-#define SPOOL_BUFFER_BYTES (256 << 10)
 #define MAX_ASPECT_CHANGE 1.2 /* more than rounding a resized image's sides can explain */
 #define MAX_OVERHANG 2.0      /* of a box past the image, in image sizes: then the scale is wrong */
-
-/* Consecutive records of one frame in the spool file. They chain backwards, so a frame keeps only its last.
- */
-typedef struct {
-    size_t offset, size; /* the previous Stretch is stored right after the records */
-} Stretch;
 
 /* Followed by its class scores, its vector and its mask's string, padded to the next Record. */
 typedef struct {
@@ -30,7 +22,6 @@ typedef struct {
     int scene, width, height;
     const char *name;
     const char *seen_as; /* NULL until the detector is known to have looked at it */
-    Stretch last;
 } Frame;
 
 struct OvCollector {
@@ -45,11 +36,7 @@ struct OvCollector {
     OvImageNames *image_names;
     OvNames *own_names; /* "SCENE\nFRAME", in the order of frames */
     GString *rle;
-    OvOutput *spool;
-    char *spool_buffer;
-    size_t spooled;
-    Frame *open_frame; /* whose stretch is being written */
-    size_t open_offset;
+    OvSpool *spool; /* of Records, by frame */
     size_t kept, unknown_class, too_weak, empty;
     const char *first_foreign;
 };
@@ -82,8 +69,7 @@ OvCollector *ov_collector_new(const char *output, OvScenes *scenes, const OvVoca
                                .strings = g_string_chunk_new(1 << 16),
                                .image_names = ov_image_names_new(),
                                .own_names = ov_names_new(),
-                               .rle = g_string_new(NULL),
-                               .spool_buffer = g_malloc(SPOOL_BUFFER_BYTES)};
+                               .rle = g_string_new(NULL)};
     collector->info =
         (OvDetectionsInfo){*ov_scenes_protocol(scenes), collector->classes, .detector = "imported"};
     for (int c = 0; vocab && c < vocab->n; c++)
@@ -97,12 +83,8 @@ OvCollector *ov_collector_new(const char *output, OvScenes *scenes, const OvVoca
             if (ov_scene_has_color(scene, f))
                 add_frame(collector, scene, (int)s, &scene->frames[f]);
     }
-    /* Never committed: it borrows a temporary file beside the output. */
-    collector->spool = ov_output_open(output, error);
-    if (!collector->spool)
-        return NULL;
-    setvbuf(ov_output_stream(collector->spool), collector->spool_buffer, _IOFBF, SPOOL_BUFFER_BYTES);
-    return g_steal_pointer(&collector);
+    collector->spool = ov_spool_new(output, collector->frames->len, error);
+    return collector->spool ? g_steal_pointer(&collector) : NULL;
 }
 
 void ov_collector_free(OvCollector *collector)
@@ -114,8 +96,7 @@ void ov_collector_free(OvCollector *collector)
     g_string_chunk_free(collector->strings);
     ov_image_names_free(collector->image_names);
     g_string_free(collector->rle, TRUE);
-    ov_output_free(collector->spool);
-    g_free(collector->spool_buffer);
+    ov_spool_free(collector->spool);
     g_free(collector);
 }
 
@@ -207,27 +188,6 @@ gboolean ov_collector_wants(OvCollector *collector, const OvSeenImage *image, in
            !(score >= 0 && score < collector->min_score); /* a bad score is refused when added */
 }
 
-static void spool(OvCollector *collector, const void *bytes, size_t size)
-{
-    if (size)
-        fwrite_unlocked(bytes, 1, size, ov_output_stream(collector->spool));
-    collector->spooled += size;
-}
-
-static void switch_frame(OvCollector *collector, Frame *frame)
-{
-    Frame *open = collector->open_frame;
-
-    if (open) {
-        Stretch closed = {collector->open_offset, collector->spooled - collector->open_offset};
-
-        spool(collector, &open->last, sizeof open->last);
-        open->last = closed;
-    }
-    collector->open_frame = frame;
-    collector->open_offset = collector->spooled;
-}
-
 static size_t padding(size_t length)
 {
     return -length % _Alignof(Record);
@@ -236,6 +196,18 @@ static size_t padding(size_t length)
 static size_t n_class_scores(const OvCollector *collector)
 {
     return collector->info.class_scores ? collector->classes->n : 0;
+}
+
+static void spool_record(OvCollector *collector, size_t frame, const Record *record,
+                         const OvDetection *detection)
+{
+    OvSpool *spool = collector->spool;
+
+    ov_spool_add(spool, frame, record, sizeof *record);
+    ov_spool_add(spool, frame, detection->class_scores, n_class_scores(collector) * sizeof(float));
+    ov_spool_add(spool, frame, detection->vector, collector->info.vector_width * sizeof(float));
+    ov_spool_add(spool, frame, detection->mask.rle, record->rle_length);
+    ov_spool_add(spool, frame, &(Record){0}, padding(record->rle_length));
 }
 
 gboolean ov_collector_add(OvCollector *collector, const OvSeenImage *image, const double *box,
@@ -273,51 +245,23 @@ gboolean ov_collector_add(OvCollector *collector, const OvSeenImage *image, cons
         collector->empty++;
         return TRUE;
     }
-    if (frame != collector->open_frame)
-        switch_frame(collector, frame);
     if (!mask->rle)
         ov_mask_encode(mask, collector->rle);
     record.rle_length = (uint32_t)mask->rle_length;
-    spool(collector, &record, sizeof record);
-    spool(collector, detection.class_scores, n_class_scores(collector) * sizeof(float));
-    spool(collector, detection.vector, collector->info.vector_width * sizeof(float));
-    spool(collector, mask->rle, mask->rle_length);
-    spool(collector, &(Record){0}, padding(mask->rle_length));
+    spool_record(collector, (size_t)image->frame, &record, &detection);
     collector->kept++;
     return TRUE;
 }
 
-/* The frame's records, in the order in which they came. */
-static GByteArray *read_back(const OvCollector *collector, const Frame *frame)
-{
-    g_autoptr(GArray) chain = g_array_new(FALSE, FALSE, sizeof(Stretch));
-    g_autoptr(GByteArray) bytes = g_byte_array_new();
-    int fd = fileno(ov_output_stream(collector->spool));
-
-    for (Stretch stretch = frame->last; stretch.size;) {
-        g_array_append_val(chain, stretch);
-        if (pread(fd, &stretch, sizeof stretch, (off_t)(stretch.offset + stretch.size)) != sizeof stretch)
-            return NULL;
-    }
-    for (guint i = chain->len; i-- > 0;) {
-        Stretch stretch = g_array_index(chain, Stretch, i);
-        guint at = bytes->len;
-
-        g_byte_array_set_size(bytes, at + (guint)stretch.size);
-        if (pread(fd, bytes->data + at, stretch.size, (off_t)stretch.offset) != (ssize_t)stretch.size)
-            return NULL;
-    }
-    return g_steal_pointer(&bytes);
-}
-
-static gboolean write_frame(OvDetectionsWriter *writer, const OvCollector *collector, const Frame *frame,
+static gboolean write_frame(OvDetectionsWriter *writer, const OvCollector *collector, int position,
                             GError **error)
 {
-    g_autoptr(GByteArray) bytes = read_back(collector, frame);
+    const Frame *frame = frame_at(collector, position);
+    g_autoptr(GByteArray) bytes = ov_spool_read(collector->spool, (size_t)position, error);
     g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(OvDetection));
 
     if (!bytes)
-        return ov_fail_errno(error, collector->output);
+        return FALSE;
     for (size_t at = 0; at < bytes->len;) {
         const Record *record = (const Record *)(bytes->data + at);
         const float *class_scores = (const float *)(record + 1),
@@ -360,18 +304,13 @@ static gboolean report(const OvCollector *collector, const char *source, GError 
 
 gboolean ov_collector_commit(OvCollector *collector, const char *source, GError **error)
 {
-    FILE *stream = ov_output_stream(collector->spool);
-
-    switch_frame(collector, NULL);
-    if (fflush(stream) != 0 || ferror(stream))
-        return ov_fail_errno(error, collector->output);
-    if (!report(collector, source, error))
+    if (!ov_spool_finish(collector->spool, error) || !report(collector, source, error))
         return FALSE;
 
     g_autoptr(OvDetectionsWriter) writer = ov_detections_create(collector->output, &collector->info, error);
 
     for (int f = 0; writer && f < (int)collector->frames->len; f++)
-        if (frame_at(collector, f)->seen_as && !write_frame(writer, collector, frame_at(collector, f), error))
+        if (frame_at(collector, f)->seen_as && !write_frame(writer, collector, f, error))
             return FALSE;
     return writer && ov_detections_commit(writer, error);
 }

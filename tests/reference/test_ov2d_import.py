@@ -192,3 +192,14 @@ def test_joining_keeps_every_column(case):
     for name, values in case.load(own).items():
         assert np.array_equal(values, expected.pop(name)), name
     assert not expected
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_long_file_keeps_its_order_and_names_its_first_fault(case, threads):
+    scores = np.random.default_rng(0).random(6000)
+    results = [result(score=score, image_id=[10, 12][i % 2]) for i, score in enumerate(scores)]
+    options = "--index", case.index(), "--threads", threads
+    out = case.load(case.save("results.json", results), *options)
+    np.testing.assert_equal(out["score"], np.r_[scores[::2], scores[1::2]].astype(np.float32))
+    results[5000]["score"] = results[5500]["score"] = 2
+    assert "record 5001:" in case.refusal(case.save("results.json", json.dumps(results)[:-9]), *options)
