@@ -1,5 +1,6 @@
 #include "formats/calibration.h"
 
+#include "base/path.h"
 #include "base/tree.h"
 #include "formats/files.h"
 
@@ -64,7 +65,7 @@ static gboolean intrinsics_from_json(OvCamera *camera, const json_t *tree, GErro
 
 gboolean ov_intrinsics_read(OvCamera *camera, const char *path, GError **error)
 {
-    if (g_str_has_suffix(path, ".json")) {
+    if (ov_path_has_ending(path, ".json")) {
         g_autoptr(json_t) tree = ov_json_read(path, error);
 
         return tree && (intrinsics_from_json(camera, tree, error) || ov_fail_in(error, "%s", path));

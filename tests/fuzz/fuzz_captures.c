@@ -1,31 +1,61 @@
-/* TUM's lists, and ARKitScenes' annotations. The first byte chooses the reader, and the rest is the file. */
+/* Files that are known by their names. The first byte chooses the reader, and the rest is the file. */
+#include "formats/calibration.h"
 #include "formats/captures/layouts.h"
+#include "formats/collector.h"
+#include "formats/scannet/parts.h"
 #include "fuzz.h"
 
 #include <glib/gstdio.h>
 
+enum { TUM, ARKIT_BOXES, SCANNET_INFO, OPEN3D_CAMERA, YOLO_NAMES, POSE, N_READERS };
+
+static gboolean read_file(OvScan *scan, int reader, const char *folder)
+{
+    g_autoptr(OvCollector) collector =
+        reader == YOLO_NAMES ? ov_collector_new("/dev/null", stored_scenes(), NULL, 0, NULL) : NULL;
+    g_autoptr(GArray) labels = NULL;
+
+    switch (reader) {
+    case TUM:
+        return ov_layout_tum.read(scan, folder, FALSE, NULL);
+    case ARKIT_BOXES:
+        return ov_layout_arkit.annotate(scan, folder, NULL);
+    case SCANNET_INFO:
+        return ov_scannet_read_exported(scan, folder, "scan", NULL);
+    case OPEN3D_CAMERA:
+        return ov_intrinsics_read(&(OvCamera){0}, ov_scan_text(scan, "%s/intrinsic.json", folder), NULL);
+    case YOLO_NAMES:
+        return (labels = ov_collect_yolo_names(collector, ov_scan_text(scan, "%s/names.yaml", folder),
+                                               NULL)) != NULL;
+    default:
+        return ov_pose_read(&(OvRigid){0}, ov_scan_text(scan, "%s/rgb.txt", folder), NULL);
+    }
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    static const char IDENTITY[] = "1 0 0 0 0 1 0 0 0 0 1 0";
+
     if (!size)
         return 0;
 
-    int file;
-    g_autofree char *path = hold(&file, data + 1, size - 1);
+    int file, pose_file;
+    g_autofree char *path = hold(&file, data + 1, size - 1),
+                    *pose = hold(&pose_file, IDENTITY, strlen(IDENTITY));
     g_autofree char *folder = g_dir_make_tmp(NULL, NULL), *id = g_path_get_basename(folder);
-    g_autofree char *colors = g_strconcat(folder, "/rgb.txt", NULL),
-                    *depths = g_strconcat(folder, "/depth.txt", NULL);
-    g_autofree char *boxes = g_strconcat(folder, "/", id, "_3dod_annotation.json", NULL);
     g_autoptr(OvScan) scan = ov_scan_new("scan");
+    const char *names[] = {
+        "frame-0.pose.txt", "frame-0.color.jpg", "frame-0.depth.pgm",
+        "_info.txt",        "rgb.txt",           "depth.txt",
+        "intrinsic.json",   "names.yaml",        ov_scan_text(scan, "%s_3dod_annotation.json", id)};
 
-    g_assert(symlink(path, colors) == 0 && symlink(path, depths) == 0 && symlink(path, boxes) == 0);
-    if (data[0] % 2 == 0)
-        ov_layout_tum.read(scan, folder, FALSE, NULL);
-    else
-        ov_layout_arkit.annotate(scan, folder, NULL);
-    g_remove(colors);
-    g_remove(depths);
-    g_remove(boxes);
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        g_assert(symlink(i == 0 ? pose : path, ov_scan_text(scan, "%s/%s", folder, names[i])) == 0);
+    read_file(scan, data[0] % N_READERS, folder);
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        g_remove(ov_scan_text(scan, "%s/%s", folder, names[i]));
     g_remove(folder);
     close(file);
+    close(pose_file);
     return 0;
 }

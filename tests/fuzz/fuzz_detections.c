@@ -39,7 +39,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autoptr(OvCollector) collector = ov_collector_new("/dev/null", stored_scenes(), NULL, 0, NULL);
 
     ov_log_set_quiet(TRUE);
-    collect(collector, data[0] % N_READERS, path);
+    if (collect(collector, data[0] % N_READERS, path))
+        ov_collector_commit(collector, path, NULL);
     close(file);
     return 0;
 }

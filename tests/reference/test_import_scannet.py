@@ -1,5 +1,8 @@
 """scene-import on ScanNet's layouts."""
 
+import json
+import struct
+
 import numpy as np
 import pytest
 import rgbd
@@ -211,3 +214,42 @@ def test_threads_change_no_byte(importer, root, scan):
     write(scan / f"{ID}.sens", rgbd.sens(rgbd.orbit(12)))
     one, three = (importer(root, "--max-frames", 5, "--threads", n).path.read_bytes() for n in (1, 3))
     assert one == three
+
+
+def test_meshes_and_films_keep_their_order_at_any_number_of_threads(importer, root):
+    names = [f"scene{i:04}_00" for i in range(12)]
+    film, mesh = rgbd.sens(POSES[:3]), rgbd.ply(*[np.ones((1, 3))] * 2)
+    for i, name in enumerate(names):
+        write(
+            root / f"scans/{name}/{name}{'.sens' if i % 5 == 3 else '_vh_clean_2.ply'}",
+            film if i % 5 == 3 else mesh,
+        )
+    found = importer(root, "--threads", 3)
+    assert found.scenes == names
+    assert np.diff(found.data["frame_offsets"]).tolist() == [3 * (i % 5 == 3) for i in range(12)]
+    np.testing.assert_equal(importer(root, "--threads", 1).data, found.data)
+
+
+@pytest.mark.parametrize("separators", [(",", ":"), (", ", ": "), (" ,\n", " : ")])
+def test_segments_of_every_length(importer, root, scan, separators):
+    segments = [digit * 10**power + power for power in range(12) for digit in (1, 9)] + [0]
+    points = np.arange(len(segments))[:, None] * np.ones(3)
+    groups = [{"label": str(segment), "segments": [segment]} for segment in segments]
+    write(scan / f"{ID}_vh_clean_2.ply", rgbd.ply(points, points))
+    write(
+        scan / f"{ID}_vh_clean_2.0.010000.segs.json",
+        json.dumps({"segIndices": segments}, separators=separators),
+    )
+    write(scan / f"{ID}.aggregation.json", {"segGroups": groups})
+    assert [(int(label), box[0]) for label, box in importer(root).truth[ID]] == list(
+        zip(segments, points[:, 0], strict=True)
+    )
+
+
+def test_a_mesh_of_triangles_must_be_whole(importer, root, scan):
+    points = np.eye(3)
+    triangles = rgbd.ply(points, points)[:-17] + struct.pack("<B3i", 3, 0, 1, 2)
+    write(scan / f"{ID}_vh_clean_2.ply", triangles)
+    np.testing.assert_equal(importer(root).points, points)
+    write(scan / f"{ID}_vh_clean_2.ply", triangles[:-1])
+    assert "cut short" in importer.refuses(root)
