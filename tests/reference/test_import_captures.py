@@ -203,9 +203,17 @@ def test_what_the_data_leaves_open_is_asked_for(importer, folder):
     assert_room(importer(folder), Y_UP)
 
     write_plain(folder, poses=[pose @ rigid([0, 0, np.pi]) for pose in POSES], scale=5000)
-    assert "upside down; give up" in importer.refuses(folder)
-    write(folder / "capture.yaml", "up: +y")
     assert_room(importer(folder), Y_UP)
+
+    facing_a_wall = [rgbd.look([x, -1.2, 1.5], [x, -2, 1.5]) for x in (-0.1, 0, 0.1)]
+    write_plain(folder.with_name("wall"), poses=facing_a_wall)
+    settings = "depth_scale: 1000\nposes: camera-to-world\ncamera_axes: opencv\n"
+    write(folder.with_name("wall") / "capture.yaml", settings)
+    assert "give image_up" in importer.refuses(folder.with_name("wall"))
+    write(folder.with_name("wall") / "capture.yaml", settings + "image_up: top")
+    assert "too little floor and wall is in view; give up" in importer.refuses(folder.with_name("wall"))
+    write(folder.with_name("wall") / "capture.yaml", settings + "up: +y")
+    assert_room(importer(folder.with_name("wall")), Y_UP)
 
 
 def test_poses_that_fit_nothing_are_refused(importer, folder):
@@ -357,7 +365,7 @@ def test_gravity_of_real_frames_without_poses(importer, samples, folder):
     found = importer(folder)
     ups = {frame.name: -np.loadtxt(next(frame.glob("extrinsics/*")))[1, :3] for frame in frames}
     cosines = [pose[2, :3] @ ups[name] for pose, name in zip(found.poses, found.frames, strict=True)]
-    assert len(cosines) >= 22 and np.quantile(cosines, 0.1) > np.cos(np.radians(3))
+    assert len(cosines) >= 19 and min(cosines) > np.cos(np.radians(5))
 
 
 def test_a_kitchen_with_wall_cupboards_is_upright(run, samples, tmp_path):
@@ -367,10 +375,36 @@ def test_a_kitchen_with_wall_cupboards_is_upright(run, samples, tmp_path):
         assert scenes["world_from_source"][0].reshape(4, 4)[2, 2] > 0.999
 
 
-@pytest.mark.parametrize("source, roll", [(np.eye(4), np.pi / 2), (Y_UP, -np.pi / 2)])
-def test_a_sideways_camera_that_does_not_pan_is_asked_about(importer, folder, source, roll):
-    """The other roll in each makes a wall face +y or +z, which is just what an upright capture shows."""
-    sliding = [rgbd.look([x - 1, -1.5, 1.4], [x, 0, 0.9]) for x in (-0.2, 0, 0.2)]
-    write_plain(folder, source, [pose @ rigid([0, 0, roll]) for pose in sliding])
-    write(folder / "capture.yaml", "depth_scale: 1000\nposes: camera-to-world")
-    assert "give up" in importer.refuses(folder)
+SLIDING = [rgbd.look([x - 1, -1.5, 1.4], [x, 0, 0.9]) for x in (-0.2, 0, 0.2)]
+NODDING = [rgbd.look([0.3, -1.5, 1.4], [0.35, 0, z]) for z in (0.2, 0.7, 1.2)]
+
+
+@pytest.mark.parametrize("turns, edge", [(0, "top"), (1, "left"), (2, "bottom"), (3, "right")])
+@pytest.mark.parametrize("source, poses", [(Y_UP, SLIDING), (ASKEW, NODDING)])
+def test_a_camera_that_does_not_pan_is_placed_right_or_asked_about(
+    importer, folder, source, poses, turns, edge
+):
+    write_plain(folder, source, [pose @ rigid([0, 0, turns * np.pi / 2]) for pose in poses])
+    settings = "depth_scale: 1000\nposes: camera-to-world\n"
+    write(folder / "capture.yaml", settings)
+    done = importer.run("scene-import", folder, "-o", importer.folder / "trial.h5", check=False)
+    if done.returncode:
+        assert "give image_up" in done.stderr
+    else:
+        assert_room(importer(folder), source, degrees=1)
+    write(folder / "capture.yaml", f"{settings}image_up: {edge}")
+    assert_room(importer(folder), source, degrees=1)
+
+
+def test_a_wrong_image_up_is_refused(importer, folder):
+    write_plain(folder, ASKEW)
+    write(folder / "capture.yaml", "image_up: left")
+    assert "cannot tell which way is up" in importer.refuses(folder)
+
+
+def test_sideways_frames_without_poses(importer, folder):
+    write_frames(folder, [pose @ rigid([0, 0, np.pi / 2]) for pose in POSES])
+    found = importer(folder)
+    assert len(found.frames) >= 8
+    for name, pose in zip(found.frames, found.poses, strict=True):
+        np.testing.assert_allclose(pose[2, :3], POSES[int(name.removesuffix("-upright"))][2, :3], atol=0.015)

@@ -15,11 +15,6 @@ static const char *const PINCAM[] = {".pincam", NULL};
 
 static const double SAME_MOMENT_S = 0.005;
 
-typedef struct {
-    double time;
-    const char *name;
-} StampedName;
-
 /* The video's id, and the folder below its own that has the frames. */
 static char *video_id(const char *folder)
 {
@@ -69,20 +64,20 @@ static double time_in_name(const char *name)
 static gboolean read_cameras(OvScan *scan, const char *folder, GError **error)
 {
     g_auto(GStrv) names = ov_list_folder(folder, PINCAM, error);
-    g_autoptr(GArray) cameras = g_array_new(FALSE, FALSE, sizeof(StampedName));
+    g_autoptr(GArray) cameras = g_array_new(FALSE, FALSE, sizeof(OvStampedFile));
 
     if (!names)
         return FALSE;
     for (size_t i = 0; names[i]; i++)
-        g_array_append_vals(cameras, &(StampedName){time_in_name(names[i]), names[i]}, 1);
+        g_array_append_vals(cameras, &(OvStampedFile){time_in_name(names[i]), names[i]}, 1);
     ov_sort_by_time(cameras);
     for (size_t i = 0; names[0] && i < scan->shots->len; i++) {
         OvFrame *frame = &ov_scan_shot(scan, i)->frame;
-        const StampedName *nearest = ov_nearest_in_time(cameras, time_in_name(frame->name), SAME_MOMENT_S);
+        const OvStampedFile *nearest = ov_nearest_in_time(cameras, time_in_name(frame->name), SAME_MOMENT_S);
 
         if (!nearest)
             return ov_fail(error, "%s: frame %s has no .pincam", folder, frame->name);
-        if (!ov_intrinsics_read(&frame->color, ov_scan_text(scan, "%s/%s", folder, nearest->name), error))
+        if (!ov_intrinsics_read(&frame->color, ov_scan_text(scan, "%s/%s", folder, nearest->file), error))
             return FALSE;
     }
     return TRUE;

@@ -157,12 +157,7 @@ static OvVector vector_of(const double values[3])
 
 static gboolean ask_for_up(const OvCapture *capture, GError **error)
 {
-    g_autoptr(GError) cause = g_steal_pointer(error);
-
-    return ov_fail(error,
-                   "%s: cannot tell which way is up, since %s; give up (such as +z, or a vector) in "
-                   "capture.yaml",
-                   capture->path, cause->message);
+    return ov_fail_in(error, "%s: cannot tell which way is up", capture->path);
 }
 
 static void stand_upright(OvScan *scan, OvVector up)
@@ -193,7 +188,8 @@ static gboolean find_up(OvVector *up, const OvCapture *capture, GArray *views, c
 
         *pose = ov_convention_pose(convention, pose);
     }
-    if (!ov_up_from_views(up, views, vector_of(capture->layout->usual_up), error))
+    if (!ov_up_from_views(up, views, convention->units_per_m, capture->settings.image_up,
+                          vector_of(capture->layout->usual_up), error))
         return ask_for_up(capture, error);
     *up = ov_snap_to_axis(*up);
     return TRUE;
@@ -287,6 +283,10 @@ gboolean ov_capture_prepare_frames(OvCapture *capture, GError **error)
         return FALSE;
     if (!ov_find_depth_scale(&convention, &capture->layout->usual, views, error))
         return ov_fail_in(error, "%s", capture->path);
+    capture->loose_edge = capture->settings.image_up;
+    if (!capture->loose_edge && ov_length(vector_of(capture->settings.up)) == 0 &&
+        !ov_edge_of_frames(&capture->loose_edge, views, convention.units_per_m, error))
+        return ask_for_up(capture, error);
     apply_convention(frames, &convention, &capture->settings);
     for (size_t i = 0; i < frames->shots->len; i++)
         ov_shot_unload(ov_scan_shot(frames, i));
@@ -308,7 +308,8 @@ gboolean ov_capture_read_frame(OvScan *scan, const OvCapture *capture, size_t fr
 
         if (!views)
             return FALSE;
-        if (!ov_up_from_views(&up, views, (OvVector){0}, NULL)) {
+        if (!ov_up_in_frame(&up, (const OvDepthView *)views->data, ov_scan_shot(scan, 0)->frame.units_per_m,
+                            capture->loose_edge, capture->settings.image_up != OV_EDGE_UNKNOWN)) {
             ov_scan_skip(scan, "frames that do not show which way is up (capture.yaml can give it)", NULL);
             ov_scan_keep_shots(scan, &(gboolean){FALSE});
             return TRUE;

@@ -10,7 +10,8 @@ typedef struct {
     char *settings_path, *intrinsics_path; /* or NULL */
     gboolean is_seven_scenes;
     OvCaptureSettings settings;
-    OvScan *loose_frames; /* where there are no poses, so that each is a scan; otherwise NULL */
+    OvScan *loose_frames;   /* where there are no poses, so that each is a scan; otherwise NULL */
+    OvImageEdge loose_edge; /* that is up in those, once prepared */
 } OvCapture;
 
 /* Reads the settings, and lists frames without poses. `settings_path` takes the place of a capture.yaml. */

@@ -6,10 +6,10 @@
 enum { MIN_PATCH_POINTS = 5, MIN_PATCHES = 50 };
 
 static const float PATCH_M = 0.15F;
-static const double MAX_THICKNESS = 0.05; /* of a flat patch, as a share of its variance */
-static const double STRAY_SHARE = 0.01;   /* of the patches, at each end of the room */
-static const double SHELL_M = 0.25;       /* floor, ceiling and walls lie this near the ends */
-static const double LEVEL = 0.95;         /* cosine */
+static const double MAX_THICKNESS = 0.05;           /* of a flat patch, as a share of its variance */
+static const double STRAY_SHARE = 0.01;             /* of the patches, at each end of the room */
+static const double SHELL_M = 0.25;                 /* floor, ceiling and walls lie this near the ends */
+static const double LEVEL = 0.95, NEAR_AXIS = 0.99; /* cosines */
 static const double MIN_FLOOR_SHARE = 0.03, TALLEST_M = 6, LARGEST_M = 300;
 static const double LOWEST_STOREY_M = 2, STOREY_BONUS = 0.1;
 /* Nearly all files have +z or +y up. So those need less of a lead, and gain if they convince on their own. */
@@ -151,6 +151,11 @@ static double rate_as_up(const Patches *patches, const Extent extents[3], Extent
            (is_storey(extents, height) ? STOREY_BONUS : 0);
 }
 
+static gboolean is_usual(OvVector up)
+{
+    return up.z > NEAR_AXIS || up.y > NEAR_AXIS;
+}
+
 static gboolean choose_up(OvVector *up, const Patches *patches, GError **error)
 {
     OvVector first = ov_fit_vertical(patches->normals, (OvVector){0, 0, 1}, G_PI / 2).direction;
@@ -166,7 +171,7 @@ static gboolean choose_up(OvVector *up, const Patches *patches, GError **error)
         Extent candidate = k % 2 ? flipped : given;
         double rating = rate_as_up(patches, extents, candidate);
 
-        rating += rating > CONVINCING && ov_up_is_usual(candidate.direction) ? USUAL_BONUS : 0;
+        rating += rating > CONVINCING && is_usual(candidate.direction) ? USUAL_BONUS : 0;
         next = MAX(next, MIN(best, rating));
         if (rating > best) {
             best = rating;
@@ -174,8 +179,8 @@ static gboolean choose_up(OvVector *up, const Patches *patches, GError **error)
         }
     }
     *up = ov_snap_to_axis(*up);
-    return best - next >= (ov_up_is_usual(*up) ? USUAL_LEAD : UNUSUAL_LEAD) ||
-           ov_fail(error, "no one direction has a floor with the furniture on it");
+    return best - next >= (is_usual(*up) ? USUAL_LEAD : UNUSUAL_LEAD) ||
+           ov_fail(error, "no one direction has a floor with the furniture on it; " OV_GIVE_UP);
 }
 
 gboolean ov_check_cloud_size(const OvPoints *points, GError **error)
@@ -209,6 +214,6 @@ gboolean ov_up_from_points(OvVector *up, const OvPoints *points, GError **error)
 
     find_patches(&patches, points);
     if (normals->len < MIN_PATCHES)
-        return ov_fail(error, "it has too few flat surfaces");
+        return ov_fail(error, "it has too few flat surfaces; " OV_GIVE_UP);
     return choose_up(up, &patches, error);
 }

@@ -1,140 +1,212 @@
 #include "formats/captures/gravity.h"
 
 #include "formats/calibration.h"
+#include "formats/captures/surfaces.h"
 
-enum { NORMALS_ACROSS = 48, PATCH_RADIUS = 2, PATCH_STEPS_ACROSS = 90, MIN_PATCH_PAIRS = 9 };
+enum { N_EDGES = 4, MANY_FRAMES = 8 };
 
 static const double DEGREE = G_PI / 180;
-static const double MAX_ROUGHNESS = 0.012; /* of a flat patch, as a share of its depth */
 /* People point a camera this far down, and up is sought this far from where that puts it. */
 static const double USUAL_PITCH = 20 * DEGREE, SEARCH_ANGLE = 42 * DEGREE, SNAP_ANGLE = 1.5 * DEGREE;
-static const double MIN_SUPPORT = 0.4, MIN_FIRMNESS = 0.02;
-/* Surfaces that face down are no sign of a camera held upside down unless there are this many. */
-static const double MANY_OPPOSED = 0.15;
-/* Panning leaves the camera's most upright axis steadiest. An image's up that is less steady than its side by
- * the first is in doubt, and below the second it is certainly not up. */
-static const double STEADINESS_MARGIN = 0.02, UNSTEADY = 0.7;
-static const double NEAR_AXIS = 0.99, ROUGHLY_ALONG = 0.9; /* cosines */
+static const double USUAL_ROLL = 4 * DEGREE, MAX_ROLL = 25 * DEGREE, SAME_UP = 3 * DEGREE;
+/* Shares of the patches, as in OvVertical. Walls alone must agree better than walls and level surfaces. */
+static const double MIN_SUPPORT = 0.4, MIN_FIRMNESS = 0.02, MIN_LEVEL = 0.05;
+static const double WALLS_MIN_SUPPORT = 0.6, WALLS_MIN_FIRMNESS = 0.08;
+/* Little lies further below a camera than this, and this share of the patches counts in full against a way
+ * up. */
+static const double HIGHEST_CAMERA_M = 1.9, MANY_SUNKEN = 0.05;
 
-static OvVector column(const OvRigid *pose, int k)
+/* A rating is about the log of the odds. The weights are rounded from a fit to real frames, turned each way.
+ */
+static const struct {
+    double roll, pitch, facing, opposed, support, sunken;
+} WEIGHT = {-1.5, -2, 2, -2, 4, -2};
+/* The lead over the two neighbouring edges, and twice that over the opposite one, that settles which is up:
+ * from one direction of view, and from many. */
+static const double LEAD_OF_ONE = 4, LEAD_OF_MANY = 2;
+static const double ONE_DIRECTION = 0.95; /* the views' mean direction is at least this long */
+static const double FRAME_DISSENT = 1;    /* the lead of another edge that sets a frame aside */
+
+static const OvVector EDGES[N_EDGES] = {{0, -1, 0}, {1, 0, 0}, {0, 1, 0}, {-1, 0, 0}}, BACK = {0, 0, -1};
+
+/* What follows if one edge of the images is up. Edges are counted from 0 here. */
+typedef struct {
+    OvVertical fit;
+    double roll, rating;
+} Trial;
+
+typedef struct {
+    const OvDepthView *views;
+    size_t n;
+    OvSurfaces surfaces;
+} Evidence;
+
+static void clear_evidence(Evidence *evidence)
 {
-    return (OvVector){pose->m[0][k], pose->m[1][k], pose->m[2][k]};
+    ov_surfaces_clear(&evidence->surfaces);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Evidence, clear_evidence)
+
+static Evidence gather(const OvDepthView *views, size_t n, double units_per_m)
+{
+    return (Evidence){views, n, ov_surfaces_find(views, n, units_per_m)};
 }
 
-/* A plane's inverse depth is linear in the pixel, so this fits a line to it each way, over opposite pairs of
- * pixels. The normal faces the camera; it is zero for a patch that is not flat. */
-static OvVector patch_normal(const OvDepthView *view, int u, int v, int step)
+static OvVector mean_direction(const Evidence *evidence, OvVector in_cam)
 {
-    const OvCamera *camera = &view->camera;
-    const uint16_t *centre = view->units + (ptrdiff_t)v * camera->width + u;
-    double n = 0, sum = 0, squares = 0, xx = 0, xy = 0, yy = 0, xw = 0, yw = 0;
+    OvVector mean = {0};
 
-    for (int k = 1; k <= 2 * PATCH_RADIUS * (PATCH_RADIUS + 1); k++) {
-        int y = (k + PATCH_RADIUS) / (2 * PATCH_RADIUS + 1), x = k - y * (2 * PATCH_RADIUS + 1);
-        ptrdiff_t offset = ((ptrdiff_t)y * camera->width + x) * step;
-
-        if (!centre[offset] || !centre[-offset] || MAX(centre[offset], centre[-offset]) == UINT16_MAX)
-            continue;
-
-        double ahead = 1.0 / centre[offset], behind = 1.0 / centre[-offset];
-
-        n += 2;
-        sum += ahead + behind;
-        squares += ahead * ahead + behind * behind;
-        xx += 2 * x * x;
-        xy += 2 * x * y;
-        yy += 2 * y * y;
-        xw += x * (ahead - behind);
-        yw += y * (ahead - behind);
-    }
-    if (n < 2 * MIN_PATCH_PAIRS)
-        return (OvVector){0};
-
-    double mean = sum / n, a = (yy * xw - xy * yw) / (xx * yy - xy * xy),
-           b = (xx * yw - xy * xw) / (xx * yy - xy * xy);
-
-    if (squares - sum * mean - a * xw - b * yw > n * pow(MAX_ROUGHNESS * mean, 2))
-        return (OvVector){0};
-    return ov_unit((OvVector){-a * camera->fx, -b * camera->fy,
-                              a * ((float)u - camera->cx) + b * ((float)v - camera->cy) - mean * step});
+    for (size_t i = 0; i < evidence->n; i++)
+        mean = ov_add_scaled(mean, ov_view_direction(&evidence->views[i], in_cam), 1 / (double)evidence->n);
+    return mean;
 }
 
-static void add_normals(GArray *normals, const OvDepthView *view)
+static double rise(const OvDepthView *view, OvVector in_cam, OvVector up)
 {
-    int side = MAX(view->camera.width, view->camera.height);
-    int step = MAX(side / PATCH_STEPS_ACROSS, 1), stride = MAX(side / NORMALS_ACROSS, 1),
-        edge = PATCH_RADIUS * step;
+    return asin(CLAMP(ov_dot(ov_view_direction(view, in_cam), up), -1, 1));
+}
 
-    for (int v = edge; v < view->camera.height - edge; v += stride) {
-        for (int u = edge; u < view->camera.width - edge; u += stride) {
-            OvVector seen = patch_normal(view, u, v, step),
-                     normal = ov_scaled(column(&view->pose, 0), seen.x);
+static double sunken_share(const GArray *offsets, OvVector up)
+{
+    size_t sunken = 0;
 
-            normal = ov_add_scaled(ov_add_scaled(normal, column(&view->pose, 1), seen.y),
-                                   column(&view->pose, 2), seen.z);
-            if (ov_length(normal) > 0)
-                g_array_append_val(normals, normal);
-        }
+    for (guint i = 0; i < offsets->len; i++)
+        sunken += ov_dot(g_array_index(offsets, OvVector, i), up) < -HIGHEST_CAMERA_M;
+    return (double)sunken / MAX(offsets->len, 1);
+}
+
+/* A wall passes for a floor. But people hold a camera level and pointing a little down, at about their own
+ * height, and see more tops than undersides. */
+static Trial try_edge(const Evidence *evidence, int edge)
+{
+    OvVector guess = mean_direction(evidence, ov_add_scaled(EDGES[edge], BACK, tan(USUAL_PITCH)));
+    OvVertical fit = ov_fit_vertical(evidence->surfaces.normals, ov_length(guess) > 0 ? ov_unit(guess) : BACK,
+                                     SEARCH_ANGLE);
+    Trial trial = {
+        fit, 0,
+        WEIGHT.facing * sqrt(fit.facing) + WEIGHT.opposed * sqrt(fit.opposed) + WEIGHT.support * fit.support +
+            WEIGHT.sunken * MIN(sunken_share(evidence->surfaces.offsets, fit.direction) / MANY_SUNKEN, 1)};
+
+    for (size_t i = 0; i < evidence->n; i++) {
+        double roll = rise(&evidence->views[i], EDGES[(edge + 1) % N_EDGES], fit.direction);
+        double pitch = rise(&evidence->views[i], BACK, fit.direction);
+
+        trial.roll += fabs(roll) / (double)evidence->n;
+        trial.rating +=
+            (WEIGHT.roll * log1p(pow(roll / USUAL_ROLL, 2)) + WEIGHT.pitch * fabs(pitch / USUAL_PITCH - 1)) /
+            (double)evidence->n;
     }
+    return trial;
+}
+
+static gboolean agree(const Trial *a, const Trial *b)
+{
+    return ov_dot(a->fit.direction, b->fit.direction) > cos(SAME_UP);
+}
+
+/* The edge that leads all that would put up elsewhere. */
+static gboolean choose_edge(int *best, const Trial trials[N_EDGES], double lead, GError **error)
+{
+    *best = 0;
+    for (int edge = 1; edge < N_EDGES; edge++)
+        *best = trials[edge].rating > trials[*best].rating ? edge : *best;
+    for (int turns = 1; turns < N_EDGES; turns++) {
+        const Trial *rival = &trials[(*best + turns) % N_EDGES];
+
+        if (!agree(rival, &trials[*best]) &&
+            trials[*best].rating - rival->rating < (turns % 2 ? lead : lead / 2))
+            return ov_fail(error, "its depth does not show whether the images are upright; give image_up "
+                                  "(top if they are; or left, right or bottom) in capture.yaml");
+    }
+    return TRUE;
 }
 
 static gboolean check_fit(const OvVertical *fit, GError **error)
 {
-    return (fit->support >= MIN_SUPPORT && fit->firmness >= MIN_FIRMNESS) ||
-           ov_fail(error, "too little floor and wall is in view");
+    gboolean level = fit->facing + fit->opposed >= MIN_LEVEL;
+
+    return (fit->support >= (level ? MIN_SUPPORT : WALLS_MIN_SUPPORT) &&
+            fit->firmness >= (level ? MIN_FIRMNESS : WALLS_MIN_FIRMNESS)) ||
+           ov_fail(error, "too little floor and wall is in view; " OV_GIVE_UP);
 }
 
-/* For a camera held on its side, where either end of `axis` may be up: floors outnumber ceilings. */
-static gboolean up_from_sideways(OvVector *up, const GArray *normals, OvVector axis, GError **error)
+static gboolean up_near_edge(OvVector *up, const Trial *trial, GError **error)
 {
-    OvVertical fit = ov_fit_vertical(normals, ov_unit(axis), SEARCH_ANGLE);
-
-    *up = ov_scaled(fit.direction, fit.facing > fit.opposed ? 1 : -1);
-    return check_fit(&fit, error) &&
-           (MAX(fit.facing, fit.opposed) > 2 * MIN(fit.facing, fit.opposed) + MIN_FIRMNESS ||
-            ov_fail(error, "the camera was held sideways and saw little floor"));
+    *up = trial->fit.direction;
+    return check_fit(&trial->fit, error) &&
+           (trial->roll <= MAX_ROLL ||
+            ov_fail(error, "the camera was not held as image_up says; " OV_GIVE_UP));
 }
 
-gboolean ov_up_is_usual(OvVector up)
+static gboolean confirms(const Evidence *evidence, OvVector up)
 {
-    return up.z > NEAR_AXIS || up.y > NEAR_AXIS;
+    OvVertical fit = ov_fit_vertical(evidence->surfaces.normals, up, SNAP_ANGLE);
+
+    return fit.support >= MIN_SUPPORT && fit.facing >= fit.opposed &&
+           ov_dot(fit.direction, up) > cos(2 * SNAP_ANGLE);
 }
 
-gboolean ov_up_from_views(OvVector *up, const GArray *views, OvVector usual, GError **error)
+gboolean ov_up_from_views(OvVector *up, const GArray *views, double units_per_m, OvImageEdge given,
+                          OvVector usual, GError **error)
 {
-    g_autoptr(GArray) normals = g_array_new(FALSE, FALSE, sizeof(OvVector));
-    OvVector right = {0}, top = {0}, back = {0};
+    g_auto(Evidence) evidence = gather((const OvDepthView *)views->data, views->len, units_per_m);
+    Trial trials[N_EDGES];
+    int best;
 
-    for (guint i = 0; i < views->len; i++) {
-        const OvDepthView *view = &g_array_index(views, OvDepthView, i);
-
-        add_normals(normals, view);
-        right = ov_add_scaled(right, column(&view->pose, 0), 1.0 / views->len);
-        top = ov_add_scaled(top, column(&view->pose, 1), -1.0 / views->len);
-        back = ov_add_scaled(back, column(&view->pose, 2), -1.0 / views->len);
-    }
-    if (ov_length(usual) > 0) {
-        OvVertical fit = ov_fit_vertical(normals, usual, SNAP_ANGLE);
-
+    if (ov_length(usual) > 0 && confirms(&evidence, usual)) {
         *up = usual;
-        if (fit.support >= MIN_SUPPORT && fit.facing >= fit.opposed &&
-            ov_dot(fit.direction, usual) > cos(2 * SNAP_ANGLE))
-            return TRUE;
+        return TRUE;
     }
-    if (ov_length(right) > ov_length(top) + STEADINESS_MARGIN)
-        return ov_length(top) < UNSTEADY ? up_from_sideways(up, normals, right, error)
-                                         : ov_fail(error, "the camera may have been held sideways");
+    if (given)
+        return up_near_edge(up, (Trial[]){try_edge(&evidence, (int)given - OV_EDGE_TOP)}, error);
+#pragma omp parallel for
+    for (int edge = 0; edge < N_EDGES; edge++)
+        trials[edge] = try_edge(&evidence, edge);
 
-    OvVertical fit =
-        ov_fit_vertical(normals, ov_unit(ov_add_scaled(top, back, tan(USUAL_PITCH))), SEARCH_ANGLE);
+    double lead = ov_length(mean_direction(&evidence, BACK)) < ONE_DIRECTION ? LEAD_OF_MANY : LEAD_OF_ONE;
 
-    *up = fit.direction;
-    /* Without a pan a wall passes for the floor. The hint is then the poses' own z or y across the image. */
-    if (ov_length(top) < ov_length(right) + STEADINESS_MARGIN && !ov_up_is_usual(*up) &&
-        MAX(fabs(right.y), fabs(right.z)) > ROUGHLY_ALONG)
-        return ov_fail(error, "the camera may have been held sideways");
-    return check_fit(&fit, error) && (fit.opposed < MAX(2 * fit.facing, MANY_OPPOSED) ||
-                                      ov_fail(error, "the camera may have been held upside down"));
+    if (!choose_edge(&best, trials, lead, error))
+        return FALSE;
+    *up = trials[best].fit.direction;
+    return check_fit(&trials[best].fit, error);
+}
+
+gboolean ov_edge_of_frames(OvImageEdge *edge, const GArray *views, double units_per_m, GError **error)
+{
+    g_autofree double(*ratings)[N_EDGES] = g_malloc_n(views->len, sizeof *ratings);
+    Trial mean[N_EDGES] = {0};
+    int best;
+
+#pragma omp parallel for
+    for (guint i = 0; i < views->len; i++) {
+        g_auto(Evidence) evidence = gather(&g_array_index(views, OvDepthView, i), 1, units_per_m);
+
+        for (int k = 0; k < N_EDGES; k++)
+            ratings[i][k] = try_edge(&evidence, k).rating;
+    }
+    for (guint i = 0; i < views->len; i++)
+        for (int k = 0; k < N_EDGES; k++)
+            mean[k].rating += ratings[i][k] / views->len;
+    if (!choose_edge(&best, mean, views->len < MANY_FRAMES ? LEAD_OF_ONE : LEAD_OF_MANY, error))
+        return FALSE;
+    *edge = (OvImageEdge)(OV_EDGE_TOP + best);
+    return TRUE;
+}
+
+gboolean ov_up_in_frame(OvVector *up, const OvDepthView *view, double units_per_m, OvImageEdge edge,
+                        gboolean is_given)
+{
+    g_auto(Evidence) evidence = gather(view, 1, units_per_m);
+    const int first = (int)edge - OV_EDGE_TOP;
+    const Trial trial = try_edge(&evidence, first);
+
+    for (int turns = 1; !is_given && turns < N_EDGES; turns++) {
+        const Trial rival = try_edge(&evidence, (first + turns) % N_EDGES);
+
+        if (!agree(&rival, &trial) && rival.rating > trial.rating + FRAME_DISSENT)
+            return FALSE;
+    }
+    return up_near_edge(up, &trial, NULL);
 }
 
 OvVector ov_snap_to_axis(OvVector up)

@@ -4,9 +4,21 @@
 #include "formats/captures/convention.h"
 #include "formats/captures/vertical.h"
 
-/* From the surfaces that the views show, near the way that the camera was held, or near `usual` unless that
- * is zero. The views' poses must be camera-to-world. Fails, with the cause, where they do not settle it. */
-OV_CHECKED gboolean ov_up_from_views(OvVector *up, const GArray *views, OvVector usual, GError **error);
+#define OV_GIVE_UP "give up (such as +z, or a vector) in capture.yaml"
+
+/* Where the data does not settle it, these fail with the cause and with what the user must give. */
+
+/* From the surfaces that the views show, near the way that the camera was held, or along `usual` if they bear
+ * that out. `given` and `usual` may be zero. The views' poses must be camera-to-world. */
+OV_CHECKED gboolean ov_up_from_views(OvVector *up, const GArray *views, double units_per_m, OvImageEdge given,
+                                     OvVector usual, GError **error);
+
+/* For frames without poses: the edge that is up in a sample of them, and then up in each. Unless the user
+ * gave the edge, a frame that looks turned another way fails. */
+OV_CHECKED gboolean ov_edge_of_frames(OvImageEdge *edge, const GArray *views, double units_per_m,
+                                      GError **error);
+OV_CHECKED gboolean ov_up_in_frame(OvVector *up, const OvDepthView *view, double units_per_m,
+                                   OvImageEdge edge, gboolean is_given);
 
 /* Fails unless the cloud has the size of a room or a building in metres. */
 OV_CHECKED gboolean ov_check_cloud_size(const OvPoints *points, GError **error);
@@ -23,6 +35,3 @@ char *ov_up_describe(OvVector up);
 
 /* How many clockwise quarter turns would stand the cameras' images upright, in a world whose z is up. */
 int ov_quarter_turns(const OvScan *scan);
-
-/* Whether it is near +z or +y, as in nearly all files. */
-gboolean ov_up_is_usual(OvVector up);

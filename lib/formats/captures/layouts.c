@@ -179,11 +179,6 @@ const OvCaptureLayout ov_layout_plain = {
 
 /* ---- TUM: rgb.txt and depth.txt list `time file`, and no two streams share their times ---- */
 
-typedef struct {
-    double time;
-    const char *file;
-} StampedFile;
-
 static gboolean tum_matches(const char *folder)
 {
     return ov_is_file(folder, "depth.txt") && ov_is_file(folder, "rgb.txt");
@@ -193,11 +188,11 @@ static GArray *read_stamped_files(OvScan *scan, const char *path, GError **error
 {
     static const char SEPARATORS[] = " \t,;\"";
     g_auto(GStrv) lines = ov_text_lines(path, error);
-    g_autoptr(GArray) files = g_array_new(FALSE, FALSE, sizeof(StampedFile));
+    g_autoptr(GArray) files = g_array_new(FALSE, FALSE, sizeof(OvStampedFile));
 
     for (size_t i = 0; lines && lines[i]; i++) {
         char *start = lines[i] + strspn(lines[i], SEPARATORS), *rest;
-        StampedFile entry = {.time = g_ascii_strtod(start, &rest)};
+        OvStampedFile entry = {.time = g_ascii_strtod(start, &rest)};
 
         if (!*start || *start == '#' || (rest == start && !files->len))
             continue;
@@ -228,8 +223,8 @@ static gboolean tum_read(OvScan *scan, const char *folder, gboolean posed, GErro
     g_autofree double *times = g_new(double, colors->len);
 
     for (guint i = 0; i < colors->len; i++) {
-        const StampedFile *color = &g_array_index(colors, StampedFile, i);
-        const StampedFile *depth = ov_nearest_in_time(depths, color->time, SAME_MOMENT_S);
+        const OvStampedFile *color = &g_array_index(colors, OvStampedFile, i);
+        const OvStampedFile *depth = ov_nearest_in_time(depths, color->time, SAME_MOMENT_S);
 
         if (!depth) {
             ov_scan_skip(scan, "frames with no depth image at their time", color->file);

@@ -9,6 +9,7 @@
 
 static const char *const DIRECTIONS[] = {"", "camera-to-world", "world-to-camera", "none", NULL};
 static const char *const AXES[] = {"", "opencv", "opengl", NULL};
+static const char *const EDGES[] = {"", "top", "right", "bottom", "left", NULL};
 static const char *const CAMERA_KEYS[] = {"width", "height", "fx", "fy", "cx", "cy", NULL};
 
 /* How many numbers a list, or a string of them, holds; 0 if it is anything else or more than a matrix. */
@@ -109,8 +110,10 @@ static gboolean read_setting(OvCaptureSettings *settings, const char *key, const
         return read_word((int *)&convention->axes, value, AXES, error);
     if (g_str_equal(key, "up"))
         return read_up(settings->up, value, error);
+    if (g_str_equal(key, "image_up"))
+        return read_word((int *)&settings->image_up, value, EDGES, error);
     return ov_fail(error, "expected one of the settings intrinsics, depth_intrinsics, depth_to_color, "
-                          "depth_scale, max_depth, poses, camera_axes and up");
+                          "depth_scale, max_depth, poses, camera_axes, up and image_up");
 }
 
 gboolean ov_capture_settings_read(OvCaptureSettings *settings, const char *path, GError **error)

@@ -8,6 +8,8 @@ typedef enum { OV_POSES_UNKNOWN, OV_CAMERA_TO_WORLD, OV_WORLD_TO_CAMERA, OV_POSE
 /* OpenGL's camera has y up and z backwards. */
 typedef enum { OV_AXES_UNKNOWN, OV_AXES_OPENCV, OV_AXES_OPENGL } OvCameraAxes;
 
+typedef enum { OV_EDGE_UNKNOWN, OV_EDGE_TOP, OV_EDGE_RIGHT, OV_EDGE_BOTTOM, OV_EDGE_LEFT } OvImageEdge;
+
 /* How to read a capture's numbers. Zero is "not known". */
 typedef struct {
     double units_per_m;
@@ -21,6 +23,7 @@ typedef struct {
     OvRigid color_from_depth;
     OvConvention convention;
     double up[3]; /* of unit length, in the source's coordinates */
+    OvImageEdge image_up;
     double max_depth_m;
 } OvCaptureSettings;
 

@@ -8,6 +8,11 @@ typedef struct {
     OvRigid pose;
 } OvStampedPose;
 
+typedef struct {
+    double time;
+    const char *file;
+} OvStampedFile;
+
 /* A GArray of OvStampedPose in the file's order. A pose is a line of a 4x4 or 3x4 matrix or of
  * `tx ty tz qx qy qz qw`, any of them perhaps after a time; or a matrix on lines of its own, perhaps after
  * Redwood's line of three integers. With `axis_angle`, a line is ARKitScenes' `time rx ry rz tx ty tz`. */
