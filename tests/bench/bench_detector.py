@@ -62,6 +62,7 @@ CASES = {
 DEFAULT_CASES = {"cpu": ["sparse", "narrow"], "cuda": ["sparse", "uni3detr"]}
 LOSS_TOLERANCE = 0.03  # ov3d may multiply in bfloat16
 PEER_SECONDS = 0.7  # for each of its settings
+LONG_SECONDS = 5  # a repeat this long needs no second one
 
 
 class Spconv:
@@ -158,7 +159,7 @@ class Peer:
         wait = torch.cuda.synchronize if self.device == "cuda" else lambda: None
         wait()
         marks = [time.perf_counter()]
-        while len(marks) < 3 or marks[-1] - marks[0] < PEER_SECONDS:
+        while marks[-1] - marks[0] < (PEER_SECONDS if len(marks) > 2 else LONG_SECONDS):
             work()
             marks.append(time.perf_counter())
         if self.device == "cpu":
