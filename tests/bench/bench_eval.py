@@ -132,10 +132,11 @@ def check_peer(
     assert abs(peer_ap(truth_path, found_path, areas_of) - expected) < 1e-6
 
 
-def read_bytes(path: Path) -> None:
+def read_bytes(paths: tuple[Path, ...]) -> None:
     """Into fresh memory, as a new process must."""
-    with mmap.mmap(-1, path.stat().st_size, mmap.MAP_PRIVATE) as memory, path.open("rb", buffering=0) as file:
-        file.readinto(memory)
+    for path in paths:
+        with mmap.mmap(-1, path.stat().st_size, mmap.MAP_PRIVATE) as memory, path.open("rb", 0) as file:
+            file.readinto(memory)
 
 
 def main() -> None:
@@ -145,7 +146,7 @@ def main() -> None:
         ours = time_tool("eval-ap", *files, "--json", "--quiet", repeats=7)
         ap = json.loads(ours.stdout)["mean"]["ap"]
         start_up = time_tool("eval-ap", "--version", repeats=7).seconds
-        reading = time_peer(lambda: [read_bytes(path) for path in files], repeats=7).seconds
+        reading = time_peer(partial(read_bytes, files), repeats=7).seconds
         note = (
             f"equal AP; {(start_up + reading) / ours.seconds:.0%} of the speed of only starting"
             f" ({start_up * 1e3:.0f} ms) and reading the files' bytes ({reading * 1e3:.0f} ms)"
