@@ -93,11 +93,23 @@ const char *ov_without_padding(const char *number)
     return number;
 }
 
-/* A line of words. One that starts with a number is damaged data, and is not passed over. */
+/* A line of words. One that starts with a number, or is mostly numbers, is damaged data. */
 static gboolean is_heading(const char *line)
 {
-    line += strspn(line, "\"'[( \t,;");
-    return !*line || !strchr("0123456789+-.", *line);
+    g_auto(GStrv) fields = g_strsplit_set(line, "\"'[]() \t,;", -1);
+    size_t words = 0, numbers = 0;
+
+    for (GStrv field = fields; *field; field++) {
+        if (!**field)
+            continue;
+        if (!strchr("0123456789+-.", **field))
+            words++;
+        else if (words)
+            numbers++;
+        else
+            return FALSE;
+    }
+    return numbers <= words + 1;
 }
 
 GPtrArray *ov_read_number_rows(const char *path, GError **error)

@@ -110,6 +110,7 @@ def link_copies(scan: Path, root: Path, copies: int, endings: tuple[str, ...]) -
 
 def time_import(source: Path, work: Path, *options: object) -> tuple[harness.Timing, dict[str, np.ndarray]]:
     outputs = "-o", work / "scenes.h5", "--truth", work / "truth.h5"
+    os.sync()  # or our own sync would wait for what the last peer wrote
     timing = harness.time_tool("scene-import", source, *outputs, "--quiet", *options)
     with h5py.File(work / "scenes.h5") as scenes, h5py.File(work / "truth.h5") as truth:
         found = {name: scenes[name][:] for name in ("points", "world_from_source", "frames")}

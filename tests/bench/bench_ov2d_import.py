@@ -1,7 +1,9 @@
 """ov2d-import beside json with pycocotools, on simulated detections with masks, repeated to COUNT."""
 
 import contextlib
+import ctypes
 import json
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -35,24 +37,44 @@ def peer(index_path: Path, results: Path, out: Path) -> None:
         file["mask_rle"] = np.frombuffer("".join(strings).encode(), np.uint8)
 
 
+def tokenise(results: Path) -> None:
+    """Only splits the JSON into tokens, with the library that ov2d-import uses."""
+    yajl, dont_validate_strings = ctypes.CDLL("libyajl.so.2"), 2
+    yajl.yajl_alloc.restype = ctypes.c_void_p
+    parser = ctypes.c_void_p(yajl.yajl_alloc(None, None, None))
+    yajl.yajl_config(parser, dont_validate_strings, 1)
+    with open(results, "rb") as file:
+        while block := file.read(1 << 16):
+            assert yajl.yajl_parse(parser, block, ctypes.c_size_t(len(block))) == 0
+
+
+def write_results(path: Path, records: list[str], count: int) -> None:
+    path.write_text("[" + ", ".join(records[i * len(records) // count] for i in range(count)) + "]")
+
+
 def main(folder: Path) -> None:
     data, scenes, results, out = (folder / name for name in ["data", "scenes.h5", "results.json", "out.h5"])
     run_tool("scene-synth", "-q", "-o", data, "--rooms", 20, "--frames", 20)
     run_tool("scene-import", "-q", data, "-o", scenes)
-    some = json.loads((data / "results.json").read_text())
-    results.write_text(json.dumps([some[i * len(some) // COUNT] for i in range(COUNT)]))
+    records = [json.dumps(record) for record in json.loads((data / "results.json").read_text())]
+    command = "ov2d-import", "-q", scenes, results, "--index", data / "index.json", "-o", out
     theirs_out = folder / "peer.h5"
 
-    ours = time_tool(
-        "ov2d-import", "-q", scenes, results, "--index", data / "index.json", "-o", out, repeats=2
-    )
+    write_results(results, records, COUNT // 10)
+    tenth = run_tool(*command)
+    write_results(results, records, COUNT)
+    os.sync()  # or our own sync would wait for the input to be written
+    ours = time_tool(*command, repeats=2)
     theirs = time_peer(lambda: peer(data / "index.json", results, theirs_out))
     with h5py.File(out) as file, h5py.File(theirs_out) as other:
         assert np.array_equal(file["score"], other["score"]) and np.array_equal(
             file["mask_rle"], other["mask_rle"]
         )
-    speed = results.stat().st_size / 1e6 / ours.seconds
-    note = f"same scores and masks; {speed:.0f} MB/s"
+    share = time_peer(lambda: tokenise(results)).seconds / ours.seconds
+    note = (
+        f"same scores and masks; {tenth.peak_mb:.0f} MB for a tenth as many; "
+        f"{share:.0%} of the speed of only tokenising the JSON"
+    )
     report(f"ov2d-import, {COUNT:,} detections with masks", ours, "json, pycocotools", theirs, note)
 
 

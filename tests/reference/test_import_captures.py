@@ -396,6 +396,12 @@ def test_a_camera_that_does_not_pan_is_placed_right_or_asked_about(
     assert_room(importer(folder), source, degrees=1)
 
 
+def test_a_damaged_first_pose_is_no_heading(importer, folder):
+    write_plain(folder)
+    write(folder / "poses.txt", "n/a " + (folder / "poses.txt").read_text().split(" ", 1)[1])
+    assert "poses.txt: line 1:" in importer.refuses(folder)
+
+
 def test_a_wrong_image_up_is_refused(importer, folder):
     write_plain(folder, ASKEW)
     write(folder / "capture.yaml", "image_up: left")
