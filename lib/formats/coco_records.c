@@ -1,382 +1,156 @@
-#include "formats/coco_records.h"
-
+/* A list of results is parsed in pieces, on all threads. A cut is a guess: the first "}, {" after a multiple
+ * of PIECE_BYTES. A piece that starts between records and parses as a whole list ends between records too.
+ * From the first that does not, and in other files, one parser reads on. */
 #include "base/input.h"
 #include "base/parallel.h"
+#include "formats/coco_parser.h"
 
-#include <math.h>
-#include <stdint.h>
 #include <string.h>
-#include <yajl/yajl_parse.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #define BLOCK_BYTES (1 << 16)
-#define BATCH_BYTES (256 << 10)
+#define PIECE_BYTES (256 << 10)
 #define MAX_RECORD_BYTES (64 << 20)
-#define MAX_DEPTH 64
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
-/* Text, and from BBOX on numbers. COUNTS may be either. */
-typedef enum {
-    ID,
-    IMAGE_ID,
-    CATEGORY_ID,
-    NAME,
-    FILE_NAME,
-    COCO_URL,
-    SYNONYMS,
-    BBOX,
-    SCORE,
-    WIDTH,
-    HEIGHT,
-    SEGMENTATION,
-    SIZE,
-    COUNTS,
-    OTHER
-} Field;
-
-static const char *const field_names[] = {"id",       "image_id",     "category_id", "name",  "file_name",
-                                          "coco_url", "synonyms",     "bbox",        "score", "width",
-                                          "height",   "segmentation", "size",        "counts"};
-static const char *const section_names[] = {"images", "categories", "annotations"};
+#define SPACE " \t\r\n"
 
 typedef struct {
-    guint first, n;
-} Span;
-
-/* A record, as places in its batch's arrays. */
-typedef struct {
-    OvCocoSection section;
-    size_t number; /* in its section, from 1 */
-    Span fields[OTHER], rle, polygon_ends;
-} Entry;
-
-/* One thread fills a batch while another visits the one before. */
-typedef struct {
-    GArray *entries;
-    GString *text;   /* starts with an empty string, and each ends in a NUL */
-    GArray *numbers; /* of double */
-    GArray *ends;    /* of guint */
-} Batch;
-
-typedef struct {
+    FILE *file;
     gboolean annotations;
-    OvCocoVisitor visitor;
-    void *context;
-    int depth, record_depth; /* of open brackets: now, and inside a record */
-    int section;             /* an OvCocoSection, or their count while in one that is not wanted */
-    Field field;
-    gboolean in_segmentation;
-    size_t n_records, bytes_in_record;
-    Entry entry;
-    Batch batch;
-    GError *parse_error, *visit_error;
-} Parser;
+    OvCocoVisit visit;
+    size_t start; /* of what is not visited yet: 0, or just after a comma between records */
+    gboolean stopped;
+} Reading;
 
-/* ---- Visiting ---- */
+typedef struct {
+    OvCocoParser *parser; /* NULL unless the piece is whole records */
+    size_t end;           /* the next record's place in the file */
+} Piece;
 
-static Batch new_batch(void)
+static void free_piece(void *piece)
 {
-    return (Batch){g_array_new(FALSE, FALSE, sizeof(Entry)), g_string_new_len("", 1),
-                   g_array_new(FALSE, FALSE, sizeof(double)), g_array_new(FALSE, FALSE, sizeof(guint))};
+    g_clear_pointer(&((Piece *)piece)->parser, ov_coco_parser_free);
+    g_free(piece);
 }
 
-static void clear_batch(Batch *batch)
+/* Returns the comma of the first "}, {", or NULL. */
+static const char *find_cut(const char *text)
 {
-    g_array_unref(batch->entries);
-    g_string_free(batch->text, TRUE);
-    g_array_unref(batch->numbers);
-    g_array_unref(batch->ends);
-}
-
-static OvCocoNumbers numbers_in(const Batch *batch, Span span)
-{
-    return (OvCocoNumbers){span.n ? &g_array_index(batch->numbers, double, span.first) : NULL, span.n};
-}
-
-static double number_in(const Batch *batch, Span span)
-{
-    return span.n ? numbers_in(batch, span).value[span.n - 1] : NAN;
-}
-
-static OvCocoRecord record_of(const Batch *batch, const Entry *entry)
-{
-    const Span *field = entry->fields, ends = entry->polygon_ends;
-    const char *text = batch->text->str;
-
-    return (OvCocoRecord){
-        .id = text + field[ID].first,
-        .image_id = text + field[IMAGE_ID].first,
-        .category_id = text + field[CATEGORY_ID].first,
-        .name = text + field[field[FILE_NAME].n ? FILE_NAME
-                             : field[NAME].n    ? NAME
-                                                : COCO_URL]
-                           .first,
-        .synonyms = text + field[SYNONYMS].first,
-        .n_synonyms = field[SYNONYMS].n,
-        .width = number_in(batch, field[WIDTH]),
-        .height = number_in(batch, field[HEIGHT]),
-        .score = number_in(batch, field[SCORE]),
-        .bbox = numbers_in(batch, field[BBOX]),
-        .mask_size = numbers_in(batch, field[SIZE]),
-        .counts = numbers_in(batch, field[COUNTS]),
-        .rle = text + entry->rle.first,
-        .rle_length = entry->rle.n,
-        .polygons = numbers_in(batch, field[SEGMENTATION]).value,
-        .polygon_ends = ends.n ? &g_array_index(batch->ends, guint, ends.first) : NULL,
-        .n_polygons = field[SEGMENTATION].n ? ends.n : 0,
-    };
-}
-
-static gboolean visit(const Batch *batch, OvCocoVisitor visitor, void *context, GError **error)
-{
-    for (guint i = 0; i < batch->entries->len; i++) {
-        const Entry *entry = &g_array_index(batch->entries, Entry, i);
-        const OvCocoRecord record = record_of(batch, entry);
-
-        if (!(g_utf8_validate(record.name, -1, NULL) || ov_fail(error, "expected a name in UTF-8")) ||
-            !visitor(entry->section, &record, context, error))
-            return ov_fail_in(error, "%s, record %zu", section_names[entry->section], entry->number);
+    while ((text = strchr(text, '}'))) {
+        text += 1 + strspn(text + 1, SPACE);
+        if (*text == ',' && text[1 + strspn(text + 1, SPACE)] == '{')
+            return text;
     }
-    return TRUE;
+    return NULL;
 }
 
-/* Starts the visit of the records so far, once the visit before has ended well. */
-static gboolean hand_over(Parser *parser)
+static void *parse_piece(size_t item, void *context, GError **error G_GNUC_UNUSED)
 {
-    Batch full = parser->batch;
+    const Reading *reading = context;
+    const size_t room = PIECE_BYTES + BLOCK_BYTES, offset = item * PIECE_BYTES;
+    g_autofree char *text = g_malloc(room + 1);
+    const ssize_t size = pread(fileno(reading->file), text, room, (off_t)offset);
+    Piece *piece = g_new0(Piece, 1);
 
-#pragma omp taskwait
-    if (parser->visit_error)
-        return FALSE;
-    parser->batch = new_batch();
-#pragma omp task firstprivate(full, parser)
-    {
-        visit(&full, parser->visitor, parser->context, &parser->visit_error);
-        clear_batch(&full);
-    }
-    return TRUE;
+    if (size <= PIECE_BYTES)
+        return piece;
+    text[size] = '\0';
+
+    const char *opening = item ? find_cut(text) : text + strspn(text, BYTE_ORDER_MARK SPACE);
+    const char *cut = find_cut(text + PIECE_BYTES);
+
+    if (!opening || !cut || opening >= cut || *opening != (item ? ',' : '['))
+        return piece;
+
+    g_autoptr(OvCocoParser) parser = ov_coco_parser_new(TRUE, NULL, 0);
+
+    if (ov_coco_parser_feed(parser, "[", 1, NULL) &&
+        ov_coco_parser_feed(parser, opening + 1, (size_t)(cut - opening - 1), NULL) &&
+        ov_coco_parser_feed(parser, "]", 1, NULL) && ov_coco_parser_feed(parser, NULL, 0, NULL))
+        *piece = (Piece){g_steal_pointer(&parser), offset + (size_t)(cut + 1 - text)};
+    return piece;
 }
 
-/* ---- Parsing ---- */
-
-static int find_name(const char *const *names, int n, const unsigned char *key, size_t length)
+static gboolean visit_piece(size_t item G_GNUC_UNUSED, void *result, void *context, GError **error)
 {
-    int i = 0;
+    Reading *reading = context;
+    const Piece *piece = result;
 
-    while (i < n && !(length && names[i][0] == (char)key[0] && strlen(names[i]) == length &&
-                      !memcmp(names[i], key, length)))
-        i++;
-    return i;
+    reading->stopped = !piece->parser;
+    if (reading->stopped)
+        return ov_fail(error, "the rest needs one parser");
+    reading->start = piece->end;
+    return ov_coco_parser_visit(piece->parser, &reading->visit, error);
 }
 
-static gboolean in_wanted_section(const Parser *parser)
+static gboolean read_pieces(Reading *reading, GError **error)
 {
-    return parser->annotations ? parser->section == OV_COCO_ANNOTATIONS
-                               : parser->section < OV_COCO_ANNOTATIONS;
-}
+    g_autoptr(GError) failure = NULL;
+    struct stat status;
 
-static int on_key(void *context, const unsigned char *key, size_t length)
-{
-    Parser *parser = context;
-
-    if (parser->depth < parser->record_depth) {
-        parser->section = find_name(section_names, G_N_ELEMENTS(section_names), key, length);
-        parser->n_records = 0;
-        parser->field = OTHER;
-    } else if (in_wanted_section(parser)) {
-        Field field = (Field)find_name(field_names, OTHER, key, length);
-        gboolean inner = parser->depth > parser->record_depth, of_mask = field == SIZE || field == COUNTS;
-
-        if (!inner)
-            parser->in_segmentation = field == SEGMENTATION;
-        parser->field = inner == of_mask && (!inner || parser->in_segmentation) ? field : OTHER;
-        if (parser->field != OTHER) /* of a key that is given twice, the last counts */
-            parser->entry.fields[field] = (Span){0};
-        if (parser->field == SEGMENTATION)
-            parser->entry.polygon_ends = (Span){parser->batch.ends->len, 0};
-    }
-    return TRUE;
-}
-
-/* Plain decimals, which are nearly all, are several times faster by hand than through strtod. */
-static double to_number(const char *text, size_t length)
-{
-    enum { MAX_PLAIN_LENGTH = 20 }; /* with a point, so that the digits fit 64 bits */
-    const char *at = text + (*text == '-'), *end = text + length;
-    uint64_t digits = 0, scale = 1;
-
-    for (; at < end && *at >= '0' && *at <= '9'; at++)
-        digits = 10 * digits + (uint64_t)(*at - '0');
-    if (at < end && *at == '.')
-        for (at++; at < end && *at >= '0' && *at <= '9'; at++, scale *= 10)
-            digits = 10 * digits + (uint64_t)(*at - '0');
-    if (at == end && length < MAX_PLAIN_LENGTH + (scale > 1))
-        return (*text == '-' ? -1 : 1) * (double)digits / (double)scale;
-
-    g_autofree char *copy = g_strndup(text, length);
-
-    return g_ascii_strtod(copy, NULL);
-}
-
-static Span keep_text(Batch *batch, const char *text, size_t length)
-{
-    Span span = {(guint)batch->text->len, (guint)length};
-
-    g_string_append_len(batch->text, text, (gssize)length);
-    g_string_append_c(batch->text, '\0');
-    return span;
-}
-
-static void count_value(Span *span, guint place)
-{
-    if (!span->n++)
-        span->first = place;
-}
-
-static int on_string(void *context, const unsigned char *bytes, size_t length)
-{
-    Parser *parser = context;
-    const char *text = (const char *)bytes;
-
-    if (parser->field == COUNTS) {
-        parser->entry.rle = keep_text(&parser->batch, text, length);
-    } else if (parser->field < SYNONYMS) {
-        parser->entry.fields[parser->field] = keep_text(&parser->batch, text, length);
-    } else if (parser->field == SYNONYMS) {
-        g_autofree char *valid = g_utf8_make_valid(text, (gssize)length);
-
-        count_value(&parser->entry.fields[SYNONYMS], keep_text(&parser->batch, valid, strlen(valid)).first);
-    }
-    return TRUE;
-}
-
-static int on_number(void *context, const char *text, size_t length)
-{
-    Parser *parser = context;
-
-    if (parser->field < BBOX) /* an id that went through a float is still the same id */
-        return on_string(context, (const unsigned char *)text,
-                         length - (length > 2 && !memcmp(text + length - 2, ".0", 2) ? 2 : 0));
-    if (parser->field != OTHER) {
-        count_value(&parser->entry.fields[parser->field], parser->batch.numbers->len);
-        g_array_append_vals(parser->batch.numbers, &(double){to_number(text, length)}, 1);
-    }
-    return TRUE;
-}
-
-static int on_open(Parser *parser, gboolean is_array)
-{
-    if (parser->depth == 0) {
-        parser->record_depth = is_array ? 2 : 3;
-        parser->section = OV_COCO_ANNOTATIONS;
-    }
-    if (++parser->depth == parser->record_depth) {
-        parser->entry = (Entry){.section = (OvCocoSection)parser->section, .number = ++parser->n_records};
-        parser->bytes_in_record = 0;
-    }
-    return parser->depth <= MAX_DEPTH ||
-           ov_fail(&parser->parse_error, "expected at most %d levels of brackets", MAX_DEPTH);
-}
-
-static int on_open_array(void *parser)
-{
-    return on_open(parser, TRUE);
-}
-
-static int on_open_map(void *parser)
-{
-    return on_open(parser, FALSE);
-}
-
-static int on_close(void *context)
-{
-    Parser *parser = context;
-    Batch *batch = &parser->batch;
-
-    if (parser->field == SEGMENTATION) {
-        g_array_append_val(batch->ends, parser->entry.fields[SEGMENTATION].n);
-        parser->entry.polygon_ends.n++;
-    }
-    if (parser->depth-- != parser->record_depth || !in_wanted_section(parser))
+    if (fstat(fileno(reading->file), &status) != 0)
+        return ov_fail_errno(error, "reading");
+    if (ov_parallel(&(OvJob){NULL, parse_piece, visit_piece, free_piece, reading}, 0,
+                    (size_t)status.st_size / PIECE_BYTES, &failure) ||
+        reading->stopped)
         return TRUE;
-    parser->field = OTHER;
-    g_array_append_val(batch->entries, parser->entry);
-
-    size_t bytes = batch->entries->len * sizeof(Entry) + batch->text->len +
-                   (batch->numbers->len + batch->ends->len) * sizeof(double);
-
-    return bytes < BATCH_BYTES || hand_over(parser);
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return FALSE;
 }
 
 /* YAJL reads an unfinished string again with each block, so blocks grow with the record. */
-static size_t read_block(GByteArray *block, const Parser *parser, FILE *file)
+static size_t read_block(GByteArray *block, size_t record_bytes, FILE *file)
 {
-    size_t size = MIN(parser->bytes_in_record, MAX_RECORD_BYTES - parser->bytes_in_record);
+    size_t size = MIN(record_bytes, MAX_RECORD_BYTES - record_bytes);
 
     g_byte_array_set_size(block, (guint)MAX(size, BLOCK_BYTES));
     return fread(block->data, 1, block->len, file);
 }
 
-static gboolean parse(yajl_handle json, Parser *parser, FILE *file, GError **error)
+static gboolean parse_rest(OvCocoParser *parser, FILE *file, GError **error)
 {
     g_autoptr(GByteArray) block = g_byte_array_new();
-    yajl_status status = yajl_status_ok;
-    size_t offset = 0, n;
 
-    while (status == yajl_status_ok && (n = read_block(block, parser, file)) > 0) {
-        size_t skip = !offset && n >= 3 && !memcmp(block->data, BYTE_ORDER_MARK, 3) ? 3 : 0;
-
-        if ((parser->bytes_in_record += n) > MAX_RECORD_BYTES)
+    for (size_t n; (n = read_block(block, ov_coco_parser_record_bytes(parser), file)) > 0;) {
+        if (ov_coco_parser_record_bytes(parser) + n > MAX_RECORD_BYTES)
             return ov_fail(error, "expected records of at most %d MiB", MAX_RECORD_BYTES >> 20);
-        status = yajl_parse(json, block->data + skip, n - skip);
-        offset += skip + yajl_get_bytes_consumed(json);
+        if (!ov_coco_parser_feed(parser, block->data, n, error))
+            return FALSE;
     }
-    if (ferror(file))
-        return ov_fail_errno(error, "reading");
-    if (status == yajl_status_ok)
-        status = yajl_complete_parse(json);
-    if (status == yajl_status_error) {
-        unsigned char *fault = yajl_get_error(json, FALSE, NULL, 0);
+    return ferror(file) ? ov_fail_errno(error, "reading") : ov_coco_parser_feed(parser, NULL, 0, error);
+}
 
-        ov_fail(error, "byte %zu: invalid JSON: %s", offset,
-                offset ? g_strchomp((char *)fault) : "the file is empty");
-        yajl_free_error(json, fault);
-    }
-    return status == yajl_status_ok;
+static gboolean read_rest(Reading *reading, GError **error)
+{
+    char mark[sizeof BYTE_ORDER_MARK] = "";
+    const gboolean in_list = reading->start > 0;
+
+    if (!in_list && fread(mark, 1, sizeof mark - 1, reading->file) && g_str_equal(mark, BYTE_ORDER_MARK))
+        reading->start = strlen(mark);
+    if (fseeko(reading->file, (off_t)reading->start, SEEK_SET) != 0)
+        return ov_fail_errno(error, "reading");
+
+    /* A bracket takes the comma's place. */
+    g_autoptr(OvCocoParser) parser =
+        ov_coco_parser_new(reading->annotations, &reading->visit, reading->start - (size_t)in_list);
+    g_autoptr(GError) fault = NULL;
+    gboolean parsed = (!in_list || ov_coco_parser_feed(parser, "[", 1, &fault)) &&
+                      parse_rest(parser, reading->file, &fault);
+
+    if (!ov_coco_parser_visit(parser, &reading->visit, error)) /* these records lie before any fault */
+        return FALSE;
+    if (!parsed)
+        g_propagate_error(error, g_steal_pointer(&fault));
+    return parsed;
 }
 
 gboolean ov_coco_visit(const char *path, gboolean annotations, OvCocoVisitor visitor, void *context,
                        GError **error)
 {
-    static const yajl_callbacks callbacks = {.yajl_number = on_number,
-                                             .yajl_string = on_string,
-                                             .yajl_start_map = on_open_map,
-                                             .yajl_map_key = on_key,
-                                             .yajl_end_map = on_close,
-                                             .yajl_start_array = on_open_array,
-                                             .yajl_end_array = on_close};
     g_autoptr(FILE) file = ov_input_open(path, error);
+    Reading reading = {file, annotations, .visit = {visitor, context, 0}};
 
-    if (!file)
-        return FALSE;
-
-    Parser parser = {annotations, visitor, context, .field = OTHER, .batch = new_batch()};
-    yajl_handle json = yajl_alloc(&callbacks, NULL, &parser);
-
-    /* Masks are most of the bytes, and are checked anyway. */
-    yajl_config(json, yajl_dont_validate_strings, 1);
-#pragma omp parallel num_threads(MIN(ov_threads(), 2))
-#pragma omp single
-    {
-        parse(json, &parser, file, &parser.parse_error);
-        hand_over(&parser);
-    }
-    yajl_free(json);
-    clear_batch(&parser.batch);
-
-    if (!parser.visit_error && !parser.parse_error)
-        return TRUE;
-    if (parser.visit_error) /* it lies before the place where the parser stopped */
-        g_clear_error(&parser.parse_error);
-    g_propagate_error(error, parser.visit_error ? parser.visit_error : parser.parse_error);
-    return ov_fail_in(error, "%s", path);
+    return file && (((!annotations || read_pieces(&reading, error)) && read_rest(&reading, error)) ||
+                    ov_fail_in(error, "%s", path));
 }

@@ -7,6 +7,7 @@
 #include <string.h>
 
 enum { COCO_RESULTS, COCO_WHOLE, GROUNDED_SAM, YOLO, N_READERS };
+enum { PIECE_BYTES = 256 << 10 };
 
 #define IMAGE "scans/scene0000_00/color/0.jpg"
 
@@ -35,7 +36,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
 
     int file;
-    g_autofree char *path = hold(&file, data + 1, size - 1);
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    if (data[0] >= 'p') /* so that it straddles the place where long lists are cut */
+        g_string_printf(text, "%*s", PIECE_BYTES - 32, "");
+    g_string_append_len(text, (const char *)data + 1, (gssize)size - 1);
+
+    g_autofree char *path = hold(&file, text->str, text->len);
     g_autoptr(OvCollector) collector = ov_collector_new("/dev/null", stored_scenes(), NULL, 0, NULL);
 
     ov_log_set_quiet(TRUE);

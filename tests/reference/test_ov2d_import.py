@@ -203,3 +203,17 @@ def test_a_long_file_keeps_its_order_and_names_its_first_fault(case, threads):
     np.testing.assert_equal(out["score"], np.r_[scores[::2], scores[1::2]].astype(np.float32))
     results[5000]["score"] = results[5500]["score"] = 2
     assert "record 5001:" in case.refusal(case.save("results.json", json.dumps(results)[:-9]), *options)
+
+
+@pytest.mark.parametrize("extra", [[{"a": 1}] * 20, "}, {" * 40, "x" * 70_000], ids=["lists", "text", "long"])
+def test_records_that_hold_what_looks_like_their_end(case, extra):
+    scores = np.random.default_rng(0).random(4000)
+    results = [result(score=score) for score in scores]
+    for record in results[2000 :: 1 + len(extra) // 1000]:
+        record["extra"] = extra
+    text = "\ufeff" + json.dumps(results, indent=1)
+    out = case.load(case.save("results.json", text), "--index", case.index())
+    np.testing.assert_equal(out["score"], scores.astype(np.float32))
+    assert f"byte {len(text.encode()) - 1}:" in case.refusal(
+        case.save("results.json", text[:-1]), "--index", case.index()
+    )
