@@ -89,12 +89,10 @@ static float *stored_texts(const OvCheckpoint *checkpoint, const OvDetect2dOptio
 static gboolean embed_classes(OvLooker *looker, const OvVocab *vocab, const OvDetect2dOptions *options,
                               GError **error)
 {
-    g_auto(GStrv) words = g_new0(char *, (size_t)vocab->n + 1);
+    g_auto(GStrv) words = ov_vocab_words(vocab);
 
-    for (int i = 0; i < vocab->n; i++) {
+    for (int i = 0; i < vocab->n; i++)
         ov_names_add(looker->classes, vocab->classes[i].name);
-        words[i] = ov_class_words(&vocab->classes[i]);
-    }
     if ((looker->texts = stored_texts(looker->checkpoint, options)))
         return TRUE;
 

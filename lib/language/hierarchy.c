@@ -9,6 +9,7 @@
 #include "store/classes.h"
 
 #include <math.h>
+#include <string.h>
 
 #define UNENCODED_WIDTH 512
 #define MAX_TIMEOUT_S 86400
@@ -54,29 +55,28 @@ static gboolean encode(float *vectors, const Encoder *encoder, char *const *name
     return TRUE;
 }
 
-static float *encode_classes(const Encoder *encoder, const GPtrArray *entries, GError **error)
+static float *encode_classes(const Encoder *encoder, const OvVocab *vocab, GError **error)
 {
-    g_auto(GStrv) words = g_new0(char *, entries->len + 1);
-    g_autofree float *vectors = g_new(float, (size_t)entries->len *(size_t)encoder->width);
+    g_auto(GStrv) words = ov_vocab_words(vocab);
+    g_autofree float *vectors = g_new(float, (size_t)vocab->n *(size_t)encoder->width);
 
-    for (guint i = 0; i < entries->len; i++)
-        words[i] = ov_class_words(entries->pdata[i]);
     return encode(vectors, encoder, words, error) ? g_steal_pointer(&vectors) : NULL;
 }
 
-static guint nearest(const float *vector, const float *candidates, guint count, int width)
+/* The table's class with the nearest vector, but never the catch-all, which is its own parent. */
+static const OvClass *nearest(const float *vector, const OvVocab *table, const float *candidates, int width)
 {
+    const OvClass *found = table->classes;
     float best = -INFINITY;
-    guint found = 0;
 
-    for (guint k = 0; k < count; k++, candidates += width) {
+    for (const OvClass *row = table->classes; row < table->classes + table->n; row++, candidates += width) {
         float cosine = 0;
 
         for (int i = 0; i < width; i++)
             cosine += vector[i] * candidates[i];
-        if (cosine > best) {
+        if (cosine > best && g_strcmp0(row->name, row->top) != 0) {
             best = cosine;
-            found = k;
+            found = row;
         }
     }
     return found;
@@ -90,31 +90,8 @@ static void adopt(OvClass *orphan, const char *mid, const char *top)
         orphan->top = g_strdup(top);
 }
 
-/* Each takes the parents of the table's class whose vector is nearest. */
-static gboolean adopt_nearest(const GPtrArray *orphans, const Encoder *encoder, GError **error)
-{
-    g_autoptr(OvVocab) table = ov_vocab_read_table(error);
-    g_autoptr(GPtrArray) rows = g_ptr_array_new();
-
-    if (!table)
-        return FALSE;
-    for (OvClass *row = table->classes; row < table->classes + table->n; row++)
-        if (!g_str_equal(row->name, row->top)) /* not the catch-all */
-            g_ptr_array_add(rows, row);
-
-    g_autofree float *row_vectors = encode_classes(encoder, rows, error);
-    g_autofree float *vectors = row_vectors ? encode_classes(encoder, orphans, error) : NULL;
-
-    for (guint i = 0; vectors && i < orphans->len; i++) {
-        const float *vector = vectors + (size_t)i * (size_t)encoder->width;
-        const OvClass *row = rows->pdata[nearest(vector, row_vectors, rows->len, encoder->width)];
-
-        adopt(orphans->pdata[i], row->mid, row->top);
-    }
-    return vectors != NULL;
-}
-
-static gboolean find_parents(OvVocab *vocab, const Encoder *encoder, GError **error)
+/* A class that lacks parents takes those of the table's nearest class. `vectors` are the classes'. */
+static gboolean find_parents(OvVocab *vocab, const float *vectors, const Encoder *encoder, GError **error)
 {
     g_autoptr(GPtrArray) orphans = g_ptr_array_new();
 
@@ -125,7 +102,18 @@ static gboolean find_parents(OvVocab *vocab, const Encoder *encoder, GError **er
         return TRUE;
     ov_note("%u of %d classes, such as '%s', lack parents, and take those of the nearest known class",
             orphans->len, vocab->n, ((OvClass *)orphans->pdata[0])->name);
-    return adopt_nearest(orphans, encoder, error);
+
+    g_autoptr(OvVocab) table = ov_vocab_read_table(error);
+    g_autofree float *row_vectors = table ? encode_classes(encoder, table, error) : NULL;
+
+    for (guint i = 0; row_vectors && i < orphans->len; i++) {
+        OvClass *orphan = orphans->pdata[i];
+        const float *vector = vectors + (orphan - vocab->classes) * encoder->width;
+        const OvClass *row = nearest(vector, table, row_vectors, encoder->width);
+
+        adopt(orphan, row->mid, row->top);
+    }
+    return row_vectors != NULL;
 }
 
 /* A copy in which a class without parents stands for its own. That is no knowledge, so it is never saved. */
@@ -138,19 +126,36 @@ static OvVocab *with_all_parents(const OvVocab *vocab)
     return copy;
 }
 
-static gboolean embed_levels(OvClasses *classes, const Encoder *encoder, GError **error)
+static gboolean embed_parents(OvClasses *classes, const Encoder *encoder, GError **error)
 {
-    for (OvLevel index = 0; index < OV_LEVELS; index++) {
+    for (OvLevel index = OV_LEVEL_MID; index < OV_LEVELS; index++) {
         const OvClassLevel *level = &classes->levels[index];
         g_auto(GStrv) words = g_new0(char *, (size_t)level->n + 1);
 
         for (int i = 0; i < level->n; i++)
-            words[i] = ov_class_words(index == OV_LEVEL_CLASS ? &classes->vocab->classes[i]
-                                                              : &(OvClass){.name = level->names[i]});
+            words[i] = ov_class_words(&(OvClass){.name = level->names[i]});
         if (!encode(level->vectors, encoder, words, error))
             return FALSE;
     }
     return TRUE;
+}
+
+/* Gives the vocabulary's classes the parents that they still lack. */
+static OvClasses *embed(OvVocab *vocab, const Encoder *encoder, const char *template, GError **error)
+{
+    g_autofree float *vectors = encode_classes(encoder, vocab, error);
+
+    if (!vectors || !find_parents(vocab, vectors, encoder, error))
+        return NULL;
+
+    g_autoptr(OvClasses) classes = ov_classes_new(
+        with_all_parents(vocab), encoder->width,
+        encoder->text ? encoder->checkpoint->identity : OV_ENCODER_NONE, encoder->text ? template : "");
+
+    classes->encoder_name = g_strdup(encoder->text ? encoder->checkpoint->name : NULL);
+    memcpy(classes->levels[OV_LEVEL_CLASS].vectors, vectors,
+           (size_t)vocab->n * (size_t)encoder->width * sizeof *vectors);
+    return embed_parents(classes, encoder, error) ? g_steal_pointer(&classes) : NULL;
 }
 
 /* An answer may have cost money, so a path that cannot be written is noticed before asking. */
@@ -188,17 +193,13 @@ gboolean ov_hierarchy_build(const char *out, const char *vocab_path, const OvHie
 
     g_autoptr(OvVocab) vocab = (options->regenerate ? ov_vocab_read_bare : ov_vocab_read)(vocab_path, error);
 
-    if (!vocab || !encoder_open(&encoder, options, error) || (chat && !ov_vocab_ask(vocab, chat, error)) ||
-        !find_parents(vocab, &encoder, error))
+    if (!vocab || !encoder_open(&encoder, options, error) || (chat && !ov_vocab_ask(vocab, chat, error)))
         return FALSE;
 
-    const char *template = options->template ? options->template : OV_DEFAULT_TEMPLATE;
-    g_autoptr(OvClasses) classes = ov_classes_new(
-        with_all_parents(vocab), encoder.width, encoder.text ? encoder.checkpoint->identity : OV_ENCODER_NONE,
-        encoder.text ? template : "");
+    g_autoptr(OvClasses) classes =
+        embed(vocab, &encoder, options->template ? options->template : OV_DEFAULT_TEMPLATE, error);
 
-    classes->encoder_name = g_strdup(encoder.text ? encoder.checkpoint->name : NULL);
-    if (!embed_levels(classes, &encoder, error))
+    if (!classes)
         return FALSE;
 
     g_autoptr(OvOutputGroup) outputs = ov_output_group_begin();

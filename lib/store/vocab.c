@@ -224,6 +224,15 @@ char **ov_vocab_names(const OvVocab *vocab)
     return names;
 }
 
+char **ov_vocab_words(const OvVocab *vocab)
+{
+    char **words = g_new0(char *, (size_t)vocab->n + 1);
+
+    for (int i = 0; i < vocab->n; i++)
+        words[i] = ov_class_words(&vocab->classes[i]);
+    return words;
+}
+
 /* No rows, the vocabulary's classes, and the columns of `from`. */
 static OvBoxes *boxes_for(const OvVocab *vocab, const OvBoxes *from)
 {

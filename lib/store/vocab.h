@@ -76,6 +76,9 @@ char **ov_vocab_names(const OvVocab *vocab);
 /* Its prompt, or else its name with spaces for underscores. Free with g_free(). */
 char *ov_class_words(const OvClass *entry);
 
+/* Those of all classes, in order, NULL-terminated. Free with g_strfreev(). */
+char **ov_vocab_words(const OvVocab *vocab);
+
 static inline gboolean ov_class_has_size(const OvClass *entry)
 {
     return entry->size[0] > 0;

@@ -89,14 +89,52 @@ static GArray *prompt_ids(const OvTextEncoder *encoder, const char *name)
     return ids;
 }
 
-/* Attention is causal and the vector is read at the end token, so what pads a shorter prompt is never seen.
- */
-static gboolean encode_batch(float *vectors, OvTextEncoder *encoder, char *const *names, int n,
-                             GError **error)
+/* A batch of prompts as the tower takes it. */
+typedef struct {
+    OvSequences sequences;
+    int rows;
+    int32_t *ids, *places; /* (rows): a token, and its position in its prompt */
+    int32_t ends[BATCH];   /* the row of each prompt's last token */
+} Batch;
+
+static void batch_clear(Batch *batch)
+{
+    g_free(batch->sequences.row_of_slot);
+    g_free(batch->sequences.slot_of_row);
+    g_free(batch->ids);
+    g_free(batch->places);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Batch, batch_clear)
+
+/* A token sees only those before it, so the start that a prompt has in common with the one before, which is
+ * mostly the template, needs no rows of its own. */
+static void add_prompt(Batch *batch, const GArray *ids)
+{
+    OvSequences *sequences = &batch->sequences;
+    const int first = sequences->count * sequences->length;
+    int32_t *rows = sequences->row_of_slot + first;
+    gboolean shared = sequences->count > 0;
+
+    for (int place = 0; place < (int)ids->len; place++) {
+        const int32_t id = g_array_index(ids, int32_t, place);
+        const int32_t above = shared ? rows[place - sequences->length] : -1;
+
+        shared = above >= 0 && batch->ids[above] == id;
+        rows[place] = shared ? above : batch->rows++;
+        if (shared)
+            continue;
+        batch->ids[rows[place]] = id;
+        batch->places[rows[place]] = place;
+        sequences->slot_of_row[rows[place]] = first + place;
+    }
+    for (int place = (int)ids->len; place < sequences->length; place++)
+        rows[place] = -1;
+    batch->ends[sequences->count++] = rows[ids->len - 1];
+}
+
+static Batch batch_new(const OvTextEncoder *encoder, char *const *names, int n)
 {
     g_autoptr(GPtrArray) prompts = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
-    const int width = encoder->checkpoint->text.width;
-    int32_t ends[BATCH];
     int length = 0;
 
     for (int i = 0; i < n; i++) {
@@ -106,30 +144,33 @@ static gboolean encode_batch(float *vectors, OvTextEncoder *encoder, char *const
         length = MAX(length, (int)ids->len);
     }
 
-    const int rows = n * length;
-    g_autofree float *tokens = g_new0(float, (size_t)rows *(size_t)width);
-    g_autofree int32_t *places = g_new(int32_t, (size_t)rows);
+    const size_t slots = (size_t)n * (size_t)length;
+    Batch batch = {.sequences = {0, length, g_new(int32_t, slots), g_new(int32_t, slots)},
+                   .ids = g_new(int32_t, slots),
+                   .places = g_new(int32_t, slots)};
 
-    for (int row = 0; row < rows; row++) {
-        const GArray *ids = prompts->pdata[row / length];
+    for (int i = 0; i < n; i++)
+        add_prompt(&batch, prompts->pdata[i]);
+    return batch;
+}
 
-        places[row] = row % length;
-        if (places[row] >= (int)ids->len)
-            continue;
-        ov_stored_rows(tokens + (size_t)row * (size_t)width, encoder->tokens,
-                       g_array_index(ids, int32_t, places[row]), 1);
-        ends[row / length] = row;
-    }
-
+static gboolean encode_batch(float *vectors, OvTextEncoder *encoder, char *const *names, int n,
+                             GError **error)
+{
+    g_auto(Batch) batch = batch_new(encoder, names, n);
+    const int width = encoder->checkpoint->text.width;
+    g_autofree float *tokens = g_new(float, (size_t)batch.rows *(size_t)width);
     OvTape *tape = encoder->tape;
 
+    for (int row = 0; row < batch.rows; row++)
+        ov_stored_rows(tokens + (size_t)row * (size_t)width, encoder->tokens, batch.ids[row], 1);
     ov_tape_reset(tape);
 
-    OvTensor *x = ov_input(tape, tokens, rows, width);
+    OvTensor *x = ov_input(tape, tokens, batch.rows, width);
 
-    x = ov_add(tape, x, ov_gather(tape, ov_param(tape, encoder->positions), places, rows));
-    x = ov_tower_run(encoder->tower, tape, x, length, true);
-    x = ov_tower_norm(encoder->tower, tape, ov_gather(tape, x, ends, n), encoder->last_norm);
+    x = ov_add(tape, x, ov_gather(tape, ov_param(tape, encoder->positions), batch.places, batch.rows));
+    x = ov_tower_run(encoder->tower, tape, x, &batch.sequences);
+    x = ov_tower_norm(encoder->tower, tape, ov_gather(tape, x, batch.ends, n), encoder->last_norm);
     ov_download(tape, ov_linear_frozen(tape, x, encoder->projection, (OvLinearOptions){.f32 = true}),
                 vectors);
     return ov_tape_sync(tape, error);

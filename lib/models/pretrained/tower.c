@@ -130,18 +130,30 @@ OvTensor *ov_tower_norm(const OvTower *tower, OvTape *tape, OvTensor *x, OvLayer
     return ov_layer_norm(tape, x, norm, (OvNormOptions){.eps = tower->shape.eps});
 }
 
-OvTensor *ov_tower_run(const OvTower *tower, OvTape *tape, OvTensor *x, int length, bool causal)
+static OvTensor *attend(const OvTower *tower, OvTape *tape, OvTensor *qkv, const OvSequences *sequences)
 {
-    const OvAttentionOptions attention = {.length = length, .heads = tower->shape.heads, .causal = causal};
-    const int width = tower->shape.width;
+    const int width = tower->shape.width, rows = ov_rows(qkv);
+    const OvAttentionOptions options = {.length = sequences ? sequences->length : rows,
+                                        .heads = tower->shape.heads,
+                                        .causal = sequences != NULL};
+
+    if (sequences)
+        qkv = ov_gather(tape, qkv, sequences->row_of_slot, sequences->count * sequences->length);
+
+    OvTensor *y = ov_attention(tape, ov_columns(tape, qkv, 0, width), ov_columns(tape, qkv, width, width),
+                               ov_columns(tape, qkv, 2 * width, width), options);
+
+    return sequences ? ov_gather(tape, y, sequences->slot_of_row, rows) : y;
+}
+
+OvTensor *ov_tower_run(const OvTower *tower, OvTape *tape, OvTensor *x, const OvSequences *sequences)
+{
     size_t mark = ov_tape_mark(tape);
 
     for (const Block *block = tower->blocks; block < tower->blocks + tower->shape.layers; block++) {
         OvTensor *y = ov_tower_norm(tower, tape, x, block->norm1);
 
-        y = ov_linear_frozen(tape, y, block->qkv, (OvLinearOptions){0});
-        y = ov_attention(tape, ov_columns(tape, y, 0, width), ov_columns(tape, y, width, width),
-                         ov_columns(tape, y, 2 * width, width), attention);
+        y = attend(tower, tape, ov_linear_frozen(tape, y, block->qkv, (OvLinearOptions){0}), sequences);
         x = ov_linear_frozen(tape, y, block->out, (OvLinearOptions){.residual = x});
         ov_tape_keep(tape, mark, x, NULL);
 

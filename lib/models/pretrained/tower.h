@@ -17,8 +17,16 @@ const OvParam *ov_tower_add_table(OvTower *tower, const char *name);
 /* Ends those additions. */
 void ov_tower_finish(OvTower *tower);
 
-/* x is (sequences * length, width), and so is the result. Threads with tapes of their own may share a tower.
- */
-OvTensor *ov_tower_run(const OvTower *tower, OvTape *tape, OvTensor *x, int length, bool causal);
+/* Causal sequences of tokens, in which those that begin alike share the rows of that beginning. Attention
+ * sees them laid out in `count` x `length` slots. */
+typedef struct {
+    int count, length;
+    int32_t *row_of_slot; /* (count * length); -1 past a sequence's end */
+    int32_t *slot_of_row; /* (rows): the first slot that holds it */
+} OvSequences;
+
+/* x is (rows, width), and so is the result. Without `sequences`, every row attends to all. Threads with tapes
+ * of their own may share a tower. */
+OvTensor *ov_tower_run(const OvTower *tower, OvTape *tape, OvTensor *x, const OvSequences *sequences);
 
 OvTensor *ov_tower_norm(const OvTower *tower, OvTape *tape, OvTensor *x, OvLayer norm);

@@ -93,7 +93,7 @@ static OvTensor *encode(const OvVision *vision, OvTape *tape, const OvPatches *p
     x = ov_concat_rows(tape, ov_to_activation(tape, ov_param(tape, vision->class_token)), x);
     x = ov_add(tape, x, ov_gather(tape, ov_param(tape, vision->positions), places, n + 1));
     x = ov_tower_norm(vision->tower, tape, x, vision->first_norm);
-    x = ov_tower_run(vision->tower, tape, x, n + 1, false);
+    x = ov_tower_run(vision->tower, tape, x, NULL);
     return ov_tower_norm(vision->tower, tape, x, vision->last_norm);
 }
 
