@@ -10,6 +10,8 @@
 #define MIN_SECRET_LENGTH 6 /* a shorter key is a placeholder, and striking it would maim words */
 #define MAX_QUOTED_CHARACTERS 300
 
+enum { BAD_REQUEST = 400, UNAUTHORISED = 401, UNPROCESSABLE = 422 };
+
 /* What is asked of the server, which goes down a step each time that it refuses. */
 typedef enum { FORMAT_SCHEMA, FORMAT_OBJECT, FORMAT_NONE } Format;
 
@@ -142,7 +144,7 @@ static OvHttpReply *post(const OvChat *chat, json_t *messages, json_t *schema, G
 
 static gboolean refuses_format(const OvChat *chat, const OvHttpReply *reply)
 {
-    return chat->format != FORMAT_NONE && (reply->status == 400 || reply->status == 422) &&
+    return chat->format != FORMAT_NONE && (reply->status == BAD_REQUEST || reply->status == UNPROCESSABLE) &&
            mentions(reply->body->str, "response.?format|schema|json_object|grammar");
 }
 
@@ -169,7 +171,7 @@ static char *read_answer(const OvChat *chat, const OvHttpReply *reply, gboolean 
         g_autofree char *why = complaint(chat, reply);
 
         ov_fail(error, "expected a chat completion, found status %ld: %s%s", reply->status, why,
-                reply->status == 401 && !chat->key ? " (LLM_API_KEY is not set)" : "");
+                reply->status == UNAUTHORISED && !chat->key ? " (LLM_API_KEY is not set)" : "");
         return NULL;
     }
     if ((refusal && *refusal) || g_strcmp0(finish, "content_filter") == 0) {
