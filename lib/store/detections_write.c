@@ -2,6 +2,7 @@
 #include "store/detections.h"
 
 #define FLUSH_VALUES 65536
+#define MOST_PLAIN_CLASSES 16 /* with more, most of a row's scores are usually 0 */
 
 enum { OFFSETS, BOX, LABEL, SCORE, CLASS_SCORES, VECTOR, MASK_SIZE, MASK_OFFSETS, MASK_RLE, N_COLUMNS };
 
@@ -71,6 +72,8 @@ OvDetectionsWriter *ov_detections_create(const char *path, const OvDetectionsInf
                                                                                : 4);
     }
     ov_h5_expect_bulk(file, columns[MASK_RLE].name, OV_H5_U8, 0);
+    if (info->class_scores && info->classes->n > MOST_PLAIN_CLASSES)
+        ov_h5_expect_sparse(file, columns[CLASS_SCORES].name, OV_H5_F32, info->classes->n);
     put(writer, OFFSETS, &writer->n_rows, 1);
     put(writer, MASK_OFFSETS, &writer->rle_bytes, 1);
     ov_protocol_write(file, &info->protocol);

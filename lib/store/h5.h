@@ -27,6 +27,8 @@ void ov_h5_write(OvH5 *file, const char *name, OvH5Type type, const void *data, 
 void ov_h5_append(OvH5 *file, const char *name, OvH5Type type, const void *data, size_t rows, size_t width);
 /* Call it first for a dataset that grows by many kilobytes at a time. */
 void ov_h5_expect_bulk(OvH5 *file, const char *name, OvH5Type type, size_t width);
+/* Call it first for a dataset that is mostly zeros. It is deflated, which HDF5's readers undo unasked. */
+void ov_h5_expect_sparse(OvH5 *file, const char *name, OvH5Type type, size_t width);
 void ov_h5_write_strings(OvH5 *file, const char *name, char *const *strings, size_t n);
 /* Attributes hold under 64 KiB. */
 void ov_h5_set_text(OvH5 *file, const char *name, const char *text);

@@ -8,10 +8,12 @@
 #define BYTES_CHUNK (64 << 10)
 #define COLUMN_CHUNK (16 << 10)
 #define BULK_CHUNK_ROWS (16 << 10)
+#define SPARSE_CHUNK (64 << 10)
+#define DEFLATE_LEVEL 4 /* the first that codes long runs of zeros well */
 #define SYNC_BYTES (2 << 20)
 #define DISK_BLOCK_BYTES 4096
 
-typedef enum { WHOLE, GROWING, BULK } Storage;
+typedef enum { WHOLE, GROWING, BULK, SPARSE } Storage;
 
 /* HDF5 reports no cause of its own, but leaves errno from the write that failed. */
 static void note_result(OvH5 *file, gboolean ok)
@@ -59,9 +61,10 @@ static hid_t create_dataset(OvH5 *file, const char *name, hid_t type, size_t row
     const int rank = width ? 2 : 1;
     const hsize_t size[] = {rows, width}, unlimited[] = {H5S_UNLIMITED, width};
     const size_t row_bytes = H5Tget_size(type) * MAX(width, 1);
-    const size_t chunk_rows = row_bytes == 1    ? BYTES_CHUNK
-                              : storage == BULK ? BULK_CHUNK_ROWS
-                                                : MAX(COLUMN_CHUNK / row_bytes, 1);
+    const size_t chunk_rows = row_bytes == 1 ? BYTES_CHUNK
+                              : storage == BULK
+                                  ? BULK_CHUNK_ROWS
+                                  : MAX((storage == SPARSE ? SPARSE_CHUNK : COLUMN_CHUNK) / row_bytes, 1);
     g_auto(OvHid) space = H5Screate_simple(rank, size, storage == WHOLE ? NULL : unlimited);
     g_auto(OvHid) creation = timeless_list(H5P_DATASET_CREATE);
     g_auto(OvHid) link = H5Pcreate(H5P_LINK_CREATE);
@@ -70,6 +73,8 @@ static hid_t create_dataset(OvH5 *file, const char *name, hid_t type, size_t row
     H5Pset_create_intermediate_group(link, 1);
     if (storage != WHOLE)
         H5Pset_chunk(creation, rank, (hsize_t[]){chunk_rows, width});
+    if (storage == SPARSE)
+        H5Pset_deflate(creation, DEFLATE_LEVEL);
     if (storage == BULK) { /* with nothing to cache or fill, rows go from the caller's memory to the file */
         H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
         H5Pset_chunk_cache(access, 0, 0, 0);
@@ -120,6 +125,14 @@ void ov_h5_expect_bulk(OvH5 *file, const char *name, OvH5Type type, size_t width
 
     errno = 0;
     start_growing(file, name, type, width, BULK);
+}
+
+void ov_h5_expect_sparse(OvH5 *file, const char *name, OvH5Type type, size_t width)
+{
+    OV_H5_LOCKED;
+
+    errno = 0;
+    start_growing(file, name, type, width, SPARSE);
 }
 
 static gboolean append_rows(hid_t dataset, hid_t type, const void *data, size_t rows)
