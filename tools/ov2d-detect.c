@@ -8,16 +8,17 @@ static gboolean check(const OvDetect2dOptions *options, GError **error)
 {
     return (options->vocab || ov_misuse(error, "expected --vocab VOCAB, the classes to look for")) &&
            ov_template_check(options->template, error) && ov_device_options_check(&options->device, error) &&
-           ov_option_range("--patches", options->patches, OV_PATCHES_AUTO, MAX_COUNT, error) &&
+           ov_option_range("--patches", options->patches, OV_PATCHES_DEFAULT, MAX_COUNT, error) &&
            ov_option_range("--min-score", options->min_score, 0, 1, error) &&
            ov_option_range("--nms-iou", options->nms_iou, 0, 1, error) &&
+           ov_option_range("--class-scores", options->class_scores, 1, MAX_COUNT, error) &&
            ov_option_range("--max-detections", options->max_detections, 1, MAX_COUNT, error);
 }
 
 int main(int argc, char **argv)
 {
     OvDetect2dOptions options = {
-        .patches = OV_PATCHES_AUTO, .min_score = 0.03, .nms_iou = 0.5, .max_detections = 300};
+        .min_score = 0.03, .nms_iou = 0.5, .max_detections = 300, .class_scores = 10};
     g_autoptr(GError) error = NULL;
     g_autofree char *out = NULL, *proposals = NULL;
     const GOptionEntry entries[] = {
@@ -40,14 +41,17 @@ int main(int argc, char **argv)
          "Drop a box that overlaps a better one of its class by more; 1 keeps all (default 0.5)", "IOU"},
         {"max-detections", 0, 0, G_OPTION_ARG_INT, &options.max_detections,
          "Keep no more in a frame (default 300)", "N"},
+        {"class-scores", 0, 0, G_OPTION_ARG_INT, &options.class_scores,
+         "Store a detection's scores for this many of its best classes, and 0 for the rest (default 10)",
+         "N"},
         {"vectors", 0, 0, G_OPTION_ARG_NONE, &options.vectors, "Also store each detection's region vector",
          NULL},
         {"patches", 0, 0, G_OPTION_ARG_INT, &options.patches,
-         "Cut an image, in its own shape, into no more patches; 0 is the model's whole square (default 300 "
-         "for the default model, else 0)",
+         "Faster and less accurate: cut an image, in its own shape, into no more patches (default 0, the "
+         "model's whole square)",
          "N"},
         {"exact", 0, 0, G_OPTION_ARG_NONE, &options.exact,
-         "Compute what transformers does: the whole square, in float32 and without int8", NULL},
+         "Compute what transformers does, in float32 and without int8", NULL},
         OV_DEVICE_OPTION_ENTRIES(&options.device),
         G_OPTION_ENTRY_NULL,
     };

@@ -63,6 +63,7 @@ static void pick(Found *found, const OvRegions *regions, size_t classes, const O
         if (!ov_region_pixels(next.box, &regions->regions[i], camera->width, camera->height) ||
             is_suppressed(&next, kept, options->nms_iou))
             continue;
+        ov_keep_best_scores(found->scores + i * classes, classes, (size_t)options->class_scores);
         if (found->vectors) {
             float *vector = found->vectors + kept->n * (size_t)regions->width;
 

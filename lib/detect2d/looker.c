@@ -2,20 +2,17 @@
 
 #include "base/log.h"
 #include "base/parallel.h"
+#include "detect2d/cache.h"
 #include "models/pretrained/text.h"
 #include "models/pretrained/vision.h"
 #include "store/classes.h"
 
 #include <math.h>
 #include <omp.h>
-#include <unistd.h>
+#include <string.h>
 
-/* Rises whenever the same model, settings and image would give other regions. */
-#define CACHE_VERSION 1
-
-/* The one model on which fewer patches and int8 are known to keep novel label AP, and how many patches. */
+/* The one model on which int8 is known to keep label AP. */
 #define MEASURED_MODEL "owlvit:3d693b342726661b"
-#define MEASURED_PATCHES 300
 
 /* A device and its tape, which one thread at a time may use. */
 typedef struct {
@@ -35,8 +32,8 @@ typedef struct OvLookerState {
     OvVision *vision; /* loaded for the first image that the cache lacks */
     int patches;
     bool int8;
-    char *cache; /* the folder for this model and these settings */
-    int computed, cached, damaged;
+    OvRegionCache cache;
+    int computed;
 } State;
 
 static void seat_clear(Seat *seat)
@@ -65,7 +62,7 @@ void ov_looker_free(OvLooker *looker)
     seat_clear(&state->main);
     g_mutex_clear(&state->lock);
     g_free(state->seats);
-    g_free(state->cache);
+    g_free(state->cache.folder);
     g_free(state);
     ov_checkpoint_free(looker->checkpoint);
     ov_names_free(looker->classes);
@@ -115,7 +112,7 @@ static const char *arithmetic(const State *state)
 static gboolean open_device(State *state, const OvCheckpoint *checkpoint, const OvDetect2dOptions *options,
                             GError **error)
 {
-    const bool shortcuts = !options->exact && g_str_equal(checkpoint->identity, MEASURED_MODEL);
+    const bool measured = g_str_equal(checkpoint->identity, MEASURED_MODEL);
     const bool automatic = !options->device.precision || g_str_equal(options->device.precision, "auto");
     OvDeviceOptions device = options->device;
 
@@ -130,10 +127,8 @@ static gboolean open_device(State *state, const OvCheckpoint *checkpoint, const 
     state->seat_options.device = on_gpu ? "cuda" : "cpu";
     state->n_seats = on_gpu ? OV_GPU_SEATS : ov_threads();
     state->seats = g_new0(Seat, (size_t)state->n_seats);
-    state->int8 = shortcuts && automatic && !on_gpu;
-    state->patches = options->patches;
-    if (state->patches == OV_PATCHES_AUTO)
-        state->patches = shortcuts ? MEASURED_PATCHES : OV_PATCHES_STANDARD;
+    state->int8 = measured && automatic && !options->exact && !on_gpu;
+    state->patches = MAX(options->patches, OV_PATCHES_STANDARD);
     if (checkpoint->family == OV_CLIP && state->patches != OV_PATCHES_STANDARD)
         return ov_misuse(error, "--patches: CLIP always sees its whole grid");
     return TRUE;
@@ -141,14 +136,11 @@ static gboolean open_device(State *state, const OvCheckpoint *checkpoint, const 
 
 static gboolean open_cache(State *state, const OvCheckpoint *checkpoint, const char *root, GError **error)
 {
-    const OvTowerShape *shape = &checkpoint->vision;
-    g_autofree char *settings = g_strdup_printf(
-        "%s-heads%d-act%d-eps%g-patches%d-%s-%s-v%d", checkpoint->identity, shape->heads, shape->act,
-        (double)shape->eps, state->patches, ov_device_is_gpu(state->main.device) ? "gpu" : "cpu",
-        arithmetic(state), CACHE_VERSION);
+    g_autofree char *settings =
+        g_strdup_printf("patches%d-%s-%s", state->patches,
+                        ov_device_is_gpu(state->main.device) ? "gpu" : "cpu", arithmetic(state));
 
-    state->cache = g_build_filename(root, g_strdelimit(settings, ":", '-'), NULL);
-    return g_mkdir_with_parents(state->cache, 0777) == 0 || ov_fail_errno(error, root);
+    return ov_region_cache_open(&state->cache, root, checkpoint, settings, error);
 }
 
 OvLooker *ov_looker_new(const OvDetect2dOptions *options, GError **error)
@@ -203,34 +195,6 @@ OvRegions *ov_look_at_image(OvLooker *looker, const OvImage *image, GError **err
     return output ? ov_vision_regions(looker->state->vision, output, patches, error) : NULL;
 }
 
-/* Named by the image's bytes, and spread over 256 folders. */
-static char *cache_entry(const State *state, GBytes *image)
-{
-    g_autofree char *digest = g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, image);
-
-    return g_strdup_printf("%s/%.2s/%s.h5", state->cache, digest, digest + 2);
-}
-
-static OvRegions *recall(OvLooker *looker, const char *entry)
-{
-    if (access(entry, F_OK) != 0)
-        return NULL;
-
-    OvRegions *regions = ov_regions_read(entry, looker->checkpoint->joint_width, NULL);
-
-    g_atomic_int_inc(regions ? &looker->state->cached : &looker->state->damaged);
-    return regions;
-}
-
-/* An entry appears whole by a rename, so runs may share the folder. */
-static gboolean remember(const OvRegions *regions, const char *entry, GError **error)
-{
-    g_autofree char *folder = g_path_get_dirname(entry);
-
-    return (g_mkdir_with_parents(folder, 0777) == 0 || ov_fail_errno(error, folder)) &&
-           ov_regions_write(regions, entry, error);
-}
-
 OvRegions *ov_look_at_frame(OvLooker *looker, const OvScene *scene, size_t frame, GError **error)
 {
     g_autoptr(GBytes) bytes = ov_scene_color_bytes(scene, frame, error);
@@ -238,8 +202,9 @@ OvRegions *ov_look_at_frame(OvLooker *looker, const OvScene *scene, size_t frame
     if (!bytes)
         return NULL;
 
-    g_autofree char *entry = looker->state->cache ? cache_entry(looker->state, bytes) : NULL;
-    g_autoptr(OvRegions) regions = entry ? recall(looker, entry) : NULL;
+    OvRegionCache *cache = &looker->state->cache;
+    g_autofree char *entry = cache->folder ? ov_region_cache_entry(cache, bytes) : NULL;
+    g_autoptr(OvRegions) regions = entry ? ov_region_cache_read(cache, entry) : NULL;
 
     if (regions)
         return g_steal_pointer(&regions);
@@ -251,7 +216,8 @@ OvRegions *ov_look_at_frame(OvLooker *looker, const OvScene *scene, size_t frame
         return NULL;
     }
     regions = ov_look_at_image(looker, image, error);
-    return regions && (!entry || remember(regions, entry, error)) ? g_steal_pointer(&regions) : NULL;
+    return regions && (!entry || ov_region_cache_write(regions, entry, error)) ? g_steal_pointer(&regions)
+                                                                               : NULL;
 }
 
 int32_t ov_best_class(const float *scores, size_t classes)
@@ -262,6 +228,22 @@ int32_t ov_best_class(const float *scores, size_t classes)
         if (scores[k] > scores[best])
             best = k;
     return (int32_t)best;
+}
+
+void ov_keep_best_scores(float *scores, size_t classes, size_t kept)
+{
+    if (classes <= kept)
+        return;
+
+    g_autofree float *rest = g_memdup2(scores, classes * sizeof *scores);
+
+    memset(scores, 0, classes * sizeof *scores);
+    for (size_t rank = 0; rank < kept; rank++) {
+        const int32_t best = ov_best_class(rest, classes);
+
+        scores[best] = rest[best];
+        rest[best] = -1;
+    }
 }
 
 static void softmax(float *logits, size_t classes)
@@ -293,7 +275,7 @@ void ov_looker_report(const OvLooker *looker)
     const State *state = looker->state;
 
     ov_note("%s ran on %d images (%s, %s); %d came from the cache", looker->checkpoint->name, state->computed,
-            state->main.device->name, arithmetic(state), state->cached);
-    if (state->damaged)
-        ov_note("%d entries of the cache were damaged, and have been replaced", state->damaged);
+            state->main.device->name, arithmetic(state), state->cache.hits);
+    if (state->cache.damaged)
+        ov_note("%d entries of the cache were damaged, and have been replaced", state->cache.damaged);
 }

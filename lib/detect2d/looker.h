@@ -30,5 +30,8 @@ float *ov_looker_scores(const OvLooker *looker, const OvRegions *regions);
 /* The position of the highest score. */
 int32_t ov_best_class(const float *scores, size_t classes);
 
+/* Sets all but the `kept` highest scores to 0. */
+void ov_keep_best_scores(float *scores, size_t classes, size_t kept);
+
 /* Says how many images the model ran on, and where. */
 void ov_looker_report(const OvLooker *looker);

@@ -4,7 +4,8 @@
 #include "base/tool.h"
 #include "nn/open.h"
 
-enum { OV_PATCHES_AUTO = -1, OV_PATCHES_STANDARD = 0 };
+/* Both stand for the model's whole square. */
+enum { OV_PATCHES_DEFAULT = -1, OV_PATCHES_STANDARD = 0 };
 
 typedef struct {
     char *vocab;
@@ -13,10 +14,11 @@ typedef struct {
     char *cache;    /* a folder, or NULL */
     OvDeviceOptions device;
     int patches;    /* the most an image, or one of the two above */
-    gboolean exact; /* standard patches and float32, unless those are given */
+    gboolean exact; /* float32, unless a precision is given */
     OvShard shard;
     double min_score, nms_iou;
     int max_detections; /* a frame */
+    int class_scores;   /* how many of its best a detection keeps */
     gboolean vectors;
     gboolean partial; /* the scenes are part of a larger set, so they may all lack colour or proposals */
 } OvDetect2dOptions;

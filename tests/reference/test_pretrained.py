@@ -127,6 +127,17 @@ def test_text_vectors(run, models, home, tmp_path, family):
         assert np.abs(file["top/vectors"][:] - reference.text_vectors(top)).max() < 1e-5
 
 
+def test_prompts_that_begin_alike_keep_their_own_vectors(run, models, tmp_path):
+    """More than one batch, with prompts that repeat, continue or cut short the one before."""
+    rng = random.Random(0)
+    prompts = [" ".join(rng.choices(["chair", "a", "of"], k=rng.randint(1, 4))) for _ in range(150)]
+    entries = [{"name": f"c{i}", "prompt": words, "mid": "a", "top": "a"} for i, words in enumerate(prompts)]
+    (tmp_path / "vocab.yaml").write_text(json.dumps(entries))
+    run("llm-hier", tmp_path / "vocab.yaml", "--encoder", models["owlvit"], "-o", tmp_path / "classes.h5")
+    expected = Reference(models["owlvit"]).text_vectors(prompts)
+    assert np.abs(read(tmp_path / "classes.h5")["vectors"] - expected).max() < 1e-5
+
+
 @pytest.mark.parametrize("size", [(160, 90), (90, 160), (40, 30)])
 @pytest.mark.parametrize("family", ["owlvit", "owlv2"])
 def test_boxes_and_scores_at_any_shape(run, detect, models, tmp_path, family, size):
@@ -178,6 +189,22 @@ def test_threshold_suppression_and_vectors(run, detect, models, tmp_path):
     assert np.array_equal(found["box"], every["box"][kept]) and np.array_equal(
         found["vector"], every["vector"][kept]
     )
+
+
+def test_many_classes_keep_their_best_scores_in_a_small_file(run, detect, models, five, tmp_path):
+    names = tmp_path / "names.txt"
+    names.write_text("\n".join(f"chair {i}" for i in range(1000)))
+    every = detect(five, models["owlvit"], *ALL_PATCHES, "--class-scores", 1000, vocab=names, out="every.h5")
+    best = detect(five, models["owlvit"], *ALL_PATCHES, vocab=names, out="best.h5")
+    kept, scores = best["class_scores"] > 0, every["class_scores"]
+    assert (scores > 0).all() and (kept.sum(1) == 10).all()
+    assert same(best, every | {"class_scores": scores * kept})
+    assert np.array_equal(np.sort(best["class_scores"])[:, -10:], np.sort(scores)[:, -10:])
+
+    run("ov2d-import", five, tmp_path / "best.h5", "-o", tmp_path / "joined.h5")
+    with h5py.File(tmp_path / "joined.h5") as file:
+        assert np.array_equal(file["class_scores"][:], best["class_scores"])
+        assert file["class_scores"].id.get_storage_size() < 100 * len(scores)
 
 
 def test_threads_shards_and_a_classes_file_change_nothing(run, detect, models, five, home, tmp_path):
@@ -339,6 +366,8 @@ def test_real_frame(run, detect, real, real_reference, samples, tmp_path):
     found = detect(tmp_path / "scenes.h5", real, "--exact", *ALL_PATCHES)
     assert_agrees(found, *visible(*real_reference.detect(image, NAMES), image.size), 2, 0.02)
 
-    quick = detect(tmp_path / "scenes.h5", real)
-    alike = quick["box"][quick["label"] == found["label"][0]]
-    assert max(iou(box, found["box"][0]) for box in alike) > 0.5
+    quick = detect(tmp_path / "scenes.h5", real, *ALL_PATCHES)
+    assert len(quick["box"]) == len(found["box"])
+    for box, label, score in zip(found["box"][:5], found["label"], found["score"], strict=False):
+        twin = np.argmax([iou(box, other) for other in quick["box"]])
+        assert iou(box, quick["box"][twin]) > 0.85 and abs(quick["class_scores"][twin, label] - score) < 0.05
