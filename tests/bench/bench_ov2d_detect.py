@@ -1,11 +1,12 @@
-"""ov2d-detect beside transformers, from JPEG to boxes, in seconds a frame; ours includes its start-up.
+"""ov2d-detect beside its peers, from JPEG to boxes, in seconds a frame; ours includes its start-up.
 
-On the CPU: the default model on the SUN RGB-D sample. With `--device cuda`: a full-size OWL-ViT with random
-weights on generated rooms, which needs no network; OWL-ViT, OWLv2 and CLIP are first checked against the CPU.
+On the CPU: the default model on the SUN RGB-D sample, beside transformers and ONNX Runtime, whose export the
+first run makes; then with LVIS's 1,203 classes. With `--device cuda`: a full-size OWL-ViT with random weights
+on generated rooms, which needs no network; OWL-ViT, OWLv2 and CLIP are first checked against the CPU.
 """
 
 import argparse
-import io
+import json
 import sys
 import tempfile
 from pathlib import Path
@@ -14,40 +15,43 @@ from typing import Any
 import h5py
 import numpy as np
 import torch
-import transformers
 from harness import ROOT, Timing, need_samples, report, run_tool, time_peer
-from PIL import Image
+from owl_peers import (
+    NAMES,
+    Found,
+    ImageSide,
+    Network,
+    agreement,
+    default_model,
+    jpegs,
+    look,
+    onnx_network,
+    read_detections,
+    suppress,
+)
 
 sys.path.append(str(ROOT / "tests" / "reference"))
-from pretrained import Reference, save_random  # noqa: E402
+from pretrained import save_random  # noqa: E402
 
-NAMES = ["chair", "table", "bed", "desk", "sofa", "bookshelf", "dresser", "nightstand", "toilet", "bathtub"]
 EVERY_PATCH = ["--min-score", 0, "--nms-iou", 1, "--max-detections", 9999]
+MIN_SCORE = 0.03
+PEER_FRAMES, EXACT_FRAMES = 4, 10
+
+# OWL-ViT B/32's multiplications and additions for one image: in its layers' products, which can be in int8,
+# and in attention, the patches' embedding and the heads.
+PATCHES, WIDTH, LAYERS = 576, 768, 12
+LAYER_FLOPS = 2 * LAYERS * (PATCHES + 1) * 12 * WIDTH**2
+OTHER_FLOPS = 4 * LAYERS * (PATCHES + 1) ** 2 * WIDTH + 2 * PATCHES * WIDTH * (3 * 32**2 + 2 * WIDTH + 512)
 
 
-def detect(folder: Path, scenes: str, model: Path, *options: object) -> Timing:
-    common = [
-        "-q",
-        folder / scenes,
-        "--vocab",
-        folder / "names.txt",
-        "--model",
-        model,
-        "-o",
-        folder / "out.h5",
-    ]
-    return run_tool("ov2d-detect", *common, *options)
+def detect(folder: Path, scenes: str, model: Path, *options: object, vocab: str = "names.txt") -> Timing:
+    files = [folder / scenes, "--vocab", folder / vocab, "--model", model, "-o", folder / "out.h5"]
+    return run_tool("ov2d-detect", "-q", *files, *options)
 
 
 def outputs(folder: Path) -> tuple[Any, Any]:
     with h5py.File(folder / "out.h5") as file:
         return file["box"][:], file["class_scores"][:]
-
-
-def jpegs(scenes: Path) -> list[bytes]:
-    with h5py.File(scenes) as file:
-        ends, data = file["color_offsets"][:], file["color_bytes"][:]
-    return [data[first:end].tobytes() for first, end in zip(ends[:-1], ends[1:], strict=True)]
 
 
 def differences(ours: tuple[Any, Any], theirs: tuple[Any, Any]) -> tuple[float, float]:
@@ -56,88 +60,90 @@ def differences(ours: tuple[Any, Any], theirs: tuple[Any, Any]) -> tuple[float, 
     return float(gaps.min(1).max()), float(np.abs(ours[1] - theirs[1][gaps.argmin(1)]).max())
 
 
-class ImageSide(torch.nn.Module):
-    """From pixels to each patch's best score and box, with the names embedded beforehand."""
-
-    def __init__(self, reference: Reference) -> None:
-        super().__init__()
-        self.owl = reference.model
-        self.register_buffer("texts", torch.from_numpy(reference.text_vectors(NAMES)))
-
-    def forward(self, pixels: Any) -> tuple[Any, Any]:
-        grid = self.owl.image_embedder(pixels)[0]
-        features = grid.flatten(1, 2)
-        logits = self.owl.class_predictor(features, self.texts.expand(len(pixels), -1, -1))[0]
-        return logits.sigmoid().amax(-1), self.owl.box_predictor(features, grid)
-
-
-def time_frames(network: Any, files: list[bytes], batch: int, device: str = "cpu") -> Timing:
-    """Resizing is by torchvision where that is installed."""
-    processor = transformers.OwlViTImageProcessor()
-    where = {"device": device} if device == "cuda" else {}
-
-    def work(some: list[bytes]) -> None:
-        for first in range(0, len(some), batch):
-            images = [Image.open(io.BytesIO(file)).convert("RGB") for file in some[first : first + batch]]
-            scores, boxes = network(processor(images, return_tensors="pt", **where).pixel_values)
-            boxes[scores > 0.03].tolist()
-
-    with torch.inference_mode():
-        work(files[: batch if device == "cuda" else 1])
-        return Timing(time_peer(lambda: work(files)).seconds / len(files))
-
-
-def peer_seconds(model: Path, files: list[bytes], device: str, dtype: Any, batch: int) -> Timing:
-    network = ImageSide(Reference(model)).to(device, dtype)
-    return time_frames(lambda pixels: network(pixels.to(device, dtype)), files, batch, device)
-
-
-def beside_onnx(ours: Timing, model: Path, files: list[bytes], folder: Path) -> None:
-    import onnxruntime
-    from onnxruntime.quantization import quantize_dynamic
-
-    plain, small = folder / "float32.onnx", folder / "int8.onnx"
-    example = (torch.zeros(1, 3, 768, 768),)
-    torch.onnx.export(ImageSide(Reference(model)), example, plain, input_names=["pixels"], dynamo=False)
-    quantize_dynamic(plain, small, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=True)
-    for path, note in [(plain, ""), (small, "its label AP is not measured")]:
-        run = onnxruntime.InferenceSession(path).run
-        peer = time_frames(lambda pixels, run=run: run(None, {"pixels": pixels.numpy()}), files, 1)
-        report("ov2d-detect, a frame", ours, f"ONNX Runtime, {path.stem}", peer, note)
-
-
 def per_frame(timing: Timing, frames: int) -> Timing:
     return Timing(timing.seconds / frames, timing.peak_mb)
 
 
-def on_cpu(folder: Path, frames: int, onnx: bool) -> None:
-    from huggingface_hub import snapshot_download
+def time_frames(
+    network: Network, files: list[bytes], batch: int, device: str = "cpu"
+) -> tuple[Timing, list[Found]]:
+    """The peer is warmed up first, and its suppression of overlapping boxes is not timed."""
+    found: list[Found] = []
+    look(network, files[: batch if device == "cuda" else 1], batch, device)
+    timing = time_peer(lambda: found.extend(look(network, files, batch, device)))
+    return per_frame(timing, len(files)), [suppress(frame, MIN_SCORE) for frame in found]
 
+
+def time_peers(model: Path, files: list[bytes]) -> dict[str, tuple[Timing, list[Found]]]:
+    network = ImageSide(model)
+    peers = {"transformers, float32": time_frames(network, files, len(files))}
+    if torch.cpu._is_avx512_bf16_supported():
+        peers["transformers, bfloat16"] = time_frames(network.to(torch.bfloat16), files, len(files))
+    else:
+        print("transformers in bfloat16: left out, since this CPU has no such instructions")
+    for precision in ["float32", "int8"]:
+        peers[f"ONNX Runtime, {precision}"] = time_frames(onnx_network(model, precision), files, 1)
+    return peers
+
+
+def import_frames(folder: Path, name: str, frames: int) -> None:
     data = need_samples() / "sunrgbd"
-    wanted = ["config.json", "merges.txt", "vocab.json", "model.safetensors"]
-    model = Path(snapshot_download("google/owlvit-base-patch32", allow_patterns=wanted))
     (folder / "list.txt").write_text("\n".join((data / "train-labelled.txt").read_text().split()[:frames]))
-    run_tool("scene-import", "-q", data, "--split", folder / "list.txt", "-o", folder / "scenes.h5")
-    files = jpegs(folder / "scenes.h5")
+    run_tool("scene-import", "-q", data, "--split", folder / "list.txt", "-o", folder / name)
 
-    detect(folder, "scenes.h5", model, "--exact", "--shard", f"0/{frames}", *EVERY_PATCH)
-    image = Image.open(io.BytesIO(files[0]))
-    boxes, scores = Reference(model).detect(image, NAMES)
-    pixels, score = differences(outputs(folder), (boxes.clip(0, image.size * 2), scores))
-    assert pixels < 2 and score < 0.02
-    note = f"--exact is within {pixels:.2f} pixels and {score:.3f} of it"
 
-    ours = per_frame(detect(folder, "scenes.h5", model, "--device", "cpu"), frames)
-    plain = peer_seconds(model, files[:4], "cpu", torch.float32, 1)
-    report("ov2d-detect, a frame", ours, "transformers, float32", plain, note)
-    native = torch.cpu._is_avx512_bf16_supported()
-    best = peer_seconds(
-        model, files[: 8 if native else 4], "cpu", torch.bfloat16 if native else torch.float32, 4
+def beside_peers(folder: Path, model: Path, frames: int) -> None:
+    peak = json.loads(run_tool("cpu-peak").stdout)
+    fastest = peak["default"] if torch.cpu._is_avx512_bf16_supported() else peak["float32"]
+    ours = per_frame(
+        detect(folder, "scenes.h5", model, "--device", "cpu", "--cache", folder / "cache"), frames
     )
-    name = "transformers, batches of 4, " + ("bfloat16" if native else "float32")
-    report("ov2d-detect, a frame", ours, name, best, "" if native else "this CPU has no bfloat16")
-    if onnx:
-        beside_onnx(ours, model, files[:4], folder)
+    found = read_detections(folder / "out.h5")[:PEER_FRAMES]
+    share = (LAYER_FLOPS / peak["int8"] + OTHER_FLOPS / fastest) / ours.seconds
+    exact = per_frame(detect(folder, "few.h5", model, "--device", "cpu", "--exact"), EXACT_FRAMES)
+    exact_found = read_detections(folder / "out.h5")[:PEER_FRAMES]
+    exact_share = (LAYER_FLOPS + OTHER_FLOPS) / peak["float32"] / exact.seconds
+
+    peers = time_peers(model, jpegs(folder / "scenes.h5")[:PEER_FRAMES])
+    expected = peers["transformers, float32"][1]
+    print(f"The limit is {peak['float32'] / 1e9:.0f} GFLOP/s in float32 and {peak['int8'] / 1e9:.0f} in int8")
+    print(f"ov2d-detect runs at {share:.0%} of it, and {agreement(found, expected)}")
+    print(f"ov2d-detect --exact runs at {exact_share:.0%} of it, and {agreement(exact_found, expected)}")
+    assert agreement(found, expected).found > 0.85 and agreement(exact_found, expected).found > 0.95
+    for name, (timing, theirs) in peers.items():
+        report("ov2d-detect, a frame", ours, name, timing, f"the peer {agreement(theirs, expected)}")
+    best = min((name for name in peers if name.endswith("float32")), key=lambda name: peers[name][0].seconds)
+    report("ov2d-detect --exact, a frame", exact, best, peers[best][0], "the faster peer in float32")
+
+
+def many_classes(folder: Path, model: Path, frames: int) -> None:
+    """A tenth of LVIS's names, then all. The regions come from the cache, since no name changes those."""
+    names = (need_samples() / "embeddings" / "lvis-names.txt").read_text().splitlines()
+    frame_kb = (folder / "scenes.h5").stat().st_size / frames / 1e3
+    cache_kb = sum(entry.stat().st_size for entry in (folder / "cache").rglob("*.h5")) / frames / 1e3
+    print(f"A frame takes {frame_kb:.0f} kB, and its entry in the cache {cache_kb:.0f} kB")
+    for some in [names[::10], names]:
+        (folder / "many.txt").write_text("\n".join(some))
+        embedding = run_tool(
+            "llm-hier", "-q", folder / "many.txt", "--device", "cpu", "-o", folder / "many.h5"
+        )
+        options = ["--device", "cpu", "--cache", folder / "cache"]
+        scoring = per_frame(detect(folder, "scenes.h5", model, *options, vocab="many.h5"), frames)
+        count = sum(len(frame.box) for frame in read_detections(folder / "out.h5")) / frames
+        size_kb = (folder / "out.h5").stat().st_size / frames / 1e3
+        print(
+            f"{len(some)} classes: llm-hier takes {embedding.seconds:.2f} s and {embedding.peak_mb:.0f} MB; "
+            f"ov2d-detect, cached, {1e3 * scoring.seconds:.1f} ms a frame and {scoring.peak_mb:.0f} MB, "
+            f"and writes {count:.0f} detections a frame in {size_kb:.1f} kB"
+        )
+
+
+def on_cpu(folder: Path, frames: int) -> None:
+    import_frames(folder, "scenes.h5", frames)
+    import_frames(folder, "few.h5", EXACT_FRAMES)
+    model = default_model()
+    beside_peers(folder, model, frames)
+    many_classes(folder, model, frames)
 
 
 def check_gpu(folder: Path, model: Path, *options: object) -> None:
@@ -168,8 +174,8 @@ def on_gpu(folder: Path, frames: int) -> None:
     files = jpegs(folder / "scenes.h5")
     start = detect(folder, "one.h5", model, "--device", "cuda")
     ours = per_frame(detect(folder, "scenes.h5", model, "--device", "cuda"), len(files))
-    peer = peer_seconds(model, files[:256], "cuda", torch.bfloat16, 32)
-    note = f"{len(files)} frames, all 576 patches; one frame takes {start.seconds:.2f} s"
+    peer = time_frames(ImageSide(model).to("cuda", torch.bfloat16), files[:256], 32, "cuda")[0]
+    note = f"{len(files)} frames; one frame takes {start.seconds:.2f} s"
     report("ov2d-detect on a GPU, a frame", ours, "transformers, batches of 32, bfloat16", peer, note)
 
 
@@ -177,11 +183,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--frames", type=int, help="default: 40 on a CPU, 2000 on a GPU")
-    parser.add_argument("--onnx", action="store_true", help="also time ONNX Runtime, in a minute more")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         (Path(temporary) / "names.txt").write_text("\n".join(NAMES))
         if arguments.device == "cuda":
             on_gpu(Path(temporary), arguments.frames or 2000)
         else:
-            on_cpu(Path(temporary), arguments.frames or 40, arguments.onnx)
+            on_cpu(Path(temporary), max(arguments.frames or 40, PEER_FRAMES))
