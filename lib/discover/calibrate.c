@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "discover/fuse.h"
+#include "discover/judge.h"
 #include "discover/kinds.h"
 #include "geom/iou.h"
 
@@ -159,10 +160,15 @@ static gboolean fit_to_base(OvCalibration *calibration, const OvLift *lift, cons
     if (!lifted)
         return FALSE;
     for (size_t s = 0; s < lifted->scenes->n; s++) {
-        g_autoptr(GArray) labels = ov_labels_of_scene(lifted, lifted->scenes->name[s], same_class);
+        const char *name = lifted->scenes->name[s];
+        g_autoptr(GArray) labels = ov_labels_of_scene(lifted, name, same_class);
+        g_autoptr(OvScene) scene =
+            ov_scenes_get(lift->scenes, (size_t)ov_names_find(ov_scenes_names(lift->scenes), name), error);
 
         ov_fuse_views(labels, lift->shape.seen_extent);
-        mark_labels(trials, labels, base, lifted->scenes->name[s], calibration->even_score);
+        if (!scene || !ov_judge_labels(labels, scene, lift->vocab, error))
+            return FALSE;
+        mark_labels(trials, labels, base, name, calibration->even_score);
     }
     for (size_t i = 0; i < trials->len; i++)
         right += g_array_index(trials, Trial, i).right;

@@ -11,8 +11,9 @@ static const float THICKNESS_M = 0.2f;
 static const float SAME_IOU = 0.2f;
 /* Another frame may show only part of an object: this share of the smaller box in the larger is enough. */
 static const float SAME_SHARE = 0.6f;
-/* Each view sees only part of the scanned extent, whose faces therefore lie towards the outside. */
-static const float SEEN_QUANTILE = 0.75f;
+/* Each view sees only part of the scanned extent, whose faces therefore lie towards the outside: the more so,
+ * the more of the views are cut by their images' edges. */
+static const float SEEN_QUANTILE = 0.65f;
 static const float WHOLE_QUANTILE = 0.5f;
 static const float QUANTILE_BAND = 0.2f;
 /* A view weighs this power of its odds, whose ratios do not depend on how the scores were calibrated. */
@@ -151,7 +152,8 @@ static OvLabel fuse_group(const GArray *members, bool seen_extent)
     }
     fused.truncated = truncated > TRUNCATED_SHARE * all;
     fused.score = ov_scale_odds(fused.score, powf(all / weight_of(&fused), VOTE_POWER));
-    fused.box = fused.lifted = consensus_box(members, seen_extent ? SEEN_QUANTILE : WHOLE_QUANTILE);
+    fused.box = fused.lifted = consensus_box(
+        members, seen_extent ? SEEN_QUANTILE + (1 - SEEN_QUANTILE) * truncated / all : WHOLE_QUANTILE);
     return fused;
 }
 

@@ -7,10 +7,22 @@
 #include <string.h>
 
 /* The lifted box was fitted to this very evidence and the proposal was not, so a confident one gets a start.
- */
+ * A consensus was not either, and has other views behind it: its start grows with the log of its votes. */
 static const float PROPOSAL_CREDIT = 0.5f;
+static const float VOTE_CREDIT = 1;
 /* A label's log-odds rise by this times the pair's IoU and the proposal's score. */
 static const float AGREEMENT_GAIN = 0.5f;
+/* A place that many frames show collects votes, and a high best score, whatever is there. So the odds fall
+ * with this power of their number. */
+static const float SIGHTING_POWER = 0.75f;
+
+typedef struct {
+    GArray *labels;
+    const OvScene *scene;
+    const OvVocab *vocab;
+    float floor_z;
+    int *sightings; /* (labels->len) */
+} Hearing;
 
 static bool has_detection(const OvLabel *label, const OvScene *scene)
 {
@@ -18,52 +30,74 @@ static bool has_detection(const OvLabel *label, const OvScene *scene)
            label->box2d[2] > label->box2d[0];
 }
 
-static void judge_in_view(OvLabel *label, const OvView *view, const OvLayout *layout, const OvClass *kind)
+static void choose_box(OvLabel *label, const OvView *view, const OvLayout *layout, OvClass kind)
 {
+    const float credit = PROPOSAL_CREDIT * label->score3d - VOTE_CREDIT * logf((float)label->votes);
     OvDetection detection = {0};
     OvEvidence evidence;
 
+    /* The lifted box holds what backproject learnt of a size that the vocabulary lacks. */
+    if (!ov_class_has_size(&kind))
+        memcpy(kind.size, (float[]){label->lifted.l, label->lifted.w, label->lifted.h}, sizeof kind.size);
     memcpy(detection.box, label->box2d, sizeof detection.box);
     if (ov_evidence_gather(&evidence, view, layout, &detection) &&
-        ov_misfit(&evidence, kind, &label->proposal) - PROPOSAL_CREDIT * label->score3d <
-            ov_misfit(&evidence, kind, &label->lifted))
+        ov_misfit(&evidence, &kind, &label->proposal) - credit < ov_misfit(&evidence, &kind, &label->lifted))
         label->box = label->proposal;
 }
 
-static gboolean judge_frame(GArray *labels, const OvScene *scene, size_t frame, float floor_z,
-                            const OvVocab *vocab, GError **error)
+static gboolean judge_in_frame(const Hearing *hearing, size_t frame, GError **error)
 {
-    g_autoptr(OvView) view = NULL;
-    OvLayout layout = {0};
+    g_autoptr(OvView) view = ov_view_read(hearing->scene, frame, error);
+    OvLayout layout = {.floor_z = NAN};
 
-    for (size_t i = 0; i < labels->len; i++) {
-        OvLabel *label = ov_label_at(labels, i);
+    for (size_t i = 0; view && i < hearing->labels->len; i++) {
+        OvLabel *label = ov_label_at(hearing->labels, i);
 
-        if (!ov_label_is_paired(label) || !has_detection(label, scene) || (size_t)label->frame != frame)
+        hearing->sightings[i] += ov_view_shows(view, &label->box);
+        if ((size_t)label->frame != frame || !ov_label_is_paired(label) ||
+            !has_detection(label, hearing->scene))
             continue;
-        if (!view) {
-            view = ov_view_read(scene, frame, error);
-            if (!view)
-                return FALSE;
-            layout = ov_layout_of_view(view, floor_z);
-        }
-        judge_in_view(label, view, &layout, &vocab->classes[label->label]);
+        if (isnan(layout.floor_z))
+            layout = ov_layout_of_view(view, hearing->floor_z);
+        choose_box(label, view, &layout, hearing->vocab->classes[label->label]);
     }
+    return view != NULL;
+}
+
+/* Only frames that gave a label count: the 2D detector may never have looked at the others. */
+static gboolean judge_in_scene(Hearing *hearing, GError **error)
+{
+    g_autofree bool *used = g_new0(bool, hearing->scene->n_frames);
+    bool paired = false;
+
+    for (size_t i = 0; i < hearing->labels->len; i++) {
+        const OvLabel *label = ov_label_at(hearing->labels, i);
+
+        if (has_detection(label, hearing->scene))
+            used[label->frame] = true;
+        paired |= ov_label_is_paired(label);
+    }
+    if (!paired && hearing->scene->n_frames == 1)
+        return TRUE;
+    if (paired && !ov_scene_floor(&hearing->floor_z, hearing->scene, error))
+        return FALSE;
+    for (size_t frame = 0; frame < hearing->scene->n_frames; frame++)
+        if (used[frame] && !judge_in_frame(hearing, frame, error))
+            return FALSE;
     return TRUE;
 }
 
-gboolean ov_judge_pairs(GArray *labels, const OvScene *scene, const OvVocab *vocab, GError **error)
+gboolean ov_judge_labels(GArray *labels, const OvScene *scene, const OvVocab *vocab, GError **error)
 {
-    float floor_z = NAN;
+    g_autofree int *sightings = g_new0(int, labels->len);
 
-    if (scene && !ov_scene_floor(&floor_z, scene, error))
+    if (scene && !judge_in_scene(&(Hearing){labels, scene, vocab, NAN, sightings}, error))
         return FALSE;
-    for (size_t frame = 0; scene && frame < scene->n_frames; frame++)
-        if (!judge_frame(labels, scene, frame, floor_z, vocab, error))
-            return FALSE;
     for (size_t i = 0; i < labels->len; i++) {
         OvLabel *label = ov_label_at(labels, i);
 
+        if (sightings[i] > 1)
+            label->score = ov_scale_odds(label->score, powf((float)(1 + sightings[i]) / 2, -SIGHTING_POWER));
         if (!ov_label_is_paired(label))
             continue;
         if (!has_detection(label, scene) && label->score3d > label->score)

@@ -1,4 +1,4 @@
-/* Going back to the scene, to choose between a pair's two boxes. */
+/* Going back to the scene, to weigh fused labels against its frames. */
 #pragma once
 
 #include "discover/label.h"
@@ -6,6 +6,7 @@
 #include "store/vocab.h"
 
 /* Gives each paired label the box that better explains its best detection, and raises its score by how well
- * the two agree. With `scene` NULL, or no known detection, the more confident of the two boxes wins. */
-OV_CHECKED gboolean ov_judge_pairs(GArray *labels, const OvScene *scene, const OvVocab *vocab,
-                                   GError **error);
+ * the two agree. With `scene` NULL, or no known detection, the more confident of the two boxes wins.
+ * Lowers each label's score by the number of frames that had the chance to detect it. */
+OV_CHECKED gboolean ov_judge_labels(GArray *labels, const OvScene *scene, const OvVocab *vocab,
+                                    GError **error);

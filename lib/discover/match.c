@@ -108,7 +108,7 @@ static gboolean fuse_and_pair(GArray *labels, const GArray *proposals, const Mat
     ov_fuse_views(labels, match->labels->protocol.seen_extent);
     if (!ov_pair(labels, proposals, &match->options->rule, error))
         return fail_in_scene(match, name, error);
-    if (!ov_judge_pairs(labels, scene, match->vocab, error))
+    if (!ov_judge_labels(labels, scene, match->vocab, error))
         return FALSE;
     for (size_t i = 0; i < labels->len && match->labels->protocol.axis_aligned; i++)
         ov_label_at(labels, i)->box = ov_box_aligned(&ov_label_at(labels, i)->box);

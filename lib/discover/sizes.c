@@ -11,6 +11,9 @@ enum { MOST_BOXES = 40, FEWEST_BOXES = 4 };
 
 /* A detection is good if it scores this share of its class's best. */
 static const float GOOD_SHARE = 0.4f;
+/* Where no wall or side shows a box's depth, it is a guess that errs large. So the thinner boxes tell more.
+ */
+static const float DEPTH_QUANTILE = 0.25f;
 
 typedef struct {
     float scores[MOST_BOXES]; /* falling */
@@ -82,7 +85,8 @@ gboolean ov_learn_sizes(OvVocab *vocab, const OvLift *lift, GError **error)
         if (samples[c].count < FEWEST_BOXES)
             continue;
         for (int k = 0; k < 3; k++)
-            vocab->classes[c].size[k] = ov_quantile(samples[c].sides[k], samples[c].count, 0.5f);
+            vocab->classes[c].size[k] =
+                ov_quantile(samples[c].sides[k], samples[c].count, k == 1 ? DEPTH_QUANTILE : 0.5f);
         learnt++;
     }
     ov_note("learnt a typical size for %d of the %d classes without one", learnt, lacking);

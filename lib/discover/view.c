@@ -1,5 +1,7 @@
 #include "discover/view.h"
 
+#include "geom/warp.h"
+
 #include <math.h>
 
 /* A normal is taken across this much surface on either side, to outweigh the sensor's steps and noise. */
@@ -8,60 +10,16 @@ static const float NORMAL_REACH_RAD = 0.012f;
 /* Inverse depth is linear across a plane; a larger relative bend than this is an edge. */
 static const float MAX_BEND = 0.03f;
 
-static bool is_registered(const OvFrame *frame)
-{
-    const OvRigid identity = OV_RIGID_IDENTITY;
-
-    for (int i = 0; i < 3; i++)
-        for (int j = 0; j < 4; j++)
-            if (fabs(frame->color_from_depth.m[i][j] - identity.m[i][j]) > 1e-6)
-                return false;
-    return true;
-}
-
-/* The depth that a camera with the same lens would see from the colour camera's place. */
-static float *register_depth(const OvFrame *frame, const float *depth)
-{
-    const OvCamera *camera = &frame->depth;
-    float *moved = g_new0(float, (size_t)camera->width *(size_t)camera->height);
-
-    for (int v = 0; v < camera->height; v++) {
-        for (int u = 0; u < camera->width; u++) {
-            const float reading = depth[v * camera->width + u];
-            float point[3], uv[2];
-
-            ov_camera_unproject(point, camera, (float)u, (float)v, reading);
-            ov_rigid_apply(point, &frame->color_from_depth, point);
-            if (reading <= 0 || point[2] <= 0)
-                continue;
-            ov_camera_project(uv, camera, point);
-            const float x = uv[0] + 0.5f, y = uv[1] + 0.5f;
-
-            if (x >= 0 && y >= 0 && x < (float)camera->width && y < (float)camera->height) {
-                float *nearest = &moved[(int)y * camera->width + (int)x];
-
-                *nearest = *nearest > 0 ? MIN(*nearest, point[2]) : point[2];
-            }
-        }
-    }
-    return moved;
-}
-
 OvView *ov_view_new(const OvFrame *frame, float *depth)
 {
+    const OvRigid depth_from_color = ov_rigid_inverse(&frame->color_from_depth);
+    const OvRigid world_from_cam = ov_rigid_compose(&frame->world_from_cam, &depth_from_color);
     OvView *view = g_new(OvView, 1);
-    OvRigid world_from_cam = frame->world_from_cam;
 
-    *view = (OvView){.depth = depth, .camera = frame->depth, .color = frame->color};
-    if (!ov_camera_is_valid(&view->color))
-        view->color = view->camera;
-    if (!is_registered(frame)) {
-        const OvRigid depth_from_color = ov_rigid_inverse(&frame->color_from_depth);
-
-        world_from_cam = ov_rigid_compose(&frame->world_from_cam, &depth_from_color);
-        view->depth = register_depth(frame, depth);
-        g_free(depth);
-    }
+    /* The depth camera's lens, in the colour camera's place */
+    *view = (OvView){.depth = ov_warp_depth(depth, &frame->depth, &frame->color_from_depth, &frame->depth),
+                     .camera = frame->depth,
+                     .color = ov_camera_is_valid(&frame->color) ? frame->color : frame->depth};
     for (int i = 0; i < 3; i++) {
         for (int j = 0; j < 3; j++)
             view->axes[i][j] = (float)world_from_cam.m[i][j];
@@ -99,6 +57,26 @@ OvWindow ov_view_window(const OvView *view, const float box2d[4])
     const OvWindow image = {0, 0, (float)view->camera.width, (float)view->camera.height};
 
     return ov_window_meet(ov_view_from_color(view, box2d), image);
+}
+
+bool ov_view_shows(const OvView *view, const OvBox *box)
+{
+    const float away[3] = {box->x - view->origin[0], box->y - view->origin[1], box->z - view->origin[2]};
+    float centre[3], uv[2];
+
+    for (int k = 0; k < 3; k++)
+        centre[k] = view->axes[0][k] * away[0] + view->axes[1][k] * away[1] + view->axes[2][k] * away[2];
+    if (!(centre[2] > 0))
+        return false;
+    ov_camera_project(uv, &view->camera, centre);
+    const float x = uv[0] + 0.5f, y = uv[1] + 0.5f;
+
+    if (!(x >= 0 && y >= 0 && x < (float)view->camera.width && y < (float)view->camera.height))
+        return false;
+    const float reading = view->depth[(int)y * view->camera.width + (int)x];
+
+    return reading > 0 &&
+           reading > centre[2] - sqrtf(box->l * box->l + box->w * box->w + box->h * box->h) / 2;
 }
 
 /* How inverse depth changes per pixel along one axis of the image, from readings `reach` pixels to either

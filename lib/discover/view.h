@@ -1,6 +1,7 @@
 /* One depth frame as discovery sees it: rays, points and normals by pixel. */
 #pragma once
 
+#include "geom/box.h"
 #include "store/scenes.h"
 
 /* x0, y0, x1, y1 in the view's depth pixels, with the image's edges at 0 and at its width and height. */
@@ -46,6 +47,9 @@ static inline void ov_view_ray(float ray[3], const OvView *view, float x, float 
 
 /* The pixel at a place inside the image. */
 OvSample ov_view_sample(const OvView *view, float x, float y);
+
+/* Whether the box's centre is in the image, with nothing in front of the ball around the box. */
+bool ov_view_shows(const OvView *view, const OvBox *box);
 
 /* Above the camera. */
 static inline float ov_sample_height(const OvSample *sample)

@@ -28,9 +28,13 @@ gboolean ov_priors_write(const char *path, const OvCalibration *calibration, con
 
 static gboolean read_positive(float *value, OvH5 *file, const char *name, GError **error)
 {
-    return ov_h5_read_rows(value, file, name, OV_H5_F32, 0, 1, 0, error) &&
-           (*value > 0 ||
-            ov_fail(error, "%s: %s: expected a positive number, found %g", ov_h5_path(file), name, *value));
+    g_autofree float *found = ov_h5_read(file, name, OV_H5_F32, 1, 0, error);
+
+    if (!found)
+        return FALSE;
+    *value = *found;
+    return *value > 0 ||
+           ov_fail(error, "%s: %s: expected a positive number, found %g", ov_h5_path(file), name, *value);
 }
 
 static bool is_size(const float size[3])

@@ -425,6 +425,28 @@ def test_default_labels_beat_their_inputs_and_the_paper(rooms):
     assert next(unnamed) > next(unnamed)
 
 
+def test_a_detection_that_other_views_do_not_repeat_loses_score(rooms, tmp_path):
+    """The same lone box is put where many frames look, and where none does."""
+    seen = discovery.read(rooms.labels(rooms.lifted()))
+    row = np.argmax(seen["votes"][: seen["offsets"][1]])
+    boxes = np.repeat(seen["box"][row : row + 1], 10, 0)
+    boxes[1:, 2] += 50 * np.arange(1, 10)
+    lifted = discovery.write(
+        tmp_path / "lone.h5",
+        "boxes",
+        scenes=seen["scenes"][:1],
+        classes=["sofa"],
+        offsets=[0, 10],
+        box=boxes,
+        label=np.zeros(10, "i4"),
+        score=np.full(10, 0.5, "f4"),
+        frame=np.arange(10) % 8,
+        box2d=np.tile([0.0, 0, 9, 9], (10, 1)),
+    )
+    scores = discovery.read(rooms.labels(lifted))["score"]
+    assert (scores[:9] == 0.5).all() and scores[9] < 0.45
+
+
 def test_a_pair_keeps_the_box_that_fits_the_depth(frames, tmp_path):
     def displace(file):
         file["box"][:, 2] += 0.4 * file["box"][:, 5]

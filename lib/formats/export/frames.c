@@ -2,14 +2,12 @@
 #include "base/parallel.h"
 #include "formats/calibration.h"
 #include "formats/export/formats.h"
+#include "geom/warp.h"
 
 #include <math.h>
 #include <string.h>
 
 enum { MILLIMETRES = 1000 };
-
-/* Depth whose corners fall this near the colour image's, in its own pixels, is registered already. */
-static const float REGISTERED_PIXELS = 0.5F;
 
 typedef struct {
     const OvExport *export;
@@ -36,56 +34,6 @@ static uint16_t millimetres(float metres)
     return metres * MILLIMETRES < UINT16_MAX ? (uint16_t)lrintf(metres * MILLIMETRES) : 0;
 }
 
-/* Where a depth pixel falls in `view`, and its depth there. */
-static float reproject(float uv[2], const OvFrame *frame, const OvCamera *view, float u, float v,
-                       float depth_m)
-{
-    float point[3];
-
-    ov_camera_unproject(point, &frame->depth, u, v, depth_m);
-    ov_rigid_apply(point, &frame->color_from_depth, point);
-    ov_camera_project(uv, view, point);
-    return point[2];
-}
-
-static gboolean is_registered(const OvFrame *frame, const OvCamera *view)
-{
-    for (int corner = 0; corner < 4; corner++) {
-        float u = corner & 1 ? (float)view->width : 0, v = corner & 2 ? (float)view->height : 0, uv[2];
-
-        reproject(uv, frame, view, u, v, 1);
-        if (!(hypotf(uv[0] - u, uv[1] - v) < REGISTERED_PIXELS))
-            return FALSE;
-    }
-    return TRUE;
-}
-
-/* Each reading covers the pixels of `view` that its own pixel does; the nearest wins. */
-static void register_depth(uint16_t *units, const OvFrame *frame, const OvCamera *view, const float *depth_m)
-{
-    const float reach[2] = {MIN(view->fx / frame->depth.fx, 8) * 0.55F,
-                            MIN(view->fy / frame->depth.fy, 8) * 0.55F};
-
-    for (int at = 0; at < frame->depth.width * frame->depth.height; at++) {
-        int row = at / frame->depth.width;
-        float uv[2],
-            depth = reproject(uv, frame, view, (float)(at % frame->depth.width), (float)row, depth_m[at]);
-
-        if (depth_m[at] == 0 || !(depth > 0 && fabsf(uv[0]) + fabsf(uv[1]) < 4 * OV_CAMERA_MAX_SIDE))
-            continue;
-        for (int v = MAX((int)ceilf(uv[1] - reach[1]), 0); v < view->height && (float)v <= uv[1] + reach[1];
-             v++) {
-            for (int u = MAX((int)ceilf(uv[0] - reach[0]), 0);
-                 u < view->width && (float)u <= uv[0] + reach[0]; u++) {
-                uint16_t *seen = &units[v * view->width + u];
-
-                if (!*seen || millimetres(depth) < *seen)
-                    *seen = millimetres(depth);
-            }
-        }
-    }
-}
-
 /* Millimetres, at the depth's own size, over exactly the colour image's view. */
 static GBytes *encode_depth(const OvScene *scene, size_t index, GError **error)
 {
@@ -97,11 +45,9 @@ static GBytes *encode_depth(const OvScene *scene, size_t index, GError **error)
 
     if (!depth_m)
         return NULL;
-    if (is_registered(frame, &view))
-        for (size_t i = 0; i < n; i++)
-            units[i] = millimetres(depth_m[i]);
-    else
-        register_depth(units, frame, &view, depth_m);
+    depth_m = ov_warp_depth(depth_m, &frame->depth, &frame->color_from_depth, &view);
+    for (size_t i = 0; i < n; i++)
+        units[i] = millimetres(depth_m[i]);
     return ov_depth_encode(units, view.width, view.height, OV_DEPTH_PNG);
 }
 
