@@ -1,17 +1,9 @@
-/* Rows gather in memory, since each append to HDF5 has a high fixed cost. */
+#include "store/columns.h"
 #include "store/detections.h"
 
-#define FLUSH_VALUES 65536
 #define MOST_PLAIN_CLASSES 16 /* with more, most of a row's scores are usually 0 */
 
 enum { OFFSETS, BOX, LABEL, SCORE, CLASS_SCORES, VECTOR, MASK_SIZE, MASK_OFFSETS, MASK_RLE, N_COLUMNS };
-
-typedef struct {
-    const char *name; /* NULL if the file has no such column */
-    OvH5Type type;
-    size_t width;
-    GArray *pending; /* of values */
-} Column;
 
 struct OvDetectionsWriter {
     OvH5 *file;
@@ -19,30 +11,12 @@ struct OvDetectionsWriter {
     GPtrArray *frames;
     GArray *frame_offsets; /* each scene's first frame */
     size_t n_rows, rle_bytes;
-    Column columns[N_COLUMNS];
+    OvColumns columns;
 };
-
-static void flush(OvDetectionsWriter *writer, Column *column)
-{
-    if (column->name)
-        ov_h5_append(writer->file, column->name, column->type, column->pending->data,
-                     column->pending->len / MAX(column->width, 1), column->width);
-    g_array_set_size(column->pending, 0);
-}
-
-static void put(OvDetectionsWriter *writer, int which, const void *values, size_t rows)
-{
-    Column *column = &writer->columns[which];
-
-    if (column->name)
-        g_array_append_vals(column->pending, values, (guint)(rows * MAX(column->width, 1)));
-    if (column->pending->len >= FLUSH_VALUES)
-        flush(writer, column);
-}
 
 OvDetectionsWriter *ov_detections_create(const char *path, const OvDetectionsInfo *info, GError **error)
 {
-    const Column columns[N_COLUMNS] = {
+    const OvColumn columns[N_COLUMNS] = {
         [OFFSETS] = {"offsets", OV_H5_I64, .width = 0},
         [BOX] = {"box", OV_H5_F32, .width = 4},
         [LABEL] = {"label", OV_H5_I32, .width = 0},
@@ -64,18 +38,12 @@ OvDetectionsWriter *ov_detections_create(const char *path, const OvDetectionsInf
     writer->scenes = ov_names_new();
     writer->frames = g_ptr_array_new_with_free_func(g_free);
     writer->frame_offsets = g_array_new(FALSE, FALSE, sizeof(size_t));
-    for (int c = 0; c < N_COLUMNS; c++) {
-        writer->columns[c] = columns[c];
-        writer->columns[c].pending = g_array_new(FALSE, FALSE,
-                                                 columns[c].type == OV_H5_I64  ? 8
-                                                 : columns[c].type == OV_H5_U8 ? 1
-                                                                               : 4);
-    }
+    writer->columns = ov_columns_new(file, columns, N_COLUMNS);
     ov_h5_expect_bulk(file, columns[MASK_RLE].name, OV_H5_U8, 0);
     if (info->class_scores && info->classes->n > MOST_PLAIN_CLASSES)
         ov_h5_expect_sparse(file, columns[CLASS_SCORES].name, OV_H5_F32, info->classes->n);
-    put(writer, OFFSETS, &writer->n_rows, 1);
-    put(writer, MASK_OFFSETS, &writer->rle_bytes, 1);
+    ov_columns_put(&writer->columns, OFFSETS, &writer->n_rows, 1);
+    ov_columns_put(&writer->columns, MASK_OFFSETS, &writer->rle_bytes, 1);
     ov_protocol_write(file, &info->protocol);
     ov_h5_set_text(file, "detector", info->detector);
     ov_h5_write_strings(file, "classes", info->classes->name, info->classes->n);
@@ -86,8 +54,7 @@ void ov_detections_writer_free(OvDetectionsWriter *writer)
 {
     if (!writer)
         return;
-    for (int c = 0; c < N_COLUMNS; c++)
-        g_array_unref(writer->columns[c].pending);
+    ov_columns_clear(&writer->columns);
     ov_h5_free(writer->file);
     ov_names_free(writer->scenes);
     g_ptr_array_unref(writer->frames);
@@ -113,24 +80,23 @@ gboolean ov_detections_add_frame(OvDetectionsWriter *writer, const char *scene,
     g_ptr_array_add(writer->frames, g_strdup(frame->frame));
     for (const OvDetection *row = frame->detections; row < frame->detections + frame->n; row++) {
         writer->rle_bytes += row->mask.rle_length;
-        put(writer, BOX, row->box, 1);
-        put(writer, LABEL, &row->label, 1);
-        put(writer, SCORE, &row->score, 1);
-        put(writer, CLASS_SCORES, row->class_scores, 1);
-        put(writer, VECTOR, row->vector, 1);
-        put(writer, MASK_SIZE, (int32_t[]){row->mask.width, row->mask.height}, 1);
-        put(writer, MASK_OFFSETS, &writer->rle_bytes, 1);
-        put(writer, MASK_RLE, row->mask.rle, row->mask.rle_length);
+        ov_columns_put(&writer->columns, BOX, row->box, 1);
+        ov_columns_put(&writer->columns, LABEL, &row->label, 1);
+        ov_columns_put(&writer->columns, SCORE, &row->score, 1);
+        ov_columns_put(&writer->columns, CLASS_SCORES, row->class_scores, 1);
+        ov_columns_put(&writer->columns, VECTOR, row->vector, 1);
+        ov_columns_put(&writer->columns, MASK_SIZE, (int32_t[]){row->mask.width, row->mask.height}, 1);
+        ov_columns_put(&writer->columns, MASK_OFFSETS, &writer->rle_bytes, 1);
+        ov_columns_put(&writer->columns, MASK_RLE, row->mask.rle, row->mask.rle_length);
     }
     writer->n_rows += frame->n;
-    put(writer, OFFSETS, &writer->n_rows, 1);
+    ov_columns_put(&writer->columns, OFFSETS, &writer->n_rows, 1);
     return ov_h5_check(writer->file, error);
 }
 
 gboolean ov_detections_commit(OvDetectionsWriter *writer, GError **error)
 {
-    for (int c = 0; c < N_COLUMNS; c++)
-        flush(writer, &writer->columns[c]);
+    ov_columns_flush(&writer->columns);
     mark_scene(writer);
     ov_h5_write_strings(writer->file, "scenes", writer->scenes->name, writer->scenes->n);
     ov_h5_write(writer->file, "frame_offsets", OV_H5_I64, writer->frame_offsets->data,

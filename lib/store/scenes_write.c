@@ -1,37 +1,65 @@
 #include "base/path.h"
+#include "store/columns.h"
 #include "store/scenes.h"
 #include "store/scenes_layout.h"
 
 #include <string.h>
 
+enum {
+    WORLD_FROM_CAM,
+    COLOR_FROM_DEPTH,
+    COLOR_CAMERA,
+    DEPTH_CAMERA,
+    DEPTH_ENCODING,
+    WORLD_FROM_SOURCE,
+    COLOR_OFFSETS,
+    DEPTH_OFFSETS,
+    POINT_OFFSETS,
+    FRAME_OFFSETS,
+    N_COLUMNS
+};
+
+/* Images and points go straight to the file. */
+static const OvColumn LAYOUT[N_COLUMNS] = {
+    [WORLD_FROM_CAM] = {"world_from_cam", OV_H5_F64, .width = OV_RIGID_WIDTH},
+    [COLOR_FROM_DEPTH] = {"color_from_depth", OV_H5_F64, .width = OV_RIGID_WIDTH},
+    [COLOR_CAMERA] = {"color_camera", OV_H5_F32, .width = OV_CAM_COLUMNS},
+    [DEPTH_CAMERA] = {"depth_camera", OV_H5_F32, .width = OV_CAM_COLUMNS},
+    [DEPTH_ENCODING] = {"depth_encoding", OV_H5_F32, .width = OV_ENCODING_COLUMNS},
+    [WORLD_FROM_SOURCE] = {"world_from_source", OV_H5_F64, .width = OV_RIGID_WIDTH},
+    [COLOR_OFFSETS] = {"color_offsets", OV_H5_I64, .width = 0},
+    [DEPTH_OFFSETS] = {"depth_offsets", OV_H5_I64, .width = 0},
+    [POINT_OFFSETS] = {"point_offsets", OV_H5_I64, .width = 0},
+    [FRAME_OFFSETS] = {"frame_offsets", OV_H5_I64, .width = 0},
+};
+
 struct OvScenesWriter {
     OvH5 *file;
+    OvColumns columns;
     OvNames *scenes;
     GPtrArray *frame_names, *frame_paths;
     size_t n_points, color_bytes, depth_bytes;
 };
 
-static void append_offset(OvH5 *file, const char *name, size_t offset)
+static void put_offset(OvScenesWriter *writer, int column, size_t offset)
 {
-    ov_h5_append(file, name, OV_H5_I64, &offset, 1, 0);
+    ov_columns_put(&writer->columns, column, &offset, 1);
 }
 
-/* The append functions take 1 row, or 0 to make their datasets. */
-
-static void append_rigid(OvH5 *file, const char *name, const OvRigid *rigid, size_t rows)
+static void put_rigid(OvScenesWriter *writer, int column, const OvRigid *rigid)
 {
     double values[OV_RIGID_WIDTH];
 
     ov_rigid_to_rows(values, rigid);
-    ov_h5_append(file, name, OV_H5_F64, values, rows, OV_RIGID_WIDTH);
+    ov_columns_put(&writer->columns, column, values, 1);
 }
 
-static void append_camera(OvH5 *file, const char *name, const OvCamera *camera, size_t rows)
+static void put_camera(OvScenesWriter *writer, int column, const OvCamera *camera)
 {
     const float values[] = {
         (float)camera->width, (float)camera->height, camera->fx, camera->fy, camera->cx, camera->cy};
 
-    ov_h5_append(file, name, OV_H5_F32, values, rows, OV_CAM_COLUMNS);
+    ov_columns_put(&writer->columns, column, values, 1);
 }
 
 static size_t append_bytes(OvH5 *file, const char *name, GBytes *bytes)
@@ -43,33 +71,14 @@ static size_t append_bytes(OvH5 *file, const char *name, GBytes *bytes)
     return size;
 }
 
-static void append_frame(OvScenesWriter *writer, const OvFrame *frame, GBytes *color, GBytes *depth,
-                         size_t rows)
+static size_t append_points(OvH5 *file, const OvPoints *points)
 {
-    const float encoding[] = {(float)frame->depth_codec, frame->units_per_m, frame->max_depth_m};
-    OvH5 *file = writer->file;
-
-    append_rigid(file, "world_from_cam", &frame->world_from_cam, rows);
-    append_rigid(file, "color_from_depth", &frame->color_from_depth, rows);
-    append_camera(file, "color_camera", &frame->color, rows);
-    append_camera(file, "depth_camera", &frame->depth, rows);
-    ov_h5_append(file, "depth_encoding", OV_H5_F32, encoding, rows, OV_ENCODING_COLUMNS);
-    append_offset(file, "color_offsets", writer->color_bytes += append_bytes(file, "color_bytes", color));
-    append_offset(file, "depth_offsets", writer->depth_bytes += append_bytes(file, "depth_bytes", depth));
-}
-
-static void append_scene(OvScenesWriter *writer, const OvRigid *world_from_source, const OvPoints *points,
-                         size_t rows)
-{
-    size_t n = points ? points->n : 0;
+    size_t n = points->n;
     g_autofree uint8_t *grey = n && !points->rgb ? memset(g_malloc(3 * n), OV_NO_COLOR, 3 * n) : NULL;
-    OvH5 *file = writer->file;
 
-    append_rigid(file, "world_from_source", world_from_source, rows);
-    ov_h5_append(file, "points", OV_H5_F32, n ? points->xyz : NULL, n, 3);
-    ov_h5_append(file, "point_colors", OV_H5_U8, n && points->rgb ? *points->rgb : grey, n, 3);
-    append_offset(file, "point_offsets", writer->n_points += n);
-    append_offset(file, "frame_offsets", writer->frame_names->len);
+    ov_h5_append(file, "points", OV_H5_F32, points->xyz, n, 3);
+    ov_h5_append(file, "point_colors", OV_H5_U8, points->rgb ? *points->rgb : grey, n, 3);
+    return n;
 }
 
 OvScenesWriter *ov_scenes_create(const char *path, const OvProtocol *protocol, GError **error)
@@ -90,8 +99,9 @@ OvScenesWriter *ov_scenes_create(const char *path, const OvProtocol *protocol, G
     ov_h5_expect_bulk(file, "depth_bytes", OV_H5_U8, 0);
     ov_h5_expect_bulk(file, "points", OV_H5_F32, 3);
     ov_h5_expect_bulk(file, "point_colors", OV_H5_U8, 3);
-    append_frame(writer, &(OvFrame){0}, NULL, NULL, 0);
-    append_scene(writer, &OV_RIGID_IDENTITY, NULL, 0);
+    writer->columns = ov_columns_new(file, LAYOUT, N_COLUMNS);
+    for (int offsets = COLOR_OFFSETS; offsets <= FRAME_OFFSETS; offsets++)
+        put_offset(writer, offsets, 0);
     return writer;
 }
 
@@ -99,6 +109,7 @@ void ov_scenes_writer_free(OvScenesWriter *writer)
 {
     if (!writer)
         return;
+    ov_columns_clear(&writer->columns);
     ov_h5_free(writer->file);
     ov_names_free(writer->scenes);
     g_ptr_array_unref(writer->frame_names);
@@ -108,9 +119,19 @@ void ov_scenes_writer_free(OvScenesWriter *writer)
 
 void ov_scenes_add_frame(OvScenesWriter *writer, const OvFrame *frame, GBytes *color, GBytes *depth)
 {
+    const float encoding[] = {(float)frame->depth_codec, frame->units_per_m, frame->max_depth_m};
+
     g_ptr_array_add(writer->frame_names, g_utf8_make_valid(frame->name, -1));
     g_ptr_array_add(writer->frame_paths, g_utf8_make_valid(frame->path ? frame->path : "", -1));
-    append_frame(writer, frame, color, depth, 1);
+    put_rigid(writer, WORLD_FROM_CAM, &frame->world_from_cam);
+    put_rigid(writer, COLOR_FROM_DEPTH, &frame->color_from_depth);
+    put_camera(writer, COLOR_CAMERA, &frame->color);
+    put_camera(writer, DEPTH_CAMERA, &frame->depth);
+    ov_columns_put(&writer->columns, DEPTH_ENCODING, encoding, 1);
+    put_offset(writer, COLOR_OFFSETS,
+               writer->color_bytes += append_bytes(writer->file, "color_bytes", color));
+    put_offset(writer, DEPTH_OFFSETS,
+               writer->depth_bytes += append_bytes(writer->file, "depth_bytes", depth));
 }
 
 gboolean ov_scenes_add_scene(OvScenesWriter *writer, const char *name, const OvRigid *world_from_source,
@@ -119,7 +140,9 @@ gboolean ov_scenes_add_scene(OvScenesWriter *writer, const char *name, const OvR
     if (ov_names_find(writer->scenes, name) >= 0)
         return ov_fail(error, "%s: two scenes are named '%s'", ov_h5_path(writer->file), name);
     ov_names_add(writer->scenes, name);
-    append_scene(writer, world_from_source, points, 1);
+    put_rigid(writer, WORLD_FROM_SOURCE, world_from_source);
+    put_offset(writer, POINT_OFFSETS, writer->n_points += points ? append_points(writer->file, points) : 0);
+    put_offset(writer, FRAME_OFFSETS, writer->frame_names->len);
     return ov_h5_check(writer->file, error);
 }
 
@@ -127,6 +150,7 @@ gboolean ov_scenes_commit(OvScenesWriter *writer, GError **error)
 {
     size_t n_frames = writer->frame_names->len;
 
+    ov_columns_flush(&writer->columns);
     ov_h5_write_strings(writer->file, "scenes", writer->scenes->name, writer->scenes->n);
     ov_h5_write_strings(writer->file, "frames", (char **)writer->frame_names->pdata, n_frames);
     ov_h5_write_strings(writer->file, "frame_paths", (char **)writer->frame_paths->pdata, n_frames);

@@ -1,5 +1,6 @@
 #include "formats/scans/fuse.h"
 
+#include "geom/vector.h"
 #include "geom/voxel.h"
 
 #include <math.h>
@@ -16,23 +17,20 @@ typedef struct {
 } Sum;
 
 /* Neighbouring pixels fall in one cube of voxels, so a hash of such blocks spares most cache misses. */
-enum { BLOCK_SIDE = 4 };
-
-typedef struct {
-    uint32_t voxel[BLOCK_SIDE][BLOCK_SIDE][BLOCK_SIDE]; /* counted from 1; 0 for an empty one */
-} Block;
+enum { BLOCK_SIDE = 4, BLOCK_VOXELS = BLOCK_SIDE * BLOCK_SIDE * BLOCK_SIDE };
+enum { LOOKAHEAD = 32 }; /* points, for prefetching */
 
 struct OvFusion {
     float voxel_m;
     gboolean colored;
     OvVoxels *blocks;
-    GArray *numbers; /* of Block */
+    GArray *numbers; /* of uint32_t, BLOCK_VOXELS for each block: places in `sums` from 1, or 0 */
     GArray *sums;    /* of Sum, by voxel */
 };
 
 OvFusion *ov_fusion_new(float voxel_m)
 {
-    OvFusion fusion = {voxel_m, FALSE, ov_voxels_new(0), g_array_new(FALSE, TRUE, sizeof(Block)),
+    OvFusion fusion = {voxel_m, FALSE, ov_voxels_new(0), g_array_new(FALSE, TRUE, sizeof(uint32_t)),
                        g_array_new(FALSE, TRUE, sizeof(Sum))};
 
     return g_memdup2(&fusion, sizeof fusion);
@@ -82,44 +80,59 @@ OvPoints *ov_fusion_sample(const OvFusion *fusion, const OvShot *shot, float *de
     return ov_frame_points(&shot->frame, depth_m, image, stride);
 }
 
-/* Gives each point its voxel's place in `sums`, and makes room for new ones. */
-static void number_voxels(uint32_t *voxel, OvFusion *fusion, const OvPoints *sample)
+OV_VECTORISED static void find_keys(OvVoxelKey *restrict keys, const float (*xyz)[3], size_t n,
+                                    float per_metre)
+{
+    for (size_t i = 0; i < n; i++)
+        keys[i] = ov_voxel_key(xyz[i], per_metre);
+}
+
+/* Turns voxels' keys into their places in `numbers`. */
+static void find_places(OvVoxelKey *keys, size_t n, OvFusion *fusion)
 {
     const OvVoxelKey last = BLOCK_SIDE - 1, within = ov_voxel_step(0, 1, 1, 1) * last;
-    const float per_metre = 1 / fusion->voxel_m;
-    g_autofree OvVoxelKey *keys = g_new(OvVoxelKey, sample->n);
-    guint count = fusion->sums->len;
-    Block *block = NULL;
+    OvVoxelKey block = within, first = 0; /* no block has that key */
 
-    for (size_t i = 0; i < sample->n; i++)
-        keys[i] = ov_voxel_key(sample->xyz[i], per_metre);
-    for (size_t i = 0; i < sample->n; i++) {
-        if (!block || (keys[i] ^ keys[i - 1]) & ~within) {
-            guint found = (guint)ov_voxels_add(fusion->blocks, keys[i] & ~within);
+    for (size_t i = 0; i < n; i++) {
+        const OvVoxelKey x = keys[i] >> 2 * OV_VOXEL_BITS & last, y = keys[i] >> OV_VOXEL_BITS & last,
+                         z = keys[i] & last;
 
-            if (found == fusion->numbers->len)
-                g_array_set_size(fusion->numbers, found + 1);
-            block = &g_array_index(fusion->numbers, Block, found);
+        if ((keys[i] & ~within) != block) {
+            block = keys[i] & ~within;
+            first = (OvVoxelKey)ov_voxels_add(fusion->blocks, block) * BLOCK_VOXELS;
         }
+        keys[i] = first + (x * BLOCK_SIDE + y) * BLOCK_SIDE + z;
+    }
+    g_array_set_size(fusion->numbers, (guint)fusion->blocks->count * BLOCK_VOXELS);
+}
 
-        uint32_t *number = &block->voxel[keys[i] >> 2 * OV_VOXEL_BITS & last][keys[i] >> OV_VOXEL_BITS & last]
-                                        [keys[i] & last];
+/* Turns those into places in `sums`, and makes room for new ones. */
+static void find_sums(OvVoxelKey *places, size_t n, OvFusion *fusion)
+{
+    uint32_t *numbers = (uint32_t *)fusion->numbers->data, count = fusion->sums->len;
 
+    for (size_t i = 0; i < n; i++) {
+        uint32_t *number = &numbers[places[i]];
+
+        __builtin_prefetch(&numbers[places[MIN(i + LOOKAHEAD, n - 1)]]);
         count += !*number;
         *number = *number ? *number : count;
-        voxel[i] = *number - 1;
+        places[i] = *number - 1;
     }
     g_array_set_size(fusion->sums, count);
 }
 
 void ov_fusion_add(OvFusion *fusion, const OvPoints *sample)
 {
-    g_autofree uint32_t *voxel = g_new(uint32_t, sample->n);
+    g_autofree OvVoxelKey *voxel = g_new(OvVoxelKey, sample->n);
 
-    number_voxels(voxel, fusion, sample);
+    find_keys(voxel, (const float(*)[3])sample->xyz, sample->n, 1 / fusion->voxel_m);
+    find_places(voxel, sample->n, fusion);
+    find_sums(voxel, sample->n, fusion);
     for (size_t i = 0; i < sample->n; i++) {
         Sum *sum = &g_array_index(fusion->sums, Sum, voxel[i]);
 
+        __builtin_prefetch(&g_array_index(fusion->sums, Sum, voxel[MIN(i + LOOKAHEAD, sample->n - 1)]));
         sum->count++;
         for (int k = 0; k < 3; k++) {
             sum->xyz[k] += sample->xyz[i][k];
