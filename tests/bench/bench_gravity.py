@@ -71,7 +71,7 @@ def import_views(views: list[View], source_from_world: np.ndarray | None) -> np.
             "-o",
             folder / "out.h5",
         ]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        done = subprocess.run([*map(str, command)], capture_output=True, text=True, check=False)
         if done.returncode:
             assert "which way is up" in done.stderr, done.stderr
             return None
