@@ -6,8 +6,8 @@ int main(int argc, char **argv)
     char *output = NULL;
     const GOptionEntry entries[] = {
         {"method", 0, 0, G_OPTION_ARG_STRING, &options.method,
-         "default (fuse views, then pair), paper (Eq. 1 and 2), 2d (the lifted boxes) or 3d (named "
-         "proposals)",
+         "default (fuse views, then pair), paper (Eq. 1 and 2), 2d (the lifted boxes), 3d (named proposals) "
+         "or second (labels, revised by a detector's predictions)",
          "NAME"},
         {"scenes", 0, 0, G_OPTION_ARG_FILENAME, &options.scenes,
          "Label only these scenes, and let their depth choose between a pair's boxes", "SCENES.h5"},

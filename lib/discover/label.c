@@ -35,7 +35,8 @@ GArray *ov_labels_of_scene(const OvBoxes *boxes, const char *scene, const int *c
 {
     const float *frames = ov_boxes_column(boxes, "frame", 1), *box2d = ov_boxes_column(boxes, "box2d", 4);
     const float *score2d = ov_boxes_column(boxes, "score2d", 1),
-                *truncated = ov_boxes_column(boxes, "truncated", 1);
+                *truncated = ov_boxes_column(boxes, "truncated", 1),
+                *votes = ov_boxes_column(boxes, "votes", 1);
     GArray *labels = ov_labels_new();
     size_t first, end;
 
@@ -48,7 +49,7 @@ GArray *ov_labels_of_scene(const OvBoxes *boxes, const char *scene, const int *c
                          .frame = has_frame ? (int32_t)frames[row] : -1,
                          .score2d = score2d ? score2d[row] : boxes->score[row],
                          .truncated = truncated && truncated[row] > 0,
-                         .votes = 1};
+                         .votes = votes ? (int32_t)CLAMP(votes[row], 0, G_MAXINT16) : 1};
 
         if (box2d)
             memcpy(label.box2d, box2d + 4 * row, sizeof label.box2d);

@@ -6,11 +6,12 @@
 #include "discover/fuse.h"
 #include "discover/judge.h"
 #include "discover/kinds.h"
+#include "discover/second.h"
 
 #include <stdatomic.h>
 
-typedef enum { FUSED, PAPER, ONLY_2D, ONLY_3D } Method;
-static const char *const METHODS[] = {"default", "paper", "2d", "3d", NULL};
+typedef enum { FUSED, PAPER, ONLY_2D, ONLY_3D, SECOND } Method;
+static const char *const METHODS[] = {"default", "paper", "2d", "3d", "second", NULL};
 
 /* Two boxes of one class that overlap more are one object. */
 static const double DUPLICATE_IOU = 0.25;
@@ -31,6 +32,7 @@ typedef struct {
     OvScenes *scenes;
     OvVocab *vocab;
     OvNames *wanted; /* the scenes to label */
+    OvAgreement *agreement;
     OvBoxes *labels;
     atomic_size_t unnamed, annotated;
 } Match;
@@ -46,6 +48,7 @@ static void clear_match(Match *match)
     g_clear_pointer(&match->scenes, ov_scenes_free);
     g_clear_pointer(&match->vocab, ov_vocab_free);
     g_clear_pointer(&match->wanted, ov_names_free);
+    g_clear_pointer(&match->agreement, ov_agreement_free);
     g_clear_pointer(&match->labels, ov_boxes_free);
 }
 
@@ -94,6 +97,13 @@ static gboolean fail_in_scene(const Match *match, const char *name, GError **err
     return ov_fail_in(error, "%s: scene %s", match->lifted.path, name);
 }
 
+static void tidy(GArray *labels, const Match *match)
+{
+    for (size_t i = 0; i < labels->len && match->labels->protocol.axis_aligned; i++)
+        ov_label_at(labels, i)->box = ov_box_aligned(&ov_label_at(labels, i)->box);
+    ov_labels_suppress(labels, DUPLICATE_IOU, true);
+}
+
 static gboolean fuse_and_pair(GArray *labels, const GArray *proposals, const Match *match, const char *name,
                               GError **error)
 {
@@ -110,9 +120,7 @@ static gboolean fuse_and_pair(GArray *labels, const GArray *proposals, const Mat
         return fail_in_scene(match, name, error);
     if (!ov_judge_labels(labels, scene, match->vocab, error))
         return FALSE;
-    for (size_t i = 0; i < labels->len && match->labels->protocol.axis_aligned; i++)
-        ov_label_at(labels, i)->box = ov_box_aligned(&ov_label_at(labels, i)->box);
-    ov_labels_suppress(labels, DUPLICATE_IOU, true);
+    tidy(labels, match);
     return ov_settle_names(labels, error) || fail_in_scene(match, name, error);
 }
 
@@ -122,6 +130,19 @@ static gboolean pair_as_paper(GArray *labels, const GArray *proposals, const Mat
     return (match->options->per_frame ? ov_pair_by_frame : ov_pair_literally)(labels, proposals,
                                                                               &match->options->rule, error) ||
            fail_in_scene(match, name, error);
+}
+
+/* A scene that the detector did not look at keeps its labels. */
+static gboolean revise(GArray *labels, GArray *predictions, const Match *match, const char *name,
+                       GError **error)
+{
+    if (ov_names_find(match->proposals.boxes->scenes, name) < 0)
+        return TRUE;
+    if (!ov_pair_predictions(labels, predictions, match->options->rule.min_iou, error))
+        return fail_in_scene(match, name, error);
+    ov_revise_labels(labels, predictions, match->agreement);
+    tidy(labels, match);
+    return TRUE;
 }
 
 static void *match_scene(size_t item, void *context, GError **error)
@@ -137,7 +158,8 @@ static void *match_scene(size_t item, void *context, GError **error)
     if (annotation && match->method == FUSED)
         match->annotated += ov_rename_denied(labels, annotation, match->vocab);
     if ((match->method == FUSED && !fuse_and_pair(lifted, proposals, match, name, error)) ||
-        (match->method == PAPER && !pair_as_paper(lifted, proposals, match, name, error)))
+        (match->method == PAPER && !pair_as_paper(lifted, proposals, match, name, error)) ||
+        (match->method == SECOND && !revise(lifted, proposals, match, name, error)))
         return NULL;
     if (annotation)
         match->annotated += ov_drop_annotated(labels, annotation, match->vocab, options->base_iou);
@@ -231,7 +253,7 @@ static gboolean choose_scenes(Match *match, GError **error)
 {
     const OvNames *named = match->named->boxes->scenes, *proposed = match->proposals.boxes->scenes;
     const OvNames *order = match->scenes ? ov_scenes_names(match->scenes) : named;
-    const bool pairs = match->method == FUSED || match->method == PAPER;
+    const bool pairs = match->method != ONLY_2D && match->method != ONLY_3D;
     size_t first, end, shared = 0, unproposed = 0;
 
     match->wanted = ov_names_new();
@@ -257,6 +279,32 @@ static gboolean choose_scenes(Match *match, GError **error)
         ov_note("skipped %zu scenes that are not in %s", end - first - match->wanted->n, match->named->path);
     if (pairs && unproposed > 0)
         ov_note("%zu scenes are not in %s, and so have no proposals", unproposed, match->proposals.path);
+    return TRUE;
+}
+
+/* Over all the labels, whichever scenes are wanted, so that shards agree with the whole. */
+static gboolean measure_agreement(Match *match, GError **error)
+{
+    const OvBoxes *predicted = match->proposals.boxes;
+    const OvNames *scenes = match->lifted.boxes->scenes;
+
+    if (predicted->n > 0 && predicted->classes->n == 0)
+        return ov_fail(error, "%s: expected a detector's boxes with classes, found none",
+                       match->proposals.path);
+    match->proposals.class_map = ov_kinds_map(match->vocab, predicted->classes);
+    match->agreement = ov_agreement_new((size_t)match->vocab->n);
+    for (size_t s = 0; s < scenes->n; s++) {
+        const char *name = scenes->name[s];
+        g_autoptr(GArray) labels = read_scene(match, &match->lifted, name, match->options->min_score2d);
+        g_autoptr(GArray) predictions =
+            read_scene(match, &match->proposals, name, match->options->min_score3d);
+
+        if (!ov_pair_predictions(labels, predictions, match->options->rule.min_iou, error))
+            return fail_in_scene(match, name, error);
+        if (ov_names_find(predicted->scenes, name) >= 0)
+            ov_agreement_add(match->agreement, labels);
+    }
+    match->unnamed = 0;
     return TRUE;
 }
 
@@ -291,7 +339,8 @@ gboolean ov_match_files(const char *output, const char *lifted_path, const char 
         return FALSE;
     match.scenes = options->scenes ? ov_scenes_open(options->scenes, error) : NULL;
     if ((options->scenes && !match.scenes) || !check_protocols(&match, error) ||
-        !map_classes(&match, error) || !choose_scenes(&match, error))
+        !map_classes(&match, error) || !choose_scenes(&match, error) ||
+        (match.method == SECOND && !measure_agreement(&match, error)))
         return FALSE;
 
     /* Boxes from CSV have no protocol of their own. */

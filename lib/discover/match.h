@@ -6,7 +6,7 @@
 #include "discover/shape.h"
 
 typedef struct {
-    char *method; /* default, paper, 2d or 3d; NULL is default */
+    char *method; /* default, paper, 2d, 3d or second; NULL is default */
     char *scenes, *base, *vocab;
     OvPairRule rule;
     OvShapeOptions shape;
