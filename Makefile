@@ -1,5 +1,5 @@
 # Builds the tools into build/bin; pipelines/ holds the targets that run them.
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILD ?= build
 VENV ?= .venv
 PKG_CONFIG ?= pkg-config

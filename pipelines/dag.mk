@@ -54,7 +54,7 @@ SCENES := $(main_folder)/%.h5
 NOVEL := $(if $(filter none,$(labels)),,labels.h5)
 VOCABULARY := $(if $(vocab),vocab.yaml)
 WITH_VOCAB := $(VOCABULARY:%=--vocab %)
-has_boxes = box-cat $1 --vocab vocab.yaml --truth $2 | tail -n +2 | grep -q '[^,]$$'
+has_boxes = box-cat $1 $(if $(vocab),--vocab vocab.yaml --truth $2) | tail -n +2 | grep -q '[^,]$$'
 
 vocab.yaml: $(call stamp,vocab)
 	llm-hier "$$VOCAB" $${LLM_URL:+--url "$$LLM_URL" --model "$$LLM_MODEL"} $(ALONE) \
@@ -87,8 +87,12 @@ detections.h5: scenes.h5 $(call shards,detections)
 	ov2d-import --quiet $^ -o $@
 endif
 
-$(call shards,lifted): .work/lifted/%.h5: $(SCENES) $(DETECTED) vocab.yaml $(call stamp,lifted)
-	$(run) backproject $(wordlist 1,2,$^) --vocab vocab.yaml --partial $(SHARE) -o $@
+# Typical sizes and the scale of the scores are learnt once, so that all shards use the same.
+priors.h5: scenes.h5 detections.h5 base.h5 vocab.yaml $(call stamp,lifted)
+	$(run) backproject $(wordlist 1,2,$^) --base base.h5 --vocab vocab.yaml --learn-priors $(ALONE) -o $@
+
+$(call shards,lifted): .work/lifted/%.h5: $(SCENES) $(DETECTED) priors.h5
+	$(run) backproject $(wordlist 1,2,$^) --priors priors.h5 --vocab vocab.yaml --partial $(SHARE) -o $@
 
 agnostic.h5: scenes.h5 base.h5 $(call stamp,agnostic) | lifted.h5
 	$(run) train3d $< --base base.h5 --agnostic $(ON_DEVICE) $(ALONE) -o $@
@@ -136,12 +140,34 @@ endif
 		"give it with TRUTH=FILE, or run train instead of eval" >&2 && false; }
 	touch $@
 
+LESSONS := scenes.h5 base.h5 $(NOVEL) classes.h5 $(call stamp,model) $(call stamp,labels)
+CHECKED := $(if $(scored),.work/scorable)
+train_on = $(run) train3d scenes.h5 --base base.h5 $(1:%=--novel %) --classes classes.h5 $(ON_DEVICE)
+
+# The second round: each fold's labels are revised by a detector that learnt from the other.
+FOLDS := 0 1
+FOLD_SHARE := $(call share_among,$(FOLDS))
+
+$(FOLDS:%=.work/folds/%.h5): .work/folds/%.h5: $(LESSONS) | $(CHECKED)
+	$(call train_on,$(NOVEL)) --hold-out $*/$(words $(FOLDS)) $(FOLD_SHARE) -o $@
+
+$(FOLDS:%=.work/held-out/%.h5): .work/held-out/%.h5: .work/folds/%.h5 $(call stamp,held-out)
+	$(run) detect3d $< scenes.h5 --fold $*/$(words $(FOLDS)) $(ON_DEVICE) $(FOLD_SHARE) -o $@
+
+held-out.h5: $(FOLDS:%=.work/held-out/%.h5)
+	box-cat $^ -o $@
+
+revised.h5: labels.h5 held-out.h5 $(call stamp,matched)
+	$(run) hungarian-match $(wordlist 1,2,$^) --method second --base base.h5 --vocab vocab.yaml $(ALONE) -o $@
+
+REVISED := $(if $(filter 2,$(rounds)),revised.h5)
+
 # Only these goals train: a page shows the model that is there.
 ifneq ($(filter train eval,$(MAKECMDGOALS)),)
 TRAINED := model.h5
-model.h5: scenes.h5 base.h5 $(NOVEL) classes.h5 $(call stamp,model) $(call stamp,labels) | $(if $(scored),.work/scorable)
-	$(run) train3d $< --base base.h5 $(NOVEL:%=--novel %) --classes classes.h5 --log losses.csv \
-		--tensorboard tensorboard $(ON_DEVICE) $(ALONE) -o $@
+model.h5: $(LESSONS) $(REVISED) $(call stamp,rounds) | $(CHECKED)
+	$(call train_on,$(or $(REVISED),$(NOVEL))) $(if $(REVISED),--init .work/folds/0.h5) --log losses.csv \
+		--tensorboard tensorboard $(ALONE) -o $@
 endif
 
 ifdef weights
@@ -157,8 +183,8 @@ endif
 # Labels are scored on the classes that discovery is left to find, and on the scenes that it saw.
 LABEL_SCORING := --vocab vocab.yaml --only novel --listed-scenes
 
-discover: labels.h5 truth.h5
-	echo "Labels: $$OUT/labels.h5" >&2
+discover: $(or $(REVISED),labels.h5) truth.h5
+	echo "Labels: $$OUT/$<" >&2
 	if $(call has_boxes,truth.h5,--only novel); then eval-ap truth.h5 $< $(LABEL_SCORING) $(ALONE); fi
 
 train: model.h5
@@ -194,13 +220,15 @@ eval/view.html: eval/scenes.h5 predictions.h5 eval/truth.h5 settings.yaml
 	scene-view $< predictions.h5 --truth eval/truth.h5 $(WITH_VOCAB) $(ALONE) -o $@
 
 report: report.html $(if $(scored)$(was_scored),eval/report.html)
-	for page in $^; do echo "Report: $$OUT/$$page"; done >&2
+	for page in $^; do [[ ! -e $$page ]] || echo "Report: $$OUT/$$page"; done >&2
 
 LOSSES := $(if $(weights),,$(or $(TRAINED),$(wildcard losses.csv)))
 
 report.html: truth.h5 $(lastword $(SHOWN)) $(VOCABULARY) $(LOSSES) settings.yaml
-	eval-report $(wordlist 1,2,$^) $(if $(weights),$(WITH_VOCAB),$(LABEL_SCORING)) \
-		$(SEEN:%=--scenes scenes.h5 --detections %) $(if $(LOSSES),--log losses.csv) $(ALONE) -o $@
+	if $(call has_boxes,$<,$(if $(weights),,--only novel)); then \
+		eval-report $(wordlist 1,2,$^) $(if $(weights),$(WITH_VOCAB),$(LABEL_SCORING)) \
+			$(SEEN:%=--scenes scenes.h5 --detections %) $(if $(LOSSES),--log losses.csv) $(ALONE) -o $@; \
+	else rm -f $@ && echo "ov3d: no report on $(word 2,$^), since no truth is of its classes; TRUTH=FILE gives some" >&2; fi
 
 eval/report.html: eval/truth.h5 predictions.h5 settings.yaml
 	eval-report $(wordlist 1,2,$^) $(WITH_VOCAB) --log losses.csv $(ALONE) -o $@

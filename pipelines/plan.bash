@@ -33,7 +33,9 @@ fingerprint() {
 gather_settings() {
     local tool text own=$OUT/.work/variables.yaml
     local files=("$PIPELINES/datasets/$DATASET.yaml" "$PIPELINES/methods/$METHOD.yaml"
-        "$PIPELINES/models/$MODEL.yaml" ${CONFIG:+"$CONFIG"} "$own")
+        "$PIPELINES/models/$MODEL.yaml")
+    [[ $METHOD/$MODEL != paper/uni3detr ]] || files+=("$PIPELINES/paper-training.yaml")
+    files+=(${CONFIG:+"$CONFIG"} "$own")
     echo "train3d: {${LOSS:+loss: $LOSS, }${SEED:+seed: $SEED}}" >"$own"
     [[ $HIERARCHY != llm ]] || echo "llm-hier: {regenerate: true}" >>"$own"
     text=$(cat "${files[@]}" | tr -d '\0')
@@ -58,14 +60,15 @@ write_resources() {
     done
 }
 
-# A tool's settings, and the state of the files that they name.
+# A tool's settings, and the state of the files and folders that they name as inputs.
 settings_of() {
-    local line
+    local line path
     echo "${settings[$1]}"
     while read -r line; do
-        [[ $line =~ ^[a-z0-9-]+:\ \'?(/[^\']*)\'?$ && -f ${BASH_REMATCH[1]} ]] && fingerprint "${BASH_REMATCH[1]}"
+        [[ $line =~ ^([a-z0-9-]+):\ \'?(/.*[^\'])\'?$ ]] || continue
+        path=${BASH_REMATCH[2]//\'\'/\'}
+        [[ ${BASH_REMATCH[1]} =~ ^(cache|checkpoint|log|tensorboard)$ || ! -e $path ]] || fingerprint "$path"
     done <<<"${settings[$1]}"
-    true
 }
 
 write_settings() {
@@ -85,12 +88,8 @@ write_settings() {
 generate_rooms() {
     stamp rooms "${settings[scene-synth]}"
     DATA=$OUT/rooms
-    if [[ ! -e $DATA/GENERATED || $OUT/.work/rooms.stamp -nt $DATA/GENERATED ]]; then
-        # By renames, so that a run that is stopped leaves all of the rooms or none.
-        local partial=$OUT/.ov3d-partial-rooms
-        [[ ! -e $DATA/GENERATED ]] || { mv "$DATA" "$partial" && rm -r "$partial"; }
-        scene-synth --config "$OUT/settings.yaml" -o "$partial" || { rm -rf "$partial" && exit 1; }
-        mv -T "$partial" "$DATA"
+    if [[ ! -e $DATA/scannetv2_train.txt || $OUT/.work/rooms.stamp -nt $DATA/scannetv2_train.txt ]]; then
+        scene-synth --config "$OUT/settings.yaml" -o "$DATA"
     fi
 }
 
@@ -123,12 +122,21 @@ check_overlap() {
 
 write_vocabulary() {
     if [[ -n $CLASSES ]]; then
-        tr , '\n' <<<"$CLASSES" | store "$OUT/.work/classes.txt"
-        VOCAB=$OUT/.work/classes.txt
+        tr ',;' '\n' <<<"$CLASSES" | sed -E "s/^\s+|\s+\$//g; /^\$/d; s/'/''/g; s/.*/- '&'/" | store "$OUT/.work/classes.yaml"
+        VOCAB=$OUT/.work/classes.yaml
     fi
     stamp vocab "$([[ -z $VOCAB ]] || digest <"$VOCAB")" "$(digest <<<"$LLM_URL")" "$LLM_MODEL" \
         "$(grep -E '^ +regenerate:' <<<"${settings[llm-hier]}")"
     stamp classes "$(settings_of llm-hier)"
+}
+
+# A second round needs enough scans for half of them to teach a detector. Other methods and given labels stay as they are.
+count_rounds() {
+    if [[ -z $ROUNDS$LABELS && $METHOD == default ]] && wants 'train|eval' && (($(wc -l <"$OUT/.work/main.scans") >= 100)); then
+        echo 2
+    else
+        echo "${ROUNDS:-1}"
+    fi
 }
 
 write_stamps() {
@@ -146,12 +154,14 @@ write_stamps() {
     stamp matched "$(settings_of hungarian-match)"
     stamp labels "$(fingerprint "$LABELS")"
     stamp model "$(settings_of train3d)"
+    ! wants 'train|eval' || stamp rounds "$rounds"
+    stamp held-out "$(settings_of detect3d)"
     stamp predictions "$(settings_of detect3d)" "$(fingerprint "$WEIGHTS")" "${VOCAB:+own classes}"
     stamp frames "$(settings_of scene-export)"
 }
 
 write_plan() {
-    local plan=() scored=''
+    local plan=() scored='' rounds
     version=$(scene-import --version)
     remember_run
     gather_settings
@@ -165,6 +175,7 @@ write_plan() {
         scored=yes
     fi
     write_vocabulary
+    rounds=$(count_rounds)
     write_stamps
     # The pages of an earlier eval are made too, while its predictions are of these classes.
     [[ -n $WEIGHTS || ! -e $OUT/eval/truth.h5 || ! $OUT/predictions.h5 -nt $OUT/.work/vocab.stamp ]] ||
@@ -172,7 +183,7 @@ write_plan() {
     # Make sees only which way each choice went, never a user's text.
     plan+=("scored := $scored" "weights := ${WEIGHTS:+yes}" "vocab := ${VOCAB:+yes}" "own_truth := ${TRUTH:+yes}"
         "imported := ${DETECTIONS:+yes}" "proposals := ${PROPOSALS/#\/*/file}" "labels := ${LABELS/#\/*/file}"
-        "method := $METHOD" "annotation := $ANNOTATION")
+        "method := $METHOD" "annotation := $ANNOTATION" "rounds := $rounds")
     [[ $LAUNCH != */launchers/local ]] || plan+=("cores := $(nproc)")
     printf '%s\n' "${plan[@]}" | store "$OUT/.work/plan.mk"
 }

@@ -85,6 +85,8 @@ check_variables() {
     one_of LOSS plain sgur lgha both
     one_of DEVICE auto cpu cuda
     one_of ANNOTATION base none
+    one_of ROUNDS 1 2
+    [[ $ROUNDS$LABELS != 2none ]] || misuse "ROUNDS=2 needs labels to revise, found LABELS=none"
     one_of HIERARCHY table llm
     [[ $HIERARCHY != table ]] || LLM_URL='' LLM_MODEL=''
     [[ $HIERARCHY != llm || -n $LLM_URL ]] || misuse "HIERARCHY=llm needs LLM_URL and LLM_MODEL"

@@ -63,7 +63,7 @@ dag() {
     cmp one/labels.h5 two/labels.h5
     rm -r cache
     [ "$(scene-cat two/scenes.h5 | wc -l)" = 19 ]
-    backproject -q two/scenes.h5 two/detections.h5 --vocab two/vocab.yaml -o - |
+    backproject -q two/scenes.h5 two/detections.h5 --base two/base.h5 --vocab two/vocab.yaml -o - |
         hungarian-match -q - two/proposals.h5 --scenes two/scenes.h5 --base two/base.h5 --vocab two/vocab.yaml -o - |
         box-cat - | cmp - <(box-cat one/labels.h5)
 }
@@ -97,7 +97,7 @@ END
     ov3d discover DATASET=synthetic DATA="$ROOMS" OUT=out >second 2>second.log
     wait $!
     cmp first second
-    [ "$(cat first.log second.log | grep -c '^+ backproject')" = 1 ]
+    [ "$(cat first.log second.log | grep -c '^+ cagnostic3d')" = 1 ]
 }
 
 @test "proposals from scratch or a file, and labels from a file" {
@@ -107,6 +107,27 @@ END
     [ "$steps" = "cagnostic3d hungarian-match" ]
     dag train LABELS="$ROOMS/boxes.csv" OUT=given
     [ "$steps" = "llm-hier scene-import train3d" ]
+}
+
+@test "a second round revises the labels, and novel truth does not reach it" {
+    dag discover train ROUNDS=2
+    [ "$(grep -c '^+ train3d' messages)" = 3 ]
+    grep '^+ train3d .*--novel revised.h5 .*-o model.h5' messages
+    cmp <(box-cat 'out dir/held-out.h5' | cut -d, -f1 | sort -u) <(box-cat 'out dir/labels.h5' | cut -d, -f1 | sort -u)
+    run -1 grep -E '^\+ (train3d|detect3d|hungarian-match|backproject) .*truth' messages
+    dag discover
+    dag train ROUNDS=2
+    [ -z "$steps" ]
+    dag train
+    [ "$(grep -c '^+ train3d .*--novel labels.h5' messages)" = 1 ]
+}
+
+@test "names in CLASSES are only names, and scans without truth get no report" {
+    grep -v ,chair, "$ROOMS/boxes.csv" >truth.csv
+    dag view report TRUTH=truth.csv CLASSES="#1 chair, category; tv: big,, [x], chair"
+    [ "$(h5dump -d classes 'out dir/labels.h5' | grep -oE '"(#1 chair|category|tv: big|\[x\])"' | wc -l)" = 4 ]
+    grep 'no report on labels.h5' messages
+    [[ -s 'out dir/view.html' && ! -e 'out dir/report.html' ]]
 }
 
 @test "mistakes get one line before any work" {
