@@ -245,7 +245,11 @@ void ov_fuse_views(GArray *labels, bool seen_extent)
 
 gboolean ov_settle_names(GArray *labels, GError **error)
 {
-    g_autoptr(GArray) overlaps = ov_labels_overlaps(labels, labels, RIVAL_IOU, error);
+    g_autoptr(GArray) winners = g_array_copy(labels);
+
+    /* An object may have hundreds of names, and comparing each with each would take too long. */
+    ov_labels_suppress(winners, RIVAL_IOU, false);
+    g_autoptr(GArray) overlaps = ov_labels_overlaps(labels, winners, RIVAL_IOU, error);
     g_autofree float *best = g_new0(float, labels->len);
 
     if (!overlaps)
@@ -253,7 +257,7 @@ gboolean ov_settle_names(GArray *labels, GError **error)
     for (size_t k = 0; k < overlaps->len; k++) {
         const OvOverlap *overlap = &g_array_index(overlaps, OvOverlap, k);
 
-        best[overlap->a] = MAX(best[overlap->a], ov_label_at(labels, (size_t)overlap->b)->score);
+        best[overlap->a] = MAX(best[overlap->a], ov_label_at(winners, (size_t)overlap->b)->score);
     }
     for (size_t i = 0; i < labels->len; i++) {
         OvLabel *label = ov_label_at(labels, i);

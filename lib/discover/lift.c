@@ -19,6 +19,9 @@ static const float ORDINARY_DISTANCE_M = 2.5f;
 /* A detection's runner-up names are tried too if they score this share of its own. Their scores are
  * discounted by that share once more, since the detector preferred another. */
 static const float RIVAL_SHARE = 0.3f;
+/* With many classes nearly every detection has such rivals, so those with longer odds than this are left out.
+ */
+static const float LEAST_RIVAL_ODDS = 0.005f;
 
 enum { MAX_NAMES = 4 };
 
@@ -64,6 +67,8 @@ static size_t list_names(Name names[MAX_NAMES], const OvLift *lift, const OvDete
     const size_t classes = ov_detections_info(lift->detections)->classes->n;
     const int own = detection->label < 0 ? -1 : lift->class_map[detection->label];
     const size_t first_rival = is_wanted(lift, (Name){own, detection->score});
+    const float least_rival =
+        lift->calibration.even_score * powf(LEAST_RIVAL_ODDS, 1 / lift->calibration.slope);
     size_t count = first_rival;
 
     names[0] = (Name){own, detection->score};
@@ -73,8 +78,8 @@ static size_t list_names(Name names[MAX_NAMES], const OvLift *lift, const OvDete
         const float share = MIN(detection->class_scores[c] / detection->score, 1);
         const Name rival = {lift->class_map[c], share * share * detection->score};
 
-        if (!(share >= RIVAL_SHARE) || !is_wanted(lift, rival) || rival.label == own ||
-            (count == MAX_NAMES && rival.score <= names[count - 1].score))
+        if (!(share >= RIVAL_SHARE) || rival.score < least_rival || !is_wanted(lift, rival) ||
+            rival.label == own || (count == MAX_NAMES && rival.score <= names[count - 1].score))
             continue;
         size_t k = count < MAX_NAMES ? count++ : count - 1;
 

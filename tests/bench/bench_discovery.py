@@ -1,4 +1,4 @@
-"""backproject, cagnostic3d, hungarian-match and the assignment solver, each beside its peer."""
+"""backproject, cagnostic3d, hungarian-match and the assignment solver, each beside its peer; and how they grow."""
 
 import ctypes
 import json
@@ -7,10 +7,11 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import h5py
 import lap
 import numpy as np
 import open3d as o3d
-from harness import BUILD, ROOT, need_samples, report, run_tool, time_peer, time_tool
+from harness import BUILD, ROOT, Timing, need_samples, report, run_tool, time_peer, time_tool
 from scipy.optimize import linear_sum_assignment
 
 sys.path.append(str(ROOT / "tests" / "reference"))
@@ -18,6 +19,10 @@ import discovery as peer  # noqa: E402
 from discovery import Array  # noqa: E402
 
 LIFTED_FRAMES, PROPOSED_FRAMES, PROPOSED_ROOMS = 10, 30, 6
+GROWTH_WIDTH = 160
+# Detections are a frame's.
+USUAL_ROOM = {"frames": 40, "detections": 40, "classes": 60, "points": 50_000}
+LARGER_ROOM = {"frames": 400, "detections": 400, "classes": 1203, "points": 500_000}
 
 
 def import_sun(sun: Path, work: Path, count: int) -> tuple[Path, Path]:
@@ -202,8 +207,72 @@ def bench_solver(rows: int, columns: int, problems: int) -> None:
         report(f"assignment, {problems} of {rows} x {columns}", ours, name, timing, "equal pairs")
 
 
+def crowded_detections(found: dict[str, Array], path: Path, each: int, classes: int) -> None:
+    """`each` boxes a frame, with every class's score: half are near simulated ones, and half anywhere."""
+    rng, counts = np.random.default_rng(0), np.diff(found["offsets"])
+    total, frame = len(counts) * each, np.repeat(np.arange(len(counts)), each)
+    rows = np.minimum(found["offsets"][frame] + rng.random(total) * counts[frame], len(found["box"]) - 1)
+    near = found["box"][rows.astype(int)] + rng.normal(0, GROWTH_WIDTH / 50, (total, 4))
+    anywhere = rng.random((total, 4)) * GROWTH_WIDTH * [1, 0.75, 1, 0.75]
+    corners = np.where(rng.random((total, 1)) < 0.5, near, anywhere).reshape(-1, 2, 2)
+    label, score = rng.integers(classes, size=total), 0.05 + 0.7 * rng.random(total) ** 4
+    scores = rng.random((total, classes), "f4") * 0.01
+    scores[np.arange(total), label] = score
+    peer.write(
+        path,
+        "detections",
+        **{name: found[name] for name in ("scenes", "frames", "frame_offsets")},
+        classes=[f"thing {c}" for c in range(classes)],
+        offsets=np.arange(len(counts) + 1) * each,
+        box=np.sort(corners, 1).reshape(-1, 4) + [0, 0, 1, 1],
+        label=label,
+        score=score,
+        class_scores=scores,
+    )
+
+
+def resample_points(scenes: Path, count: int) -> None:
+    rng = np.random.default_rng(0)
+    with h5py.File(scenes, "a") as file:
+        rows = rng.integers(len(file["points"]), size=count)
+        points = file["points"][:][rows] + rng.normal(0, 0.01, (count, 3))
+        for name, values in ("points", points.astype("f4")), ("point_colors", file["point_colors"][:][rows]):
+            del file[name]
+            file[name] = values
+        file["point_offsets"][1] = count
+
+
+def time_room(work: Path, frames: int, detections: int, classes: int, points: int) -> dict[str, Timing]:
+    room = work / f"room-{frames}"
+    scenes, found, lifted, proposals = (work / f"{n}.h5" for n in ("room", "found", "lifted", "proposals"))
+    if not room.exists():
+        run_tool("scene-synth", "-o", room, "--rooms", 1, "--frames", frames, "--width", GROWTH_WIDTH, "-q")
+    index = "--index", room / "index.json"
+    run_tool("scene-import", room, "--split", "all", *index, "-o", scenes, "-q")
+    run_tool("ov2d-import", scenes, room / "results.json", *index, "-o", found, "-q")
+    crowded_detections(peer.read(found), found, detections, classes)
+    resample_points(scenes, points)
+    commands = {
+        "backproject": (scenes, found, "-o", lifted),
+        "cagnostic3d": (scenes, "-o", proposals),
+        "hungarian-match": (lifted, proposals, "--scenes", scenes, "-o", work / "labels.h5"),
+    }
+    return {tool: run_tool(tool, *given, "--threads", 1, "-q") for tool, given in commands.items()}
+
+
+def bench_growth(work: Path) -> None:
+    """One generated room, whose classes have no sizes, and the same with one quantity far larger."""
+    usual = time_room(work, **USUAL_ROOM)
+    for what, larger in LARGER_ROOM.items():
+        for tool, timing in time_room(work, **USUAL_ROOM | {what: larger}).items():
+            if tool != "cagnostic3d" or what == "points":
+                before = f"itself with {USUAL_ROOM[what]}, {usual[tool].peak_mb:.0f} MB"
+                note = f"{timing.seconds / usual[tool].seconds:.1f} times as long"
+                report(f"{tool}, a room with {larger} {what}", timing, before, usual[tool], note)
+
+
 def main() -> None:
-    parts = sys.argv[1:] or ["solver", "match", "lift", "propose"]
+    parts = sys.argv[1:] or ["solver", "match", "lift", "propose", "growth"]
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
         if "solver" in parts:
@@ -212,6 +281,8 @@ def main() -> None:
         if "match" in parts:
             for scenes, count in ((1000, 50), (60, 500), (1, 5000)):
                 bench_match(work, scenes, count)
+        if "growth" in parts:
+            bench_growth(work)
         if "lift" in parts:
             bench_lift(need_samples() / "sunrgbd", work)
         if "propose" in parts:
