@@ -9,17 +9,34 @@ static const double SAME_SHARE = 0.3;
 /* A renamed label's odds, at a perfect size, as a share of what they were. */
 static const float RENAMED_ODDS = 0.5f;
 
+enum { PASSED_OVER = -2 };
+
+int *ov_annotation_map(OvVocab *vocab, const OvBoxes *base, bool vocab_says)
+{
+    int *map = g_new(int, base->classes->n + 1);
+
+    for (size_t c = 0; c < base->classes->n; c++) {
+        const int by_truth = ov_vocab_find_truth(vocab, base->classes->name[c]);
+
+        map[c] = by_truth >= 0 ? by_truth : ov_vocab_find(vocab, base->classes->name[c]);
+        if (vocab_says && (map[c] < 0 || !vocab->classes[map[c]].base))
+            map[c] = PASSED_OVER;
+    }
+    for (size_t row = 0; row < base->n && !vocab_says; row++)
+        if (base->label[row] >= 0 && map[base->label[row]] >= 0)
+            vocab->classes[map[base->label[row]]].base = TRUE;
+    return map;
+}
+
 GArray *ov_annotation_of_scene(const OvBoxes *base, const char *scene, const int *class_map)
 {
-    size_t first, end;
-
-    if (!base || !ov_boxes_find_scene(&first, &end, base, scene))
+    if (!base || ov_names_find(base->scenes, scene) < 0)
         return NULL;
     GArray *annotation = ov_labels_of_scene(base, scene, class_map);
 
-    for (size_t row = first; row < end; row++)
-        if (base->label[row] >= 0 && class_map[base->label[row]] < 0)
-            ov_label_at(annotation, row - first)->score = OV_DROPPED;
+    for (size_t k = 0; k < annotation->len; k++)
+        if (ov_label_at(annotation, k)->label == PASSED_OVER)
+            ov_label_at(annotation, k)->score = OV_DROPPED;
     ov_labels_sweep(annotation);
     return annotation;
 }

@@ -4,8 +4,12 @@
 #include "discover/label.h"
 #include "store/vocab.h"
 
-/* The scene's base boxes, as labels; NULL if it is not annotated. Rows whose class is mapped to -1 are passed
- * over. */
+/* For each class of `base`, its class in the vocabulary. Unless the vocabulary says which classes are base
+ * ones, those with boxes become so. If it does, boxes of any other class are to be passed over, so that even
+ * a whole truth file tells nothing of novel objects. Free with g_free(). */
+int *ov_annotation_map(OvVocab *vocab, const OvBoxes *base, bool vocab_says);
+
+/* The scene's base boxes, as labels; NULL if it is not annotated. */
 GArray *ov_annotation_of_scene(const OvBoxes *base, const char *scene, const int *class_map);
 
 /* A label of a base class where nothing of that class is annotated is something else. It takes the name of

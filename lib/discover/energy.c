@@ -1,5 +1,6 @@
 #include "discover/energy.h"
 
+#include "geom/quantile.h"
 #include "geom/vector.h"
 
 #include <math.h>

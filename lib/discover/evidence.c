@@ -1,6 +1,7 @@
 #include "discover/evidence.h"
 
 #include "discover/mask.h"
+#include "geom/quantile.h"
 #include "geom/vector.h"
 
 #include <math.h>

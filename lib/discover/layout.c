@@ -1,5 +1,7 @@
 #include "discover/layout.h"
 
+#include "geom/quantile.h"
+
 #include <math.h>
 
 enum { COLUMNS = 56, ROWS = 42, SAMPLES = COLUMNS * ROWS };
@@ -16,33 +18,6 @@ static const float WIDEST_FURNITURE_M = 3.0f;
 /* With no floor in view, the camera is taken to be held at chest height. */
 static const float CAMERA_HEIGHT_M = 1.3f;
 static const float GUESSED_FLOOR_SPREAD_M = 0.15f;
-
-float ov_quantile(float *values, size_t count, float share)
-{
-    const ptrdiff_t wanted = (ptrdiff_t)(share * (float)(count - 1) + 0.5f);
-    ptrdiff_t low = 0, high = (ptrdiff_t)count - 1;
-
-    while (low < high) {
-        const float pivot = values[wanted];
-        ptrdiff_t i = low, j = high;
-
-        while (i <= j) {
-            while (values[i] < pivot)
-                i++;
-            while (pivot < values[j])
-                j--;
-            if (i <= j) {
-                const float swapped = values[i];
-
-                values[i++] = values[j];
-                values[j--] = swapped;
-            }
-        }
-        low = j < wanted ? i : low;
-        high = wanted < i ? j : high;
-    }
-    return values[wanted];
-}
 
 float ov_dominant_yaw(const OvSample *samples, const float *weights, size_t count, float *agreeing)
 {

@@ -15,6 +15,3 @@ OvLayout ov_layout_of_view(const OvView *view, float known_floor_z);
 /* The yaw, in [-pi/4, pi/4], that most upright samples face or are square to. `weights` may be NULL.
  * *agreeing gets the weight of the samples that do. */
 float ov_dominant_yaw(const OvSample *samples, const float *weights, size_t count, float *agreeing);
-
-/* The value below which lies this share of them. Reorders the values; count > 0. */
-float ov_quantile(float *values, size_t count, float share);

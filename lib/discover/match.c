@@ -209,11 +209,9 @@ static gboolean check_protocols(const Match *match, GError **error)
     return TRUE;
 }
 
-/* Without a vocabulary, the base classes are those that the base file has boxes of. With one, base boxes of
- * any other class are passed over, so that even a whole truth file tells nothing of novel objects. */
 static gboolean map_classes(Match *match, GError **error)
 {
-    const OvBoxes *named = match->named->boxes, *base = match->base.boxes;
+    const OvBoxes *named = match->named->boxes;
     const char *vocab_path = match->options->vocab;
     size_t usable = 0;
 
@@ -231,20 +229,8 @@ static gboolean map_classes(Match *match, GError **error)
                        vocab_path ? " of " : "", vocab_path ? vocab_path : "",
                        match->method == ONLY_3D ? "ov2d-detect --name gives proposals theirs"
                                                 : "the lifted boxes come first, then the proposals");
-    match->base.class_map = base ? g_new0(int, base->classes->n + 1) : NULL;
-    for (size_t row = 0; base && row < base->n; row++) {
-        if (base->label[row] < 0)
-            continue;
-        const char *name = base->classes->name[base->label[row]];
-        const int by_truth = ov_vocab_find_truth(match->vocab, name);
-        const int found = by_truth >= 0 ? by_truth : ov_vocab_find(match->vocab, name);
-
-        if (vocab_path)
-            match->base.class_map[base->label[row]] =
-                found >= 0 && match->vocab->classes[found].base ? found : -1;
-        else if (found >= 0)
-            match->vocab->classes[match->base.class_map[base->label[row]] = found].base = TRUE;
-    }
+    if (match->base.boxes)
+        match->base.class_map = ov_annotation_map(match->vocab, match->base.boxes, vocab_path != NULL);
     return TRUE;
 }
 

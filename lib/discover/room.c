@@ -1,7 +1,7 @@
 #include "discover/room.h"
 
-#include "discover/layout.h"
 #include "geom/fit.h"
+#include "geom/quantile.h"
 
 #include <math.h>
 

@@ -43,12 +43,12 @@ typedef struct {
 
 static void add_box(Room *room, OvBox box, float score)
 {
-    const float origin[3] = {0, 0, room->floor_z}, c = cosf(room->yaw), s = sinf(room->yaw);
+    const float c = cosf(room->yaw), s = sinf(room->yaw);
     OvLabel proposal = {.box = box, .label = -1, .score = score, .frame = -1};
 
     proposal.box.x = c * box.x - s * box.y;
     proposal.box.y = s * box.x + c * box.y;
-    proposal.box.z += origin[2];
+    proposal.box.z += room->floor_z;
     proposal.box.yaw = room->shape->axis_aligned ? 0 : box.yaw + room->yaw;
     if (ov_box_is_valid(&proposal.box))
         g_array_append_val(room->proposals, proposal);

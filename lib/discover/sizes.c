@@ -3,7 +3,7 @@
 #include "discover/sizes.h"
 
 #include "base/log.h"
-#include "discover/layout.h"
+#include "geom/quantile.h"
 
 #include <math.h>
 

@@ -4,6 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+enum { SIDES = 8 }; /* of the octagon of extreme points */
+
 typedef struct {
     double x, y;
 } Point;
@@ -66,7 +68,6 @@ static inline double turn(Point a, Point b, Point c)
  */
 static size_t outer_points(const float *xyz, size_t count, Point *outer)
 {
-    enum { SIDES = 8 };
     static const Point towards[SIDES] = {{1, 0},  {1, 1},   {0, 1},  {-1, 1},
                                          {-1, 0}, {-1, -1}, {0, -1}, {1, -1}};
     Point extreme[SIDES];
@@ -125,7 +126,7 @@ static size_t convex_hull(Point *points, size_t count, Point *hull)
 
 float ov_min_area_yaw(const float *xyz, size_t count)
 {
-    g_autofree Point *outer = g_new(Point, count + 8);
+    g_autofree Point *outer = g_new(Point, count + SIDES);
     const size_t outer_count = outer_points(xyz, count, outer);
     g_autofree Point *hull = g_new(Point, 2 * outer_count);
     const size_t size = convex_hull(outer, outer_count, hull);

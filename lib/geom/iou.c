@@ -91,14 +91,9 @@ OV_VECTORISED static double shared_area(const OvPrism *a, const OvPrism *b)
     return MAX(area, 0);
 }
 
-static inline double footprint_area(const OvPrism *prism)
-{
-    return 4 * prism->half_l * prism->half_w;
-}
-
 static inline double volume(const OvPrism *prism)
 {
-    return footprint_area(prism) * (2 * prism->half_h);
+    return 4 * prism->half_l * prism->half_w * (2 * prism->half_h);
 }
 
 static inline double over_union(double shared, double a, double b)
@@ -118,11 +113,6 @@ double ov_prism_iou(const OvPrism *a, const OvPrism *b)
     return over_union(ov_prism_intersection(a, b), volume(a), volume(b));
 }
 
-double ov_prism_iou_bev(const OvPrism *a, const OvPrism *b)
-{
-    return over_union(shared_area(a, b), footprint_area(a), footprint_area(b));
-}
-
 static inline double measure_pair(double (*measure)(const OvPrism *, const OvPrism *), const OvBox *a,
                                   const OvBox *b)
 {
@@ -139,11 +129,6 @@ double ov_box_intersection(const OvBox *a, const OvBox *b)
 double ov_box_iou(const OvBox *a, const OvBox *b)
 {
     return measure_pair(ov_prism_iou, a, b);
-}
-
-double ov_box_iou_bev(const OvBox *a, const OvBox *b)
-{
-    return measure_pair(ov_prism_iou_bev, a, b);
 }
 
 /* Enclosing axis-aligned boxes and volumes, as columns for the vector unit. They are in float32, from a

@@ -22,13 +22,9 @@ double ov_prism_intersection(const OvPrism *a, const OvPrism *b);
 /* From 0 to 1: exactly 1 for identical boxes, and 0 for boxes that only touch or have no volume. */
 double ov_prism_iou(const OvPrism *a, const OvPrism *b);
 
-/* The IoU of the footprints: the bird's-eye view. */
-double ov_prism_iou_bev(const OvPrism *a, const OvPrism *b);
-
-/* The same three for a single pair. */
+/* The same two for a single pair. */
 double ov_box_intersection(const OvBox *a, const OvBox *b);
 double ov_box_iou(const OvBox *a, const OvBox *b);
-double ov_box_iou_bev(const OvBox *a, const OvBox *b);
 
 typedef struct {
     int32_t a, b; /* rows of the two lists */

@@ -171,6 +171,17 @@ def test_a_base_name_that_the_annotation_denies_goes_to_a_look_alike(match, tmp_
     assert labels["names"] == ["desk", "coffee table"] and (labels["score"] < [0.9, 0.6]).all()
 
 
+def test_without_a_vocabulary_the_annotated_classes_are_the_base_ones(match, tmp_path):
+    table, sofa = [0, 0, 0.37, 1.3, 0.7, 0.74, 0], bar(3, 5)
+    found = [("s", "table", table, 0.9), ("s", "desk", bar(8, 9), 0.1), ("s", "sofa", sofa, 0.9)]
+    known = [
+        ("s", "table", bar(20, 21), 1),
+        ("s", "piano", sofa, 1),
+        ("s", "book", [0, 0, 0.6, *[0.2] * 3, 0], 1),
+    ]
+    assert match(found, ["s"], "--base", write_csv(tmp_path / "base.csv", known))["names"] == ["desk"] * 2
+
+
 class Data:
     """Imported scenes, and each stage's results on them."""
 
@@ -345,12 +356,12 @@ def test_runner_up_names_are_lifted_too(frames, tmp_path):
             scores[np.arange(len(label)), (label + step) % scores.shape[1]] = share * score
         file["class_scores"] = scores
 
-    both = discovery.read(
-        frames.make("backproject", frames.scenes, changed(frames.detections, tmp_path, add_scores))
-    )
+    given = "backproject", frames.scenes, changed(frames.detections, tmp_path, add_scores)
+    both, likely = (discovery.read(frames.make(*given, "--even-score", even)) for even in (0.01, 1))
     own = discovery.read(frames.lifted())
     assert np.array_equal(both["box"][::2], own["box"])
     assert np.allclose(both["score2d"][1::2], own["score2d"] / 4)
+    assert len(own["box"]) < len(likely["box"]) < len(both["box"])
 
 
 def test_moving_the_world_moves_the_boxes(frames, tmp_path):

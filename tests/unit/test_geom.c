@@ -100,7 +100,6 @@ static void iou_equals_clipping(void **state)
         const double shared = area * MAX(height, 0);
 
         assert_near(ov_box_iou(&a, &b), shared / (ov_box_volume(&a) + ov_box_volume(&b) - shared), 1e-12);
-        assert_near(ov_box_iou_bev(&b, &a), area / ((double)a.l * a.w + (double)b.l * b.w - area), 1e-12);
     }
 }
 
