@@ -224,7 +224,8 @@ gboolean ov_name_proposals(const char *out, const char *scenes_path, const char 
                            const OvDetect2dOptions *options, GError **error)
 {
     g_autoptr(OvScenes) scenes = ov_scenes_open(scenes_path, error);
-    g_autoptr(OvBoxes) proposals = scenes ? ov_boxes_read(proposals_path, error) : NULL;
+    g_autoptr(OvBoxes) proposals =
+        scenes ? ov_boxes_read_for(proposals_path, ov_scenes_names(scenes), error) : NULL;
     g_autoptr(OvLooker) looker = NULL;
     size_t frames;
 

@@ -177,9 +177,9 @@ static gboolean keep_scene(size_t item, void *result, void *context, G_GNUC_UNUS
     return TRUE;
 }
 
-static gboolean read_input(Input *input, const char *path, GError **error)
+static gboolean read_input(Input *input, const char *path, const OvNames *wanted, GError **error)
 {
-    *input = (Input){.path = path, .boxes = ov_boxes_read(path, error)};
+    *input = (Input){.path = path, .boxes = ov_boxes_read_for(path, wanted, error)};
     for (size_t s = 0; input->boxes && s < input->boxes->scenes->n; s++) {
         const size_t count = input->boxes->offsets[s + 1] - input->boxes->offsets[s];
 
@@ -319,13 +319,16 @@ gboolean ov_match_files(const char *output, const char *lifted_path, const char 
     g_auto(Match) match = {.options = options};
     const OvJob job = {"matching", match_scene, keep_scene, (GDestroyNotify)g_array_unref, &match};
 
-    if (!check_options(&match, error) || !read_input(&match.lifted, lifted_path, error) ||
-        !read_input(&match.proposals, proposals_path, error) ||
-        (options->base && !read_input(&match.base, options->base, error)))
+    if (!check_options(&match, error) ||
+        (options->scenes && !(match.scenes = ov_scenes_open(options->scenes, error))))
         return FALSE;
-    match.scenes = options->scenes ? ov_scenes_open(options->scenes, error) : NULL;
-    if ((options->scenes && !match.scenes) || !check_protocols(&match, error) ||
-        !map_classes(&match, error) || !choose_scenes(&match, error) ||
+
+    const OvNames *wanted = match.scenes && match.method != SECOND ? ov_scenes_names(match.scenes) : NULL;
+
+    if (!read_input(&match.lifted, lifted_path, wanted, error) ||
+        !read_input(&match.proposals, proposals_path, wanted, error) ||
+        (options->base && !read_input(&match.base, options->base, options->vocab ? wanted : NULL, error)) ||
+        !check_protocols(&match, error) || !map_classes(&match, error) || !choose_scenes(&match, error) ||
         (match.method == SECOND && !measure_agreement(&match, error)))
         return FALSE;
 

@@ -58,6 +58,9 @@ float *ov_boxes_column(const OvBoxes *boxes, const char *name, size_t width);
 
 /* HDF5 or CSV, told by content. */
 OV_CHECKED OvBoxes *ov_boxes_read(const char *path, GError **error);
+/* The same, but scenes that are not `wanted` may come without their rows, so that a shard's cost does not
+ * grow with the file. NULL wants all. */
+OV_CHECKED OvBoxes *ov_boxes_read_for(const char *path, const OvNames *wanted, GError **error);
 OV_CHECKED OvBoxes *ov_boxes_read_csv(const char *path, GError **error);
 /* CSV if the path ends in .csv, else HDF5. */
 OV_CHECKED gboolean ov_boxes_write(const OvBoxes *boxes, const char *path, GError **error);

@@ -6,7 +6,12 @@
 #define VERSION 1
 #define BOX_WIDTH (sizeof(OvBox) / sizeof(float))
 
-static gboolean read_optional_columns(OvBoxes *boxes, OvH5 *file, GError **error)
+/* Where the rows that are read lie in the file. */
+typedef struct {
+    size_t first, total;
+} Span;
+
+static gboolean read_optional_columns(OvBoxes *boxes, OvH5 *file, Span span, GError **error)
 {
     static const char *const required[] = {"scenes", "offsets", "classes", "box", "label", "score", NULL};
     g_auto(GStrv) names = ov_h5_list(file);
@@ -16,41 +21,41 @@ static gboolean read_optional_columns(OvBoxes *boxes, OvH5 *file, GError **error
         gboolean integer;
 
         if (g_str_equal(*name, OV_CLASS_SCORES) &&
-            !ov_h5_check_rows(file, (const char *[]){*name, NULL}, boxes->n, error))
+            !ov_h5_check_rows(file, (const char *[]){*name, NULL}, span.total, error))
             return FALSE;
         /* Whatever else people keep in the file is theirs. */
         if (g_strv_contains(required, *name) || !ov_h5_shape(&rows, &width, &integer, file, *name, NULL) ||
-            rows != boxes->n || !width)
+            rows != span.total || !width)
             continue;
         if (rows && g_str_equal(*name, OV_CLASS_SCORES))
             width = boxes->classes->n;
-        if (!ov_h5_read_rows(ov_boxes_add_column(boxes, *name, width, integer), file, *name, OV_H5_F32, 0,
-                             rows, width, error))
+        if (!ov_h5_read_rows(ov_boxes_add_column(boxes, *name, width, integer), file, *name, OV_H5_F32,
+                             span.first, boxes->n, width, error))
             return FALSE;
     }
     return TRUE;
 }
 
-static gboolean check_rows(const OvBoxes *boxes, const char *path, GError **error)
+static gboolean check_rows(const OvBoxes *boxes, const char *path, size_t first, GError **error)
 {
     for (size_t row = 0; row < boxes->n; row++) {
         const OvBox *box = &boxes->box[row];
 
         if (!ov_box_is_valid(box))
-            return ov_fail(error, "%s: /box: row %zu: expected positive sizes, found %g x %g x %g", path, row,
-                           box->l, box->w, box->h);
+            return ov_fail(error, "%s: /box: row %zu: expected positive sizes, found %g x %g x %g", path,
+                           first + row, box->l, box->w, box->h);
         if (boxes->label[row] < -1 || boxes->label[row] >= (int)boxes->classes->n)
             return ov_fail(error, "%s: /label: row %zu: expected -1 or one of the %zu classes, found %d",
-                           path, row, boxes->classes->n, boxes->label[row]);
+                           path, first + row, boxes->classes->n, boxes->label[row]);
     }
     return TRUE;
 }
 
 /* Truth that people write has no need of scores. */
-static float *read_scores(OvH5 *file, size_t n, GError **error)
+static float *read_scores(OvH5 *file, size_t first, size_t n, GError **error)
 {
     if (ov_h5_has(file, "score"))
-        return ov_h5_read(file, "score", OV_H5_F32, n, 0, error);
+        return ov_h5_read_slice(file, "score", OV_H5_F32, first, n, 0, error);
 
     float *ones = g_new(float, n + 1);
 
@@ -59,7 +64,25 @@ static float *read_scores(OvH5 *file, size_t n, GError **error)
     return ones;
 }
 
-static OvBoxes *read_h5(const char *path, GError **error)
+/* Narrows the offsets to the rows from the first wanted scene to the last. */
+static Span narrow(OvBoxes *boxes, const OvNames *wanted)
+{
+    const size_t total = boxes->offsets[boxes->scenes->n];
+    size_t first = wanted ? total : 0, end = wanted ? 0 : total, from, to;
+
+    for (size_t s = 0; wanted && s < wanted->n; s++)
+        if (ov_boxes_find_scene(&from, &to, boxes, wanted->name[s])) {
+            first = MIN(first, from);
+            end = MAX(end, to);
+        }
+    first = MIN(first, end);
+    for (size_t s = 0; s <= boxes->scenes->n; s++)
+        boxes->offsets[s] = CLAMP(boxes->offsets[s], first, end) - first;
+    boxes->n = boxes->capacity = end - first;
+    return (Span){first, total};
+}
+
+static OvBoxes *read_h5(const char *path, const OvNames *wanted, GError **error)
 {
     g_autoptr(OvH5) file = ov_h5_open(path, KIND, VERSION, error);
     g_autoptr(OvBoxes) boxes = g_new0(OvBoxes, 1);
@@ -69,21 +92,29 @@ static OvBoxes *read_h5(const char *path, GError **error)
         !(boxes->offsets = ov_h5_read_offsets(file, "offsets", boxes->scenes->n, "box", error)))
         return NULL;
     boxes->protocol = ov_protocol_read(file);
-    boxes->n = boxes->capacity = boxes->offsets[boxes->scenes->n];
-    if (!(boxes->box = ov_h5_read(file, "box", OV_H5_F32, boxes->n, BOX_WIDTH, error)) ||
-        !(boxes->label = ov_h5_read(file, "label", OV_H5_I32, boxes->n, 0, error)) ||
-        !(boxes->score = read_scores(file, boxes->n, error)))
+
+    const Span span = narrow(boxes, wanted);
+
+    if (!ov_h5_check_rows(file, (const char *[]){"label", "score", NULL}, span.total, error) ||
+        !(boxes->box = ov_h5_read_slice(file, "box", OV_H5_F32, span.first, boxes->n, BOX_WIDTH, error)) ||
+        !(boxes->label = ov_h5_read_slice(file, "label", OV_H5_I32, span.first, boxes->n, 0, error)) ||
+        !(boxes->score = read_scores(file, span.first, boxes->n, error)))
         return NULL;
     ov_boxes_reserve(boxes, 1);
-    return check_rows(boxes, path, error) && read_optional_columns(boxes, file, error)
+    return check_rows(boxes, path, span.first, error) && read_optional_columns(boxes, file, span, error)
                ? g_steal_pointer(&boxes)
                : NULL;
 }
 
+OvBoxes *ov_boxes_read_for(const char *path, const OvNames *wanted, GError **error)
+{
+    return ov_h5_is_hdf5(path) || ov_path_has_ending(path, ".h5") ? read_h5(path, wanted, error)
+                                                                  : ov_boxes_read_csv(path, error);
+}
+
 OvBoxes *ov_boxes_read(const char *path, GError **error)
 {
-    return ov_h5_is_hdf5(path) || ov_path_has_ending(path, ".h5") ? read_h5(path, error)
-                                                                  : ov_boxes_read_csv(path, error);
+    return ov_boxes_read_for(path, NULL, error);
 }
 
 static void write_column(OvH5 *file, const OvBoxes *boxes, const OvColumn *column)
@@ -110,7 +141,7 @@ gboolean ov_boxes_write(const OvBoxes *boxes, const char *path, GError **error)
 
     g_autoptr(OvH5) file = ov_h5_create(path, KIND, VERSION, error);
 
-    if (!file || !check_rows(boxes, path, error))
+    if (!file || !check_rows(boxes, path, 0, error))
         return FALSE;
     ov_protocol_write(file, &boxes->protocol);
     ov_h5_write_strings(file, "scenes", boxes->scenes->name, boxes->scenes->n);
