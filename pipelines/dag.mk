@@ -71,65 +71,66 @@ else
 	box-cat $< --vocab vocab.yaml --truth --only base -o $@
 endif
 
-# Discovery
+# Discovery. A stage's shards are removed once they are joined, and are not missed while the join is up to date.
+
+.SECONDARY: $(foreach stage,detections lifted proposals named matched,$(call shards,$(stage)))
+joined = box-cat $1 -o $@ && rm $1
 
 ifdef imported
-DETECTED := detections.h5
 detections.h5: scenes.h5 vocab.yaml $(call stamp,detections) | $(IMPORTED)
 	$(run) ov2d-import $< "$$DETECTIONS" $${INDEX:+--index "$$INDEX"} --vocab vocab.yaml $(ALONE) -o $@
 else
-DETECTED := .work/detections/%.h5
-$(call shards,detections): $(DETECTED): $(SCENES) vocab.yaml $(call stamp,detections) $(call stamp,main) | $(IMPORTED)
+$(call shards,detections): .work/detections/%.h5: $(SCENES) vocab.yaml $(call stamp,detections) $(call stamp,main) | $(IMPORTED)
 	"$$PIPELINES/cached" detect-$(main_key)-$*-$$(cat vocab.yaml $(call stamp,detections) | sha256sum | cut -c1-16) $@ -- \
 	$(run) ov2d-detect $< --partial --vocab vocab.yaml $${IMAGE_CACHE:+--cache "$$IMAGE_CACHE"} $(ON_DEVICE) $(SHARE) -o $@
 
 detections.h5: scenes.h5 $(call shards,detections)
-	ov2d-import --quiet $^ -o $@
+	ov2d-import --quiet $^ -o $@ && rm $(call shards,detections)
 endif
 
 # Typical sizes and the scale of the scores are learnt once, so that all shards use the same.
 priors.h5: scenes.h5 detections.h5 base.h5 vocab.yaml $(call stamp,lifted)
 	$(run) backproject $(wordlist 1,2,$^) --base base.h5 --vocab vocab.yaml --learn-priors $(ALONE) -o $@
 
-$(call shards,lifted): .work/lifted/%.h5: $(SCENES) $(DETECTED) priors.h5
+$(call shards,lifted): .work/lifted/%.h5: $(SCENES) detections.h5 priors.h5
 	$(run) backproject $(wordlist 1,2,$^) --priors priors.h5 --vocab vocab.yaml --partial $(SHARE) -o $@
+
+lifted.h5: $(call shards,lifted)
+	$(call joined,$^)
 
 agnostic.h5: scenes.h5 base.h5 $(call stamp,agnostic) | lifted.h5
 	$(run) train3d $< --base base.h5 --agnostic $(ON_DEVICE) $(ALONE) -o $@
 
 ifeq ($(proposals),file)
-PROPOSED := proposals.h5
 proposals.h5: scenes.h5 $(call stamp,proposals) | lifted.h5
 	$(run) cagnostic3d $< --import "$$PROPOSALS" $(ALONE) -o $@
 else
-PROPOSED := .work/proposals/%.h5
 PROPOSER := $(if $(filter scratch,$(proposals)),agnostic.h5)
-$(call shards,proposals): $(PROPOSED): $(SCENES) $(PROPOSER) $(call stamp,proposals) $(call stamp,main) | lifted.h5
+$(call shards,proposals): .work/proposals/%.h5: $(SCENES) $(PROPOSER) $(call stamp,proposals) $(call stamp,main) | lifted.h5
 	$(run) cagnostic3d $< $(if $(PROPOSER),--model $(PROPOSER) $(ON_DEVICE)) $(SHARE) -o $@
 
 proposals.h5: $(call shards,proposals)
-	box-cat $^ -o $@
+	$(call joined,$^)
 endif
 
-$(call shards,named): .work/named/%.h5: $(SCENES) $(PROPOSED) vocab.yaml $(call stamp,named)
-	$(run) ov2d-detect $< --partial --name $(word 2,$^) --vocab vocab.yaml $${IMAGE_CACHE:+--cache "$$IMAGE_CACHE"} \
+$(call shards,named): .work/named/%.h5: $(SCENES) proposals.h5 vocab.yaml $(call stamp,named)
+	$(run) ov2d-detect $< --partial --name proposals.h5 --vocab vocab.yaml $${IMAGE_CACHE:+--cache "$$IMAGE_CACHE"} \
 		$(ON_DEVICE) $(SHARE) -o $@
 
-MATCHED := .work/lifted/%.h5 $(if $(filter 3d,$(method)),.work/named/%.h5,$(PROPOSED))
-$(call shards,matched): .work/matched/%.h5: $(MATCHED) $(SCENES) base.h5 vocab.yaml $(call stamp,matched)
-	$(run) hungarian-match $(wordlist 1,2,$^) --scenes $(word 3,$^) --base base.h5 --vocab vocab.yaml \
-		--partial $(SHARE) -o $@
+named.h5: $(call shards,named)
+	$(call joined,$^)
 
-lifted.h5: $(call shards,lifted)
-	box-cat $^ -o $@
+MATCHED := lifted.h5 $(if $(filter 3d,$(method)),named.h5,proposals.h5)
+$(call shards,matched): .work/matched/%.h5: $(MATCHED) $(SCENES) base.h5 vocab.yaml $(call stamp,matched)
+	$(run) hungarian-match $(MATCHED) --scenes $(word 3,$^) --base base.h5 --vocab vocab.yaml --partial $(SHARE) -o $@
 
 ifeq ($(labels),file)
 labels.h5: scenes.h5 vocab.yaml $(call stamp,labels)
 	box-cat "$$LABELS" --scenes $< --vocab vocab.yaml -o $@
 else
 STAGES := detections.h5 lifted.h5 proposals.h5
-labels.h5: $(call shards,matched) $(call stamp,labels) | $(STAGES)
-	box-cat $(call shards,matched) -o $@
+labels.h5: $(call shards,matched) $(call stamp,labels)
+	$(call joined,$(call shards,matched))
 endif
 
 # Training and detection
@@ -154,8 +155,10 @@ $(FOLDS:%=.work/folds/%.h5): .work/folds/%.h5: $(LESSONS) | $(CHECKED)
 $(FOLDS:%=.work/held-out/%.h5): .work/held-out/%.h5: .work/folds/%.h5 $(call stamp,held-out)
 	$(run) detect3d $< scenes.h5 --fold $*/$(words $(FOLDS)) $(ON_DEVICE) $(FOLD_SHARE) -o $@
 
+# Lower scores are most of the boxes, and add nothing.
+.SECONDARY: $(FOLDS:%=.work/held-out/%.h5)
 held-out.h5: $(FOLDS:%=.work/held-out/%.h5)
-	box-cat $^ -o $@
+	box-cat $^ --min-score 0.05 -o $@ && rm $^
 
 revised.h5: labels.h5 held-out.h5 $(call stamp,matched)
 	$(run) hungarian-match $(wordlist 1,2,$^) --method second --base base.h5 --vocab vocab.yaml $(ALONE) -o $@
