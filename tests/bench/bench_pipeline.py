@@ -1,0 +1,173 @@
+"""The tools through each interface, and the whole DAG at two sizes, on the real samples repeated.
+
+--full takes the real datasets' sizes and a tenth of them, which needs 15 GB in TMPDIR.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import tempfile
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import h5py
+import harness
+import repeated
+
+REAL_SIZES = {"sunrgbd": (5285, 5050), "scannet": (1201, 312)}
+REPEAT = {"sunrgbd": repeated.frames, "scannet": repeated.rooms}
+# One pass of a narrow network: how training's time grows with the scenes does not depend on either.
+SHORT_TRAINING = "llm-hier: {encoder: none}\ntrain3d: {epochs: 1, width: 8}\ndetect3d: {views: 1}\n"
+LAUNCHER = """#!/bin/bash
+start=$EPOCHREALTIME
+/usr/bin/time -f "$2 %U %S %M $start" -o ".usage-$$" "${@:2}" --quiet $EXTRA || exit
+echo "$(<".usage-$$") $EPOCHREALTIME" >>steps
+"""
+# Each tool's piped input, its other arguments, and its output.
+COMMANDS = {
+    "scene-import": ("", "data --split train --index data/index.json", "scenes.h5"),
+    "ov2d-import": (
+        "scenes.h5",
+        "data/results.json --index data/index.json --vocab vocab.yaml",
+        "detections.h5",
+    ),
+    "backproject": ("scenes.h5", "detections.h5 --vocab vocab.yaml", "lifted.h5"),
+    "cagnostic3d": ("scenes.h5", "", "proposals.h5"),
+    "hungarian-match": ("lifted.h5", "proposals.h5 --scenes scenes.h5 --vocab vocab.yaml", "labels.h5"),
+    "train3d": (
+        "scenes.h5",
+        "--base out/base.h5 --novel labels.h5 --classes out/classes.h5 --epochs 1",
+        "model.h5",
+    ),
+    "detect3d": ("model.h5", "out/eval/scenes.h5", "predictions.h5"),
+}
+
+
+@dataclass
+class Usage:
+    wall_s: float = 0
+    cpu_s: float = 0
+    peak_mb: float = 0
+
+
+def shell(work: Path, command: str, repeats: int = 1) -> float:
+    environment = os.environ | {"PATH": f"{harness.BUILD}/bin:{os.environ['PATH']}", "MAKEFLAGS": ""}
+
+    def run() -> None:
+        done = subprocess.run(
+            ["bash", "-c", command], cwd=work, env=environment, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr[-2000:]
+
+    return harness.time_peer(run, repeats).seconds
+
+
+def prepare(work: Path, dataset: str, train: int, val: int, settings: str) -> str:
+    """Writes the data and settings, and returns the make command for them."""
+    REPEAT[dataset](harness.need_samples(), work / "data", train, val)
+    vocab = (
+        harness.SAMPLES / "sunrgbd/vocab.yaml"
+        if dataset == "sunrgbd"
+        else harness.ROOT / "data/vocab/scannet60.yaml"
+    )
+    shutil.copy(vocab, work / "vocab.yaml")
+    (work / "settings.yaml").write_text(settings)
+    launcher = work / "launchers/local"  # by this name, its steps share this machine's cores
+    launcher.parent.mkdir()
+    launcher.write_text(LAUNCHER)
+    launcher.chmod(0o755)
+    paths = {
+        "DATA": "data",
+        "VOCAB": "vocab.yaml",
+        "DETECTIONS": "data/results.json",
+        "INDEX": "data/index.json",
+    }
+    paths |= {"CONFIG": "settings.yaml", "LAUNCH": "launchers/local", "OUT": "out"}
+    variables = " ".join(f'{name}="$PWD/{path}"' for name, path in paths.items())
+    build = os.path.relpath(harness.BUILD, harness.ROOT)
+    return f"make -C '{harness.ROOT}' BUILD='{build}' DATASET={dataset} {variables}"
+
+
+def steps(work: Path) -> dict[str, Usage]:
+    usages: dict[str, Usage] = defaultdict(Usage)
+    for tool, *numbers in map(str.split, (work / "out/steps").read_text().splitlines()):
+        user, system, peak_kb, start, end = map(float, numbers)
+        usage = usages[tool]
+        usage.wall_s, usage.cpu_s = usage.wall_s + end - start, usage.cpu_s + user + system
+        usage.peak_mb = max(usage.peak_mb, peak_kb / 1024)
+    return usages
+
+
+def bench_interfaces(work: Path, frames: int) -> None:
+    make = prepare(
+        work, "sunrgbd", frames, max(frames // 4, 1), "llm-hier: {encoder: none}\ntrain3d: {epochs: 1}\n"
+    )
+    discover_s, repeats = shell(work, f"{make} discover"), 5 if frames == 1 else 1
+    made = steps(work)
+    shell(work, f"{make} eval")
+    made = steps(work) | made
+    for tool, (source, arguments, output) in COMMANDS.items():
+        direct_s = shell(work, f"{tool} {source} {arguments} -o {output}", repeats)
+        feed = f"cat {source} | {tool} -" if source else tool
+        piped_s = shell(work, f"set -o pipefail; {feed} {arguments} -o - | cat >piped", repeats)
+        times = (
+            f"direct {direct_s:.3f} s | pipes {piped_s:.3f} s | its steps in Make {made[tool].wall_s:.3f} s"
+        )
+        print(f"| {tool}, {frames} frames | {times} |", flush=True)
+    print(f"| make discover, {frames} frames | {discover_s:.2f} s |", flush=True)
+
+
+def bench_jobs(work: Path, frames: int) -> None:
+    make, seconds = prepare(work, "sunrgbd", frames, 1, SHORT_TRAINING), []
+    for jobs in 1, 2:
+        shutil.rmtree(work / "out", ignore_errors=True)
+        seconds.append(shell(work, f"EXTRA='--threads 1' {make} -j{jobs} discover"))
+    times = f"-j1 {seconds[0]:.2f} s | -j2 {seconds[1]:.2f} s | {seconds[0] / seconds[1]:.2f}x"
+    print(f"| make discover, {frames} frames, one thread a step | {times} |", flush=True)
+
+
+def disk_use(out: Path) -> str:
+    """OUT against the colour, depth and mesh points that it holds."""
+    held = 0
+    for shard in out.glob("shards/*/*[0-9].h5"):
+        with h5py.File(shard) as file:
+            held += sum(
+                file[name].nbytes
+                for name in ("color_bytes", "depth_bytes", "points", "point_colors")
+                if name in file
+            )
+    total = sum(path.stat().st_size for path in out.rglob("*") if path.is_file())
+    return f"OUT {total / 1e6:.0f} MB, {total / held:.2f} times its frames and meshes"
+
+
+def bench_size(work: Path, dataset: str, share: float) -> None:
+    train, val = (round(size * share) for size in REAL_SIZES[dataset])
+    make = f"{prepare(work, dataset, train, val, SHORT_TRAINING)} -j{len(os.sched_getaffinity(0))}"
+    discover_s, rest_s = shell(work, f"{make} discover"), shell(work, f"{make} eval")
+    idle = ", ".join(
+        f"{goal} {shell(work, f'{make} {goal}', 3):.2f} s" for goal in ("discover", "train", "eval")
+    )
+    times = f"discover {discover_s:.1f} s, then eval {rest_s:.1f} s | with nothing to do: {idle}"
+    print(f"| {dataset}, {train} + {val} scenes | {times} | {disk_use(work / 'out')} |")
+    for tool, usage in steps(work).items():
+        print(f"| | {tool} | {usage.cpu_s:.2f} core-s | {usage.peak_mb:.0f} MB |", flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--full", action="store_true")
+    parser.add_argument("--only", choices=("interfaces", "jobs", *REAL_SIZES), action="append")
+    options = parser.parse_args()
+    shares = (0.1, 1) if options.full else (0.005, 0.05)
+    runs = [("interfaces", partial(bench_interfaces, frames=n)) for n in (1, 400 if options.full else 100)]
+    runs += [("jobs", partial(bench_jobs, frames=4000 if options.full else 800))]
+    runs += [
+        (name, partial(bench_size, dataset=name, share=share)) for name in REAL_SIZES for share in shares
+    ]
+    for name, bench in runs:
+        if name in (options.only or [name]):
+            with tempfile.TemporaryDirectory() as folder:
+                bench(Path(folder))
