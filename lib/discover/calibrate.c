@@ -31,7 +31,8 @@ typedef struct {
     bool right;
 } Trial;
 
-static void note_score(const OvDetection *detection, G_GNUC_UNUSED int label, void *context)
+static void note_score(const OvDetection *detection, G_GNUC_UNUSED int label, G_GNUC_UNUSED size_t scene,
+                       void *context)
 {
     const double score = MAX(detection->score, 0), weight = score * score * score;
     Moments *moments = context;

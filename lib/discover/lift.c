@@ -259,7 +259,7 @@ gboolean ov_lift_each_detection(const OvLift *lift, OvVisitDetection visit, void
         for (const OvFrameDetections *frame = found->frames; frame < found->frames + found->n_frames; frame++)
             for (const OvDetection *one = frame->detections; one < frame->detections + frame->n; one++)
                 if (one->label >= 0 && lift->class_map[one->label] >= 0)
-                    visit(one, lift->class_map[one->label], context);
+                    visit(one, lift->class_map[one->label], s, context);
     }
     return TRUE;
 }

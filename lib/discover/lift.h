@@ -33,7 +33,8 @@ typedef struct {
 OV_CHECKED OvBoxes *ov_lift_scenes(OvLiftCounts *counts, const OvLift *lift, size_t first, size_t end,
                                    size_t stride, GError **error);
 
-/* Visits, in order, each detection of the file whose class is in the vocabulary; `label` is that class. */
-typedef void (*OvVisitDetection)(const OvDetection *detection, int label, void *context);
+/* Visits, in order, each detection of the file whose class is in the vocabulary; `label` is that class, and
+ * `scene` a position in the file. */
+typedef void (*OvVisitDetection)(const OvDetection *detection, int label, size_t scene, void *context);
 OV_CHECKED gboolean ov_lift_each_detection(const OvLift *lift, OvVisitDetection visit, void *context,
                                            GError **error);

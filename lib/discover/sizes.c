@@ -3,10 +3,13 @@
 #include "discover/sizes.h"
 
 #include "base/log.h"
+#include "discover/kinds.h"
+#include "discover/label.h"
 #include "geom/quantile.h"
 
 #include <math.h>
 
+/* A scene gives a class one box, since many views of one object say nothing of what is typical. */
 enum { MOST_BOXES = 40, FEWEST_BOXES = 4 };
 
 /* A detection is good if it scores this share of its class's best. */
@@ -16,7 +19,9 @@ static const float GOOD_SHARE = 0.4f;
 static const float DEPTH_QUANTILE = 0.25f;
 
 typedef struct {
-    float scores[MOST_BOXES]; /* falling */
+    float scores[MOST_BOXES]; /* of the scenes' best detections, falling */
+    size_t scene;             /* the latest to give a score or sides */
+    float scene_best;         /* its score, which is not yet among them */
     float sides[3][MOST_BOXES];
     size_t count; /* of the sides */
 } Sample;
@@ -26,16 +31,26 @@ static bool lacks_size(const OvClass *kind)
     return !ov_class_has_size(kind) && !kind->size_varies;
 }
 
-static void note_score(const OvDetection *detection, int label, void *context)
+static void close_scene(Sample *sample)
 {
-    float *scores = ((Sample *)context)[label].scores;
     int k = MOST_BOXES - 1;
 
-    if (detection->score <= scores[k])
-        return;
-    for (; k > 0 && scores[k - 1] < detection->score; k--)
-        scores[k] = scores[k - 1];
-    scores[k] = detection->score;
+    if (sample->scene_best > sample->scores[k]) {
+        for (; k > 0 && sample->scores[k - 1] < sample->scene_best; k--)
+            sample->scores[k] = sample->scores[k - 1];
+        sample->scores[k] = sample->scene_best;
+    }
+    sample->scene_best = 0;
+}
+
+static void note_score(const OvDetection *detection, int label, size_t scene, void *context)
+{
+    Sample *sample = (Sample *)context + label;
+
+    if (scene != sample->scene)
+        close_scene(sample);
+    sample->scene = scene;
+    sample->scene_best = MAX(sample->scene_best, detection->score);
 }
 
 static OvBoxes *lift_best(const OvLift *lift, Sample *samples, GError **error)
@@ -48,13 +63,32 @@ static OvBoxes *lift_best(const OvLift *lift, Sample *samples, GError **error)
     for (int c = 0; c < lift->vocab->n; c++) {
         const float *scores = samples[c].scores;
 
-        least_score[c] = lacks_size(&lift->vocab->classes[c])
-                             ? MAX(scores[MOST_BOXES - 1], GOOD_SHARE * scores[0])
-                             : INFINITY;
+        close_scene(&samples[c]);
+        least_score[c] = MAX(scores[MOST_BOXES - 1], GOOD_SHARE * scores[0]);
+        if (!lacks_size(&lift->vocab->classes[c]) || scores[FEWEST_BOXES - 1] < MAX(least_score[c], FLT_MIN))
+            least_score[c] = INFINITY;
     }
     best.least_score = least_score;
     best.shape.axis_aligned = best.shape.seen_extent = FALSE;
     return ov_lift_scenes(&(OvLiftCounts){0}, &best, 0, ov_scenes_names(lift->scenes)->n, 1, error);
+}
+
+static void note_sides(Sample *samples, GArray *labels, size_t scene)
+{
+    ov_labels_sort(labels);
+    for (size_t i = 0; i < labels->len; i++) {
+        const OvBox *box = &ov_label_at(labels, i)->box;
+        const float sides[3] = {MAX(box->l, box->w), MIN(box->l, box->w), box->h};
+        Sample *sample = &samples[ov_label_at(labels, i)->label];
+
+        if ((sample->count > 0 && sample->scene == scene) || sample->count == MOST_BOXES ||
+            MAX(sides[0], sides[2]) > OV_CLASS_MAX_SIDE_M)
+            continue;
+        for (int k = 0; k < 3; k++)
+            sample->sides[k][sample->count] = sides[k];
+        sample->count++;
+        sample->scene = scene;
+    }
 }
 
 gboolean ov_learn_sizes(OvVocab *vocab, const OvLift *lift, GError **error)
@@ -70,16 +104,12 @@ gboolean ov_learn_sizes(OvVocab *vocab, const OvLift *lift, GError **error)
 
     if (!boxes)
         return FALSE;
-    for (size_t row = 0; row < boxes->n; row++) {
-        const OvBox *box = &boxes->box[row];
-        const float sides[3] = {MAX(box->l, box->w), MIN(box->l, box->w), box->h};
-        Sample *sample = &samples[boxes->label[row]];
+    g_autofree int *same_class = ov_kinds_map(vocab, boxes->classes);
 
-        if (sample->count == MOST_BOXES || MAX(sides[0], sides[2]) > OV_CLASS_MAX_SIDE_M)
-            continue;
-        for (int k = 0; k < 3; k++)
-            sample->sides[k][sample->count] = sides[k];
-        sample->count++;
+    for (size_t s = 0; s < boxes->scenes->n; s++) {
+        g_autoptr(GArray) labels = ov_labels_of_scene(boxes, boxes->scenes->name[s], same_class);
+
+        note_sides(samples, labels, s);
     }
     for (int c = 0; c < vocab->n; c++) {
         if (samples[c].count < FEWEST_BOXES)

@@ -1,9 +1,10 @@
-"""backproject, cagnostic3d, hungarian-match and the assignment solver, each beside its peer; and how they grow."""
+"""Discovery's tools and the assignment solver: each beside its peer, and how its time grows."""
 
 import ctypes
 import json
 import sys
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -23,6 +24,12 @@ GROWTH_WIDTH = 160
 # Detections are a frame's.
 USUAL_ROOM = {"frames": 40, "detections": 40, "classes": 60, "points": 50_000}
 LARGER_ROOM = {"frames": 400, "detections": 400, "classes": 1203, "points": 500_000}
+BANDS = [0.1, 0.3, 0.5, 0.7]
+SCALES: dict[str, Callable[[Array], Array]] = {
+    "As they are": lambda s: s,
+    "Square roots": np.sqrt,
+    "Pushed apart": lambda s: 1 / (1 + np.exp(-1.5) * (1 / s - 1) ** 1.5),
+}
 
 
 def import_sun(sun: Path, work: Path, count: int) -> tuple[Path, Path]:
@@ -31,6 +38,11 @@ def import_sun(sun: Path, work: Path, count: int) -> tuple[Path, Path]:
     split.write_text("\n".join(names[:: len(names) // count][:count]))
     run_tool("scene-import", sun, "--split", split, "-o", scenes, "--truth", truth, "--quiet")
     return scenes, truth
+
+
+def import_owlvit(sun: Path, scenes: Path, out: Path) -> None:
+    given = "--index", sun / "owlvit/index.json", "--vocab", sun / "vocab.yaml"
+    run_tool("ov2d-import", scenes, sun / "owlvit/results.json", *given, "-o", out, "--quiet")
 
 
 def score(truth: Path, found: Path, *options: object) -> dict[str, float]:
@@ -58,18 +70,7 @@ def peer_lift(scenes_path: Path, detections: Path, out: Path) -> None:
 def bench_lift(sun: Path, work: Path) -> None:
     scenes, truth = import_sun(sun, work, LIFTED_FRAMES)
     detections, ours_out, peer_out = work / "detections.h5", work / "ours.h5", work / "peer.h5"
-    run_tool(
-        "ov2d-import",
-        scenes,
-        sun / "owlvit/results.json",
-        "--index",
-        sun / "owlvit/index.json",
-        "--vocab",
-        sun / "vocab.yaml",
-        "-o",
-        detections,
-        "--quiet",
-    )
+    import_owlvit(sun, scenes, detections)
     ours = time_tool("backproject", scenes, detections, "-o", ours_out, "--threads", 1, "--quiet")
     theirs = time_peer(partial(peer_lift, scenes, detections, peer_out))
     ap, peer_ap = (score(truth, out)["ap"] for out in (ours_out, peer_out))
@@ -261,7 +262,7 @@ def time_room(work: Path, frames: int, detections: int, classes: int, points: in
 
 
 def bench_growth(work: Path) -> None:
-    """One generated room, whose classes have no sizes, and the same with one quantity far larger."""
+    """One generated room, and the same with one quantity far larger."""
     usual = time_room(work, **USUAL_ROOM)
     for what, larger in LARGER_ROOM.items():
         for tool, timing in time_room(work, **USUAL_ROOM | {what: larger}).items():
@@ -269,6 +270,25 @@ def bench_growth(work: Path) -> None:
                 before = f"itself with {USUAL_ROOM[what]}, {usual[tool].peak_mb:.0f} MB"
                 note = f"{timing.seconds / usual[tool].seconds:.1f} times as long"
                 report(f"{tool}, a room with {larger} {what}", timing, before, usual[tool], note)
+
+
+def print_calibration(sun: Path, work: Path) -> None:
+    """How often novel labels of each score are right, with the 2D scores on other detectors' scales."""
+    scenes, truth = import_sun(sun, work, len((sun / "train-labelled.txt").read_text().split()))
+    found, lifted, proposals, labels = (work / f"{n}.h5" for n in ("found", "lifted", "proposals", "labels"))
+    vocab, base = ("--vocab", sun / "vocab.yaml", "-q"), ("--base", truth)
+    run_tool("cagnostic3d", scenes, "-o", proposals, "-q")
+    for name, rescale in SCALES.items():
+        import_owlvit(sun, scenes, found)
+        with h5py.File(found, "a") as file:
+            file["score"][:] = rescale(file["score"][:])
+        for given in base, ():
+            run_tool("backproject", scenes, found, *vocab, *given, "-o", lifted)
+            run_tool("hungarian-match", lifted, proposals, "--scenes", scenes, *vocab, *base, "-o", labels)
+            boxes = peer.read(labels)
+            right, band = peer.right_labels(boxes, peer.read(truth)), np.digitize(boxes["score"], BANDS)
+            shares = (f"{right[band == b].mean():.0%}" for b in range(len(BANDS) + 1))
+            print(f"| {name} | {'yes' if given else 'no'} |", " | ".join(shares), "|")
 
 
 def main() -> None:
@@ -283,6 +303,8 @@ def main() -> None:
                 bench_match(work, scenes, count)
         if "growth" in parts:
             bench_growth(work)
+        if "calibration" in parts:
+            print_calibration(need_samples() / "sunrgbd", work)
         if "lift" in parts:
             bench_lift(need_samples() / "sunrgbd", work)
         if "propose" in parts:

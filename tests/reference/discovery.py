@@ -70,6 +70,20 @@ def iou_matrix(a: Array, b: Array, least: float = 0) -> Array:
     return iou
 
 
+def right_labels(found: dict[str, Array], truth: dict[str, Array]) -> Array:
+    """Whether each box, best first, takes a true one of its class. Both files list the same scenes."""
+    right = np.zeros(len(found["score"]), bool)
+    for ours, true in zip(
+        *(map(np.arange, f["offsets"], f["offsets"][1:]) for f in (found, truth)), strict=True
+    ):
+        same = found["classes"][found["label"][ours], None] == truth["classes"][truth["label"][true]]
+        hits = same & (iou_matrix(found["box"][ours], truth["box"][true]) > 0.25)
+        for row in np.argsort(-found["score"][ours]):
+            if hits[row].any():
+                right[ours[row]], hits[:, hits[row].argmax()] = True, False
+    return right
+
+
 def paper_costs(lifted: Array, score2d: Array, proposals: Array, score3d: Array) -> Array:
     """Eq. 1, with 0 for a forbidden pair."""
     iou = iou_matrix(lifted, proposals, 0.1)

@@ -323,6 +323,12 @@ def test_learnt_sizes_are_near_the_true_ones(many_frames):
     assert all(np.array_equal(discovery.read(direct)[k], discovery.read(given)[k]) for k in ("box", "score"))
 
 
+def test_views_of_one_room_teach_no_size(run, generated, tmp_path):
+    room = Data(run, tmp_path, generated, "--split", "val")
+    assert len(discovery.read(room.scenes)["scenes"]) == 1
+    assert not discovery.read(room.lifted("--no-sizes", "--learn-priors"))["size"].any()
+
+
 @pytest.mark.parametrize("rescale", [lambda s: s, lambda s: s / 5, np.sqrt])
 def test_scores_are_chances_whatever_the_detectors_scale(many_frames, tmp_path, rescale):
     def change(file):
@@ -331,12 +337,10 @@ def test_scores_are_chances_whatever_the_detectors_scale(many_frames, tmp_path, 
     data = many_frames
     given = changed(data.detections, tmp_path, change), "--vocab", data.vocab, "--base", data.truth
     lifted = data.make("backproject", data.scenes, *given)
-    found, truth, right = discovery.read(lifted), discovery.read(data.truth), []
-    for ours, true in zip(*(map(slice, f["offsets"], f["offsets"][1:]) for f in (found, truth)), strict=True):
-        same = found["classes"][found["label"][ours], None] == truth["classes"][truth["label"][true]]
-        right += [*((discovery.iou_matrix(found["box"][ours], truth["box"][true]) > 0.25) & same).any(1)]
+    found = discovery.read(lifted)
+    right = discovery.right_labels(found, discovery.read(data.truth))
     for rows in found["score"] < 0.5, found["score"] >= 0.5:
-        assert np.array(right)[rows].mean() == pytest.approx(found["score"][rows].mean(), abs=0.1)
+        assert right[rows].mean() == pytest.approx(found["score"][rows].mean(), abs=0.1)
 
 
 def test_novel_truth_does_not_reach_the_priors(frames):
