@@ -4,8 +4,10 @@
 
 #define MAX_COUNT 1000000
 
-static gboolean check(const OvDetect2dOptions *options, GError **error)
+static gboolean check(const OvDetect2dOptions *options, const char *out, gboolean naming, GError **error)
 {
+    if (options->regions && (naming || g_str_equal(options->regions, out)))
+        return ov_misuse(error, "--regions: expected a file of its own, and no --name");
     return (options->vocab || ov_misuse(error, "expected --vocab VOCAB, the classes to look for")) &&
            ov_template_check(options->template, error) && ov_device_options_check(&options->device, error) &&
            ov_option_range("--patches", options->patches, OV_PATCHES_DEFAULT, MAX_COUNT, error) &&
@@ -46,6 +48,8 @@ int main(int argc, char **argv)
          "N"},
         {"vectors", 0, 0, G_OPTION_ARG_NONE, &options.vectors, "Also store each detection's region vector",
          NULL},
+        {"regions", 0, 0, G_OPTION_ARG_FILENAME, &options.regions,
+         "Also write the regions that look like objects, whatever their names, for train3d", "REGIONS.h5"},
         {"patches", 0, 0, G_OPTION_ARG_INT, &options.patches,
          "Faster and less accurate: cut an image, in its own shape, into no more patches (default 0, the "
          "model's whole square)",
@@ -66,9 +70,9 @@ int main(int argc, char **argv)
         .shard = &options.shard,
     };
     g_auto(GStrv) in = ov_tool_parse(&tool, argc, argv);
-    const gboolean done =
-        check(&options, &error) && (proposals ? ov_name_proposals(out, in[0], proposals, &options, &error)
-                                              : ov_detect2d(out, in[0], &options, &error));
+    const gboolean done = check(&options, out, proposals != NULL, &error) &&
+                          (proposals ? ov_name_proposals(out, in[0], proposals, &options, &error)
+                                     : ov_detect2d(out, in[0], &options, &error));
 
     return ov_tool_finish(done, &error);
 }

@@ -11,6 +11,7 @@ typedef struct {
     char *vocab;
     char *model;    /* a hub name or a folder; NULL is the default */
     char *template; /* NULL is the default */
+    char *regions;  /* a second output, for the regions that look like objects; or NULL */
     char *cache;    /* a folder, or NULL */
     OvDeviceOptions device;
     int patches;    /* the most an image, or one of the two above */

@@ -6,6 +6,7 @@
 #include "models/class_head.h"
 #include "models/example.h"
 #include "models/outputs.h"
+#include "models/things.h"
 #include "models/vote.h"
 #include "nn/tape.h"
 
@@ -26,6 +27,7 @@ typedef struct {
     OvScenes *scenes;
     OvShard fold;
     OvDetector *detector;
+    OvNewNames *new_names; /* NULL unless the things' head answers for some */
     GPtrArray *runners;
     GAsyncQueue *idle;
     gboolean agnostic;
@@ -47,6 +49,7 @@ static void runner_free(void *pointer)
 static void detection_clear(Detection *detection)
 {
     ov_detector_free(detection->detector);
+    ov_new_names_free(detection->new_names);
     g_clear_pointer(&detection->idle, g_async_queue_unref);
     g_clear_pointer(&detection->runners, g_ptr_array_unref);
     g_clear_pointer(&detection->boxes, ov_boxes_free);
@@ -118,7 +121,10 @@ static gboolean find_in_view(GArray *found, Detection *detection, const OvExampl
         layers[l] = ov_outputs_values(&outputs, l, 0);
         ok = ov_rows_are_finite(&layers[l]) || ov_fail(error, "the model's outputs are not finite");
     }
-    if (ok)
+    if (ok && detection->new_names)
+        ov_new_names_decode(detection->new_names, detector->preset, detector->net, inputs, layers,
+                            outputs.layers, detection->min_score, found);
+    else if (ok)
         detector->preset->decode(detector->net, inputs, 0, layers, outputs.layers, detection->min_score,
                                  found);
     detector->preset->inputs_free(inputs);
@@ -173,29 +179,68 @@ static gboolean add_scene(size_t index, void *result, void *context, GError **er
     return TRUE;
 }
 
-/* Whether the model can answer to the names in `asked`; notes those that are new to it. */
-static gboolean check_names(const OvModelHeader *header, const char *model_path, const OvClasses *asked,
-                            const char *asked_path, GError **error)
+/* (asked names) whether each is new to the model; NULL if it cannot answer to them. */
+static gboolean *find_new_names(const OvModelHeader *header, const char *model_path, const OvClasses *asked,
+                                const char *asked_path, GError **error)
 {
-    if (!header->encoder)
-        return ov_fail(error, "%s: a class-agnostic model takes no classes", model_path);
-    if (!g_str_equal(header->encoder, asked->encoder) || header->text_width != asked->width)
-        return ov_fail(
-            error, "%s: expected vectors from the text encoder of %s (%s, %d wide), found %s, %d wide",
-            asked_path, model_path, header->encoder, header->text_width, asked->encoder, asked->width);
+    if (!header->encoder) {
+        ov_fail(error, "%s: a class-agnostic model takes no classes", model_path);
+        return NULL;
+    }
+    if (!g_str_equal(header->encoder, asked->encoder) || header->text_width != asked->width) {
+        ov_fail(error, "%s: expected vectors from the text encoder of %s (%s, %d wide), found %s, %d wide",
+                asked_path, model_path, header->encoder, header->text_width, asked->encoder, asked->width);
+        return NULL;
+    }
 
+    const OvClassLevel *names = &asked->levels[OV_LEVEL_CLASS];
     g_autoptr(OvVocab) known = ov_vocab_from_names((const char *const *)header->classes.names, error);
-    int unknown = 0;
+    g_autofree gboolean *is_new = g_new(gboolean, (size_t)names->n);
 
-    if (!known)
-        return ov_fail_in(error, "%s", model_path);
-    for (char **name = asked->levels[OV_LEVEL_CLASS].names; *name; name++)
-        if (ov_vocab_find(known, *name) < 0 && ++unknown && g_str_equal(header->encoder, OV_ENCODER_NONE))
-            return ov_fail(error, "%s: '%s' is new to %s, which was trained without a text encoder",
-                           asked_path, *name, model_path);
-    if (unknown)
-        ov_note("%d of %d names were not trained on, and are found by their likeness to those that were",
-                unknown, asked->vocab->n);
+    if (!known) {
+        ov_fail_in(error, "%s", model_path);
+        return NULL;
+    }
+    for (int i = 0; i < names->n; i++) {
+        is_new[i] = ov_vocab_find(known, names->names[i]) < 0;
+        if (is_new[i] && g_str_equal(header->encoder, OV_ENCODER_NONE)) {
+            ov_fail(error, "%s: '%s' is new to %s, which was trained without a text encoder", asked_path,
+                    names->names[i], model_path);
+            return NULL;
+        }
+    }
+    return g_steal_pointer(&is_new);
+}
+
+/* Gives the names that training never saw to the things' head, if there is one, and adds it to `settings`. */
+static gboolean ask(Detection *detection, OvNetSettings *settings, const OvPreset *preset, OvH5 *model,
+                    const OvModelHeader *header, const OvClasses *asked, const char *asked_path,
+                    GError **error)
+{
+    const OvClassLevel *names = &asked->levels[OV_LEVEL_CLASS];
+    g_autofree gboolean *is_new = find_new_names(header, ov_h5_path(model), asked, asked_path, error);
+    g_autoptr(OvRegions) prototypes = NULL;
+    size_t count = 0;
+
+    if (!is_new)
+        return FALSE;
+    for (int i = 0; i < names->n; i++)
+        count += is_new[i] != FALSE;
+    if (count == 0)
+        return TRUE;
+    if (preset->learns_things && !ov_detector_read_prototypes(&prototypes, model, header, error))
+        return FALSE;
+    if (prototypes && (detection->new_names = ov_new_names(prototypes, &header->classes, asked, is_new)))
+        settings->prototypes = prototypes->n;
+
+    const size_t as_things = ov_new_names_count(detection->new_names);
+
+    if (as_things > 0)
+        ov_note("%zu of %d names were not trained on, and are looked for among the things", as_things,
+                names->n);
+    if (count > as_things)
+        ov_note("%zu of %d names were not trained on, and are found by their likeness to those that were",
+                count - as_things, names->n);
     return TRUE;
 }
 
@@ -211,8 +256,9 @@ static gboolean load(Detection *detection, const char *model_path, const OvDetec
 
     if (!preset)
         return FALSE;
-    if (options->classes && (!(asked = ov_classes_read(options->classes, error)) ||
-                             !check_names(&header, model_path, asked, options->classes, error)))
+    if (options->classes &&
+        (!(asked = ov_classes_read(options->classes, error)) ||
+         !ask(detection, &settings, preset, model, &header, asked, options->classes, error)))
         return FALSE;
     if (!open_runners(detection, &options->device, scenes, error))
         return FALSE;

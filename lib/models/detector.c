@@ -2,12 +2,13 @@
 
 #include "base/tool.h"
 #include "models/class_head.h"
+#include "models/things.h"
 
 static const OvPreset *const PRESETS[] = {&ov_preset_sparse, &ov_preset_uni3detr};
 
 const OvClassLevel ov_any_object = {.n = 1, .names = (char *[]){"object", NULL}, .vectors = (float[]){1}};
 
-/* The fields of OvNetSettings, under their names in a model file. */
+/* The fields of OvNetSettings, under their names in a model file. The prototypes are stored whole instead. */
 typedef struct {
     const char *name;
     size_t offset;
@@ -95,8 +96,35 @@ void ov_detector_write_settings(const OvDetector *detector, OvH5 *file)
     }
 }
 
+static void write_prototypes(OvH5 *file, const OvRegions *prototypes)
+{
+    const size_t width = (size_t)prototypes->width + OV_THING_TAIL;
+    g_autofree float *rows = g_new(float, (size_t)prototypes->n *width);
+
+    for (int k = 0; k < prototypes->n; k++)
+        ov_thing_to_row(rows + (size_t)k * width, prototypes, k);
+    ov_model_write_prototypes(file, rows, (size_t)prototypes->n, width);
+}
+
+gboolean ov_detector_read_prototypes(OvRegions **prototypes, OvH5 *model, const OvModelHeader *header,
+                                     GError **error)
+{
+    const size_t width = (size_t)header->text_width + OV_THING_TAIL;
+    g_autofree float *rows = NULL;
+    size_t count;
+
+    if (!ov_model_read_prototypes(&rows, &count, width, model, error))
+        return FALSE;
+    *prototypes = count > 0 ? ov_regions_new((int)count, header->text_width) : NULL;
+    for (size_t k = 0; k < count; k++)
+        if (!ov_thing_from_row(*prototypes, (int)k, rows + k * width))
+            return ov_fail(error, "%s: /prototypes: expected unit vectors, each with a shift and a scale",
+                           ov_h5_path(model));
+    return TRUE;
+}
+
 gboolean ov_detector_save(const OvDetector *detector, OvParamBuffer buffer, const OvClasses *classes,
-                          const char *path, GError **error)
+                          const OvRegions *prototypes, const char *path, GError **error)
 {
     const OvModelHeader header = {.preset = (char *)detector->preset->name,
                                   .encoder = classes ? classes->encoder : NULL,
@@ -109,6 +137,8 @@ gboolean ov_detector_save(const OvDetector *detector, OvParamBuffer buffer, cons
         !(file = ov_model_create(path, &header, error)))
         return FALSE;
     ov_detector_write_settings(detector, file);
+    if (prototypes)
+        write_prototypes(file, prototypes);
     for (int i = 0; i < ov_params_count(detector->params); i++) {
         const OvParam *param = ov_params_at(detector->params, i);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "models/preset.h"
+#include "models/pretrained/regions.h"
 #include "nn/params.h"
 #include "store/model.h"
 
@@ -23,15 +24,20 @@ void ov_detector_free(OvDetector *detector);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvDetector, ov_detector_free)
 
 /* Writes the weights in `buffer`, with the bottom level of `classes`, which is NULL for a class-agnostic
- * model. */
+ * model, and the prototypes of its things' head, or NULL. */
 OV_CHECKED gboolean ov_detector_save(const OvDetector *detector, OvParamBuffer buffer,
-                                     const OvClasses *classes, const char *path, GError **error);
+                                     const OvClasses *classes, const OvRegions *prototypes, const char *path,
+                                     GError **error);
 
 void ov_detector_write_settings(const OvDetector *detector, OvH5 *file);
 
 /* The preset and settings of an open model file. */
 OV_CHECKED const OvPreset *ov_detector_read_settings(OvNetSettings *settings, OvH5 *model,
                                                      const OvModelHeader *header, GError **error);
+
+/* Sets *prototypes, if the model has a things' head. */
+OV_CHECKED gboolean ov_detector_read_prototypes(OvRegions **prototypes, OvH5 *model,
+                                                const OvModelHeader *header, GError **error);
 
 /* Sets the weights from the file. With `skipped`, those that it lacks in their shape are counted there and
  * keep their values; without, they are an error. */

@@ -104,6 +104,7 @@ OvExample ov_example_copy(const OvExample *example)
     copy.xyz = g_memdup2(example->xyz, (size_t)example->n_points * sizeof *example->xyz);
     copy.rgb = g_memdup2(example->rgb, (size_t)example->n_points * sizeof *example->rgb);
     copy.objects = g_memdup2(example->objects, (size_t)example->n_objects * sizeof *example->objects);
+    copy.things = g_memdup2(example->things, (size_t)example->n_things * sizeof *example->things);
     return copy;
 }
 
@@ -112,6 +113,7 @@ void ov_example_clear(OvExample *example)
     g_free(example->xyz);
     g_free(example->rgb);
     g_free(example->objects);
+    g_free(example->things);
     *example = (OvExample){0};
 }
 
@@ -159,6 +161,9 @@ void ov_move_example(const OvMove *move, OvExample *example, gboolean axis_align
 {
     ov_move_points(move, example->xyz, (size_t)example->n_points);
     example->floor_z = move->scale * example->floor_z + move->shift[2];
-    for (int i = 0; i < example->n_objects; i++)
-        example->objects[i].box = ov_move_box(move, &example->objects[i].box, axis_aligned);
+    for (int i = 0; i < example->n_objects + example->n_things; i++) {
+        OvBox *box = &ov_example_target(example, i)->box;
+
+        *box = ov_move_box(move, box, axis_aligned);
+    }
 }

@@ -21,7 +21,14 @@ static inline void ov_example_set_point(OvExample *to, int at, const OvExample *
         memmove(to->rgb[at], from->rgb[point], sizeof *to->rgb);
 }
 
-/* Frees the points and objects. */
+/* The objects and then the things, as one list. */
+static inline OvObject *ov_example_target(OvExample *example, int index)
+{
+    return index < example->n_objects ? &example->objects[index]
+                                      : &example->things[index - example->n_objects];
+}
+
+/* Frees the points, objects and things. */
 void ov_example_clear(OvExample *example);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(OvExample, ov_example_clear)
 

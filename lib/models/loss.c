@@ -1,5 +1,7 @@
 #include "models/loss.h"
 
+#include "models/things.h"
+
 #include <math.h>
 
 const char *const ov_term_names[OV_TERMS] = {"class",     "parents", "box_base",
@@ -10,11 +12,14 @@ static const float LOG_SIGMA_LIMIT = 3;
 static const float FOCAL_NEGATIVE = 0.75F, FOCAL_SLOPE = 0.5F;
 /* Background with a lower logit has a loss and a gradient under 1e-10. */
 static const float NEGLIGIBLE_LOGIT = -8;
+/* The things' head is taught with this share of the others' weights, and the prototypes with this weight. */
+static const double THINGS_SHARE = 0.5, PROTOTYPE_WEIGHT = 0.5;
 
 /* One scene's share of one layer. */
 typedef struct {
     const OvLossOptions *options;
     const OvExample *example;
+    gboolean things; /* the layer is the things' head, and the example is from ov_things_example() */
     const GArray *matches;
     OvRows values, gradients;
     float scale;  /* 1 / P */
@@ -93,7 +98,8 @@ static float object_loss(const float *logits, float *gradients, const Part *part
 
     match->d_quality = 0;
     for (int c = 0; c < part->values.names[OV_LEVEL_CLASS]; c++) {
-        const float sure = name_weight(object_of(part, match), c);
+        const OvObject *object = object_of(part, match);
+        const float sure = part->things ? object->weight : name_weight(object, c);
         const float weight = sure > 0 && emphasis ? scale * emphasis[c] : scale;
         const Focal focal = soft_focal(logits[c], match->quality * sure);
 
@@ -290,6 +296,67 @@ static void shared_losses(Part *part)
     box_loss(part);
 }
 
+static double prototype_loss(const Part *part)
+{
+    const int prototypes = part->values.extra_size;
+    double sum = 0;
+
+    for (guint i = 0; i < part->matches->len; i++) {
+        const OvMatch *match = match_at(part, i);
+        const OvObject *thing = object_of(part, match);
+        const size_t at = (size_t)match->row * (size_t)prototypes;
+
+        sum += ov_prototype_loss(part->values.extra + at, part->gradients.extra + at, prototypes,
+                                 thing->label, part->scale * (float)PROTOTYPE_WEIGHT * thing->weight);
+    }
+    return sum;
+}
+
+static Part part_of(const OvLossOptions *options, const OvExample *example, const GPtrArray *assignment,
+                    const OvOutputs *outputs, int layer, int scene)
+{
+    return (Part){.options = options,
+                  .example = example,
+                  .matches = assignment->pdata[layer * outputs->scenes + scene],
+                  .values = ov_outputs_values(outputs, layer, scene),
+                  .gradients = ov_outputs_gradients(outputs, layer, scene)};
+}
+
+/* The last layer's: the focal loss for being a thing, L1, and the cross-entropy of the prototypes. */
+static double things_loss(const OvExample *examples, const GPtrArray *assignment, const OvLossOptions *shared,
+                          const OvOutputs *outputs)
+{
+    const OvLossOptions options = {.class_weight = THINGS_SHARE * shared->class_weight,
+                                   .box_weight = THINGS_SHARE * shared->box_weight,
+                                   .sum_over_ranks = shared->sum_over_ranks};
+    const int scenes = outputs->scenes;
+    g_autofree OvExample *things = g_new(OvExample, (size_t)scenes);
+    g_autofree Part *parts = g_new(Part, (size_t)scenes);
+    double sum = 0;
+
+    for (int s = 0; s < scenes; s++) {
+        things[s] = ov_things_example(&examples[s]);
+        parts[s] = part_of(&options, &things[s], assignment, outputs, outputs->layers - 1, s);
+        parts[s].things = TRUE;
+    }
+    set_scales(parts, scenes);
+#pragma omp parallel for schedule(dynamic)
+    for (int s = 0; s < scenes; s++) {
+        shared_losses(&parts[s]);
+        parts[s].terms[OV_TERM_CLASS] += prototype_loss(&parts[s]);
+    }
+    for (int s = 0; s < scenes; s++)
+        sum += parts[s].terms[OV_TERM_CLASS] + parts[s].terms[OV_TERM_BOX_NOVEL];
+    sum_over_ranks(&options, &sum, 1);
+    return sum;
+}
+
+/* The layers before the things' head. */
+static int named_layers(const OvDetector *detector, const OvOutputs *outputs)
+{
+    return outputs->layers - (detector->settings.prototypes > 0);
+}
+
 GPtrArray *ov_loss_assign(const OvDetector *detector, const void *inputs, const OvExample *examples,
                           const OvOutputs *outputs, int *bad_scene)
 {
@@ -303,9 +370,11 @@ GPtrArray *ov_loss_assign(const OvDetector *detector, const void *inputs, const 
     for (int i = 0; i < count; i++) {
         const int layer = i / outputs->scenes, scene = i % outputs->scenes;
         const OvRows values = ov_outputs_values(outputs, layer, scene);
+        const OvExample example =
+            layer < named_layers(detector, outputs) ? examples[scene] : ov_things_example(&examples[scene]);
 
         if (ov_rows_are_finite(&values))
-            detector->preset->assign(detector->net, inputs, scene, layer, &examples[scene], &values,
+            detector->preset->assign(detector->net, inputs, scene, layer, &example, &values,
                                      assignment->pdata[i]);
         else
             bad = MIN(bad, scene);
@@ -318,19 +387,15 @@ OvLossReport ov_loss(const OvDetector *detector, const void *inputs, const OvExa
                      const GPtrArray *assignment, const OvLossOptions *options, OvLossState *state,
                      OvOutputs *outputs)
 {
-    const int scenes = outputs->scenes, count = outputs->layers * scenes;
+    const int scenes = outputs->scenes, layers = named_layers(detector, outputs), count = layers * scenes;
     g_autofree Part *parts = g_new(Part, (size_t)count);
     OvLossReport report = {0};
 
-    for (int layer = 0; layer < outputs->layers; layer++) {
+    for (int layer = 0; layer < layers; layer++) {
         Part *first = parts + (ptrdiff_t)layer * scenes;
 
         for (int s = 0; s < scenes; s++)
-            first[s] = (Part){.options = options,
-                              .example = &examples[s],
-                              .matches = assignment->pdata[layer * scenes + s],
-                              .values = ov_outputs_values(outputs, layer, s),
-                              .gradients = ov_outputs_gradients(outputs, layer, s)};
+            first[s] = part_of(options, &examples[s], assignment, outputs, layer, s);
         report.matches = set_scales(first, scenes);
         set_anchors(first, scenes, options->momentum, &state->average[layer], &state->seen[layer]);
         report.sigma_base = fmax(batch_mean(options, tally_sigma(first, scenes, TRUE, FALSE)), 0);
@@ -350,6 +415,8 @@ OvLossReport ov_loss(const OvDetector *detector, const void *inputs, const OvExa
         for (int term = 0; term < OV_TERMS; term++)
             report.terms[term] += parts[i].terms[term];
     sum_over_ranks(options, report.terms, OV_TERMS);
+    if (layers < outputs->layers)
+        report.total = report.things = things_loss(examples, assignment, options, outputs);
     for (int term = 0; term < OV_TERMS; term++)
         report.total += report.terms[term];
     return report;

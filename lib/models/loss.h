@@ -25,6 +25,7 @@ typedef struct {
 
 typedef struct {
     double terms[OV_TERMS]; /* weighted, and summed over the layers */
+    double things;          /* all terms of the things' head */
     double total;
     double matches;                 /* P of the last layer */
     double sigma_base, sigma_novel; /* the mean sigma of the last layer's matches; 0 without any */

@@ -27,6 +27,7 @@ typedef struct {
     gboolean axis_aligned; /* every box has yaw 0 */
     gboolean colour;       /* the points' colours are inputs */
     gboolean bare_cosine;  /* Eq. 7 as printed, with no scale or bias */
+    int prototypes;        /* of the things' head (models/things.h); 0 for no such head */
 } OvNetSettings;
 
 /* One box to learn from. */
@@ -52,7 +53,10 @@ typedef struct {
     int n_objects;    /* 0 at inference */
     OvObject *objects;
     const guint8 *complete; /* (classes): whether what is not labelled so is background; NULL for all */
-    guint64 key;            /* of seed, scene and step: the source of any randomness, such as dropout */
+    int n_things;           /* for the things' head; a thing's label is its prototype */
+    OvObject *things;
+    gboolean things_complete; /* what is not one of them is background for that head */
+    guint64 key;              /* of seed, scene and step: the source of any randomness, such as dropout */
 } OvExample;
 
 /* One prediction layer of a batch, on the device. A row is a site or a query. */
@@ -119,6 +123,7 @@ typedef struct {
 typedef struct {
     const char *name;
     int code_size;
+    gboolean learns_things; /* settings.prototypes adds the things' head, as a last layer */
     OvPresetDefaults defaults;
 
     /* Replaces each 0 in `settings` and checks the rest. */

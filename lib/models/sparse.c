@@ -10,7 +10,8 @@
 #include <math.h>
 
 static const double DEFAULT_VOXEL = 0.08, HEAD_CELL = 0.16;
-static const float BOX_WEIGHT_DEVIATION = 0.01F;
+static const float HEAD_DEVIATION = 0.01F;
+static const float THING_START = -4.6F; /* its logit: a chance of 1% */
 
 enum {
     DEFAULT_WIDTH = 32,
@@ -24,7 +25,9 @@ enum {
     COLOUR_AT = 32,
     CHANNELS_WITH_COLOUR = 40,
     /* The box head's columns: the code, ln sigma, and zeros up to a width that multiplies fast. */
-    BOX_COLUMNS = 16
+    BOX_COLUMNS = 16,
+    /* The things' head has its logit in the next of those columns, and then the prototypes'. */
+    THING_AT = OV_SPARSE_CODE + 1
 };
 
 /* A convolution, or a product for each site, and its norm. */
@@ -46,6 +49,8 @@ typedef struct {
     Unit box_tower;
     OvLayer box;
     OvClassHead *classes;
+    Unit things_mix, things_tower;
+    OvLayer things;
 } Net;
 
 static gboolean complete(OvNetSettings *settings, GError **error)
@@ -93,6 +98,15 @@ static void add_stage(Net *net, OvParams *params, int level)
     }
 }
 
+static OvLayer add_head(OvParams *params, int out, int in, const char *name)
+{
+    OvLayer head = {
+        ov_params_add(params, out, in, (OvInit){OV_INIT_NORMAL, HEAD_DEVIATION}, "%s.weight", name), NULL};
+
+    head.bias = ov_params_add(params, 1, out, (OvInit){OV_INIT_CONSTANT, 0}, "%s.bias", name);
+    return head;
+}
+
 static void *net_new(const OvNetSettings *settings, OvParams *params, const OvClassHead *classes)
 {
     Net *net = g_new0(Net, 1);
@@ -107,10 +121,13 @@ static void *net_new(const OvNetSettings *settings, OvParams *params, const OvCl
     const int width = level_width(net, net->head_level);
 
     net->box_tower = add_unit(params, width, width, 1, net->head_level, "box_tower");
-    net->box.weight = ov_params_add(params, BOX_COLUMNS, width,
-                                    (OvInit){OV_INIT_NORMAL, BOX_WEIGHT_DEVIATION}, "box.weight");
-    net->box.bias = ov_params_add(params, 1, BOX_COLUMNS, (OvInit){OV_INIT_CONSTANT, 0}, "box.bias");
+    net->box = add_head(params, BOX_COLUMNS, width, "box");
     net->classes = ov_class_head_new(classes, params, "names", width);
+    if (settings->prototypes > 0) {
+        net->things_mix = add_unit(params, width, width, 27, net->head_level, "things_mix");
+        net->things_tower = add_unit(params, 2 * width, width, 1, net->head_level, "things_tower");
+        net->things = add_head(params, BOX_COLUMNS + settings->prototypes, 2 * width, "things");
+    }
     return net;
 }
 
@@ -268,11 +285,36 @@ static OvTensor *descend(const Stage *stage, OvTape *tape, OvTensor *x, const Ov
     return x;
 }
 
+/* Sets the layer's boxes from a tower and a head, and returns all of that head's columns. */
+static OvTensor *predict_boxes(OvLayerTensors *layer, OvTape *tape, OvTensor *x, const Unit *tower,
+                               OvLayer head, const OvSparseInputs *inputs)
+{
+    const OvSites *sites = inputs->sites[inputs->head_level];
+
+    x = normalise(tape, ov_linear(tape, x, tower->product, (OvLinearOptions){0}), tower, sites, NULL);
+    x = ov_linear(tape, x, head, (OvLinearOptions){.f32 = true});
+    layer->code = ov_columns(tape, x, 0, OV_SPARSE_CODE);
+    layer->log_sigma = inputs->training ? ov_columns(tape, x, OV_SPARSE_CODE, 1) : NULL;
+    layer->offsets = sites->offsets;
+    return x;
+}
+
+/* This head only reads the features, so that it takes nothing from the trained names. */
+static void predict_things(OvLayerTensors *layer, OvTape *tape, OvTensor *x, const Net *net,
+                           const OvSparseInputs *inputs)
+{
+    x = ov_detach(tape, x);
+    x = convolve(tape, x, &net->things_mix, inputs, net->head_level, x);
+    x = predict_boxes(layer, tape, x, &net->things_tower, net->things, inputs);
+    layer->logits[OV_LEVEL_CLASS] =
+        ov_add(tape, ov_columns(tape, x, THING_AT, 1), ov_input_f32(tape, &THING_START, 1, 1));
+    layer->extra = ov_columns(tape, x, BOX_COLUMNS, net->settings.prototypes);
+}
+
 static int forward(const void *network, OvTape *tape, const void *batch, OvLayerTensors *layers)
 {
     const Net *net = network;
     const OvSparseInputs *inputs = batch;
-    const OvSites *sites = inputs->sites[net->head_level];
     OvTensor *x = ov_input_staged(tape, inputs->features, inputs->sites[0]->count, inputs->channels);
     OvTensor *skips[OV_SPARSE_LEVELS_MAX] = {0};
 
@@ -285,21 +327,18 @@ static int forward(const void *network, OvTape *tape, const void *batch, OvLayer
         x = normalise(tape, x, &stage->up, inputs->sites[l], skips[l]);
         x = convolve(tape, x, &stage->mix, inputs, l, x);
     }
-
-    OvTensor *box = ov_linear(tape, x, net->box_tower.product, (OvLinearOptions){0});
-
-    box = normalise(tape, box, &net->box_tower, sites, NULL);
-    box = ov_linear(tape, box, net->box, (OvLinearOptions){.f32 = true});
-    layers[0].code = ov_columns(tape, box, 0, OV_SPARSE_CODE);
-    layers[0].log_sigma = inputs->training ? ov_columns(tape, box, OV_SPARSE_CODE, 1) : NULL;
-    layers[0].offsets = sites->offsets;
+    predict_boxes(&layers[0], tape, x, &net->box_tower, net->box, inputs);
     ov_class_head_forward(net->classes, tape, x, inputs->training, layers[0].logits);
-    return 1;
+    if (net->settings.prototypes == 0)
+        return 1;
+    predict_things(&layers[1], tape, x, net, inputs);
+    return 2;
 }
 
 const OvPreset ov_preset_sparse = {
     .name = "sparse",
     .code_size = OV_SPARSE_CODE,
+    .learns_things = TRUE,
     .defaults = {.epochs = 40,
                  .batch = 8,
                  .room_batch = 2,

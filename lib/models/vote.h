@@ -4,9 +4,8 @@
 #include "models/preset.h"
 
 typedef struct {
-    double nms_iou; /* a box that overlaps a better one of its class by more is suppressed */
-    double
-        vote_iou; /* a kept box is the mean of those that it suppresses and overlaps this much; 0 for none */
+    double nms_iou;  /* a box that overlaps a better one of its class by more is suppressed */
+    double vote_iou; /* a kept box is the mean of those that it suppresses by this much; 0 for none */
     int max_boxes;
 } OvVoteOptions;
 

@@ -1,6 +1,6 @@
 #include "store/model.h"
 
-enum { FORMAT_VERSION = 1, TEXT_WIDTH_MAX = 1 << 16 };
+enum { FORMAT_VERSION = 1, TEXT_WIDTH_MAX = 1 << 16, PROTOTYPES_MAX = 4096 };
 
 void ov_model_header_clear(OvModelHeader *header)
 {
@@ -39,6 +39,11 @@ void ov_model_write_weights(OvH5 *file, const char *name, const float *values, s
     ov_h5_write(file, dataset, OV_H5_F32, values, rows, cols);
 }
 
+void ov_model_write_prototypes(OvH5 *file, const float *values, size_t rows, size_t cols)
+{
+    ov_h5_write(file, "prototypes", OV_H5_F32, values, rows, cols);
+}
+
 static gboolean read_header(OvModelHeader *header, OvH5 *file, GError **error)
 {
     size_t rows, width;
@@ -74,6 +79,22 @@ gboolean ov_model_read_setting(double *values, size_t count, OvH5 *file, const c
     return !ov_h5_has(file, dataset) ||
            (ov_h5_check_rows(file, (const char *[]){dataset, NULL}, count, error) &&
             ov_h5_read_rows(values, file, dataset, OV_H5_F64, 0, count, 0, error));
+}
+
+gboolean ov_model_read_prototypes(float **values, size_t *rows, size_t cols, OvH5 *file, GError **error)
+{
+    size_t width;
+
+    *rows = 0;
+    if (!ov_h5_has(file, "prototypes"))
+        return TRUE;
+    if (!ov_h5_shape(rows, &width, NULL, file, "prototypes", error))
+        return FALSE;
+    if (*rows > PROTOTYPES_MAX)
+        return ov_fail(error, "%s: expected at most %d prototypes, found %zu", ov_h5_path(file),
+                       PROTOTYPES_MAX, *rows);
+    *values = ov_h5_read(file, "prototypes", OV_H5_F32, *rows, cols, error);
+    return *values != NULL;
 }
 
 gboolean ov_model_has_weights(OvH5 *file, const char *name, size_t rows, size_t cols)

@@ -18,12 +18,16 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(OvModelHeader, ov_model_header_clear)
 OV_CHECKED OvH5 *ov_model_create(const char *path, const OvModelHeader *header, GError **error);
 void ov_model_write_setting(OvH5 *file, const char *name, const double *values, size_t count);
 void ov_model_write_weights(OvH5 *file, const char *name, const float *values, size_t rows, size_t cols);
+void ov_model_write_prototypes(OvH5 *file, const float *values, size_t rows, size_t cols);
 
 /* Fills a zeroed `header`. */
 OV_CHECKED OvH5 *ov_model_open(const char *path, OvModelHeader *header, GError **error);
 /* Leaves `values` as they are if the file has no such setting. */
 OV_CHECKED gboolean ov_model_read_setting(double *values, size_t count, OvH5 *file, const char *name,
                                           GError **error);
+/* Sets *values to (*rows, cols); a model without prototypes has no rows. */
+OV_CHECKED gboolean ov_model_read_prototypes(float **values, size_t *rows, size_t cols, OvH5 *file,
+                                             GError **error);
 gboolean ov_model_has_weights(OvH5 *file, const char *name, size_t rows, size_t cols);
 /* Fails unless the file has these weights, in this shape. */
 OV_CHECKED gboolean ov_model_read_weights(float *values, size_t rows, size_t cols, OvH5 *file,

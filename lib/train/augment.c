@@ -85,6 +85,9 @@ static gboolean insert(OvExample *example, const OvCorpus *corpus, const OvPiece
     example->objects = g_renew(OvObject, example->objects, (size_t)example->n_objects + 1);
     example->objects[example->n_objects] = piece->object;
     example->objects[example->n_objects++].box = *box;
+    /* Its prototype is not known, so to the things' head it is neither a thing nor background. */
+    example->things = g_renew(OvObject, example->things, (size_t)example->n_things + 1);
+    example->things[example->n_things++] = (OvObject){.box = *box};
     return TRUE;
 }
 
@@ -132,11 +135,12 @@ static void crop(OvExample *example, float side, OvRandom *random)
         if (fabsf(example->xyz[i][0] - x) < half && fabsf(example->xyz[i][1] - y) < half)
             ov_example_set_point(example, kept++, example, i);
     example->n_points = kept;
-    for (int i = 0; i < example->n_objects; i++) {
-        const OvBox box = ov_box_aligned(&example->objects[i].box);
+    for (int i = 0; i < example->n_objects + example->n_things; i++) {
+        OvObject *target = ov_example_target(example, i);
+        const OvBox box = ov_box_aligned(&target->box);
 
         if (share_within(box.x, box.l, x, half) * share_within(box.y, box.w, y, half) < CROP_KEEPS)
-            example->objects[i].weight = 0;
+            target->weight = 0;
     }
 }
 
@@ -144,9 +148,9 @@ static void stretch_heights(OvExample *example, float factor)
 {
     for (int i = 0; i < example->n_points; i++)
         example->xyz[i][2] *= factor;
-    for (int i = 0; i < example->n_objects; i++) {
-        example->objects[i].box.z *= factor;
-        example->objects[i].box.h *= factor;
+    for (int i = 0; i < example->n_objects + example->n_things; i++) {
+        ov_example_target(example, i)->box.z *= factor;
+        ov_example_target(example, i)->box.h *= factor;
     }
     example->floor_z *= factor;
 }

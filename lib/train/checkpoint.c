@@ -39,6 +39,20 @@ gboolean ov_checkpoint_write(const OvRun *run, const OvLossState *loss_state, co
     return ov_h5_commit(file, error);
 }
 
+static gboolean read_records(GArray *records, OvH5 *file, size_t steps, size_t width, GError **error)
+{
+    const size_t values = CLAMP(width, offsetof(OvRecord, things) / sizeof(float), OV_RECORD_VALUES);
+    g_autofree float *rows = ov_h5_read(file, "records", OV_H5_F32, steps, values, error);
+
+    for (size_t step = 0; rows && step < steps; step++) {
+        OvRecord record = {0};
+
+        memcpy(&record, rows + step * values, values * sizeof *rows);
+        g_array_append_val(records, record);
+    }
+    return rows != NULL;
+}
+
 static gboolean read_state(OvRun *run, OvH5 *file, GError **error)
 {
     size_t steps, width;
@@ -48,8 +62,7 @@ static gboolean read_state(OvRun *run, OvH5 *file, GError **error)
     if (steps > (size_t)run->steps)
         return ov_fail(error, "%s: expected at most %" G_GINT64_FORMAT " steps, found %zu", ov_h5_path(file),
                        run->steps, steps);
-    g_array_set_size(run->records, (guint)steps);
-    if (!ov_h5_read_rows(run->records->data, file, "records", OV_H5_F32, 0, steps, OV_RECORD_VALUES, error) ||
+    if (!read_records(run->records, file, steps, width, error) ||
         !ov_h5_read_rows(run->loss_state.average, file, "log_sigma_average", OV_H5_F32, 0, OV_LAYERS_MAX, 0,
                          error) ||
         !ov_h5_read_rows(run->loss_state.seen, file, "log_sigma_seen", OV_H5_I32, 0, OV_LAYERS_MAX, 0, error))

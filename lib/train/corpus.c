@@ -101,6 +101,9 @@ static void *prepare_scene(size_t item, void *context, GError **error)
     prepared->digest =
         ov_digest(prepared->digest, scene->objects, (size_t)scene->n_objects * sizeof *scene->objects);
     prepared->digest = ov_digest(prepared->digest, scene->complete, (size_t)targets->classes);
+    if (scene->things_complete)
+        prepared->digest =
+            ov_digest(prepared->digest, scene->things, (size_t)scene->n_things * sizeof *scene->things);
     return prepared;
 }
 
@@ -240,5 +243,8 @@ gboolean ov_corpus_read(OvExample *example, const OvCorpus *corpus, size_t scene
     example->complete = targets->complete;
     example->n_objects = targets->n_objects;
     example->objects = g_memdup2(targets->objects, (size_t)targets->n_objects * sizeof *targets->objects);
+    example->things_complete = targets->things_complete;
+    example->n_things = targets->n_things;
+    example->things = g_memdup2(targets->things, (size_t)targets->n_things * sizeof *targets->things);
     return ov_corpus_append(example, corpus, &corpus->clouds[scene], error);
 }

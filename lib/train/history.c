@@ -4,7 +4,11 @@
 
 enum { ROWS = 400, STEPS_PER_ROW_MAX = 100 };
 
-enum { SIGMA_BASE = offsetof(OvRecord, sigma_base) / sizeof(float), SIGMA_NOVEL };
+enum {
+    SIGMA_BASE = offsetof(OvRecord, sigma_base) / sizeof(float),
+    SIGMA_NOVEL,
+    THINGS = offsetof(OvRecord, things) / sizeof(float)
+};
 
 struct OvHistory {
     char *csv_path, *events_path;
@@ -16,8 +20,8 @@ struct OvHistory {
 
 static void name_values(OvHistory *log, const gboolean shown[OV_TERMS])
 {
-    static const char *const last[] = {"matches", "sigma_base", "sigma_novel", "gradient_norm",
-                                       "learning_rate"};
+    static const char *const last[] = {"matches",       "sigma_base",    "sigma_novel",
+                                       "gradient_norm", "learning_rate", "things"};
 
     G_STATIC_ASSERT(1 + OV_TERMS + G_N_ELEMENTS(last) == OV_RECORD_VALUES);
     log->names[0] = "loss";
@@ -59,7 +63,7 @@ static gboolean open_events(OvHistory *log, const char *folder, GError **error)
 }
 
 OvHistory *ov_history_open(const char *csv_path, const char *tensorboard_folder, gint64 steps,
-                           const gboolean shown[OV_TERMS], gboolean sigma, GError **error)
+                           const gboolean shown[OV_TERMS], gboolean sigma, gboolean things, GError **error)
 {
     g_autoptr(OvHistory) log = g_new0(OvHistory, 1);
 
@@ -68,6 +72,8 @@ OvHistory *ov_history_open(const char *csv_path, const char *tensorboard_folder,
     name_values(log, shown);
     if (!sigma)
         log->names[SIGMA_BASE] = log->names[SIGMA_NOVEL] = NULL;
+    if (!things)
+        log->names[THINGS] = NULL;
     if ((csv_path && !open_csv(log, csv_path, error)) ||
         (tensorboard_folder && !open_events(log, tensorboard_folder, error)))
         return NULL;

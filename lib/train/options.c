@@ -72,7 +72,8 @@ void ov_train_options_clear(OvTrainOptions *options)
     char *const texts[] = {options->base,        options->novel,         options->classes,
                            options->init,        options->checkpoint,    options->log,
                            options->tensorboard, options->range,         options->preset_name,
-                           options->loss_name,   options->schedule_name, options->hold_out};
+                           options->loss_name,   options->schedule_name, options->hold_out,
+                           options->things,      options->regions};
 
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
@@ -84,6 +85,14 @@ GOptionEntry *ov_train_option_entries(OvTrainOptions *o)
     const GOptionEntry before[] = {
         {"base", 0, 0, G_OPTION_ARG_FILENAME, &o->base, "Annotated boxes of the base classes", "BASE.h5"},
         {"novel", 0, 0, G_OPTION_ARG_FILENAME, &o->novel, "Discovered labels", "LABELS.h5"},
+        {"labels-complete", 0, 0, G_OPTION_ARG_NONE, &o->labels_complete,
+         "The labels cover the base classes too, so teach their background in scenes without annotation",
+         NULL},
+        {"things", 0, 0, G_OPTION_ARG_FILENAME, &o->things,
+         "Also learn these boxes, lifted from --regions, to answer to names outside the classes",
+         "THINGS.h5"},
+        {"regions", 0, 0, G_OPTION_ARG_FILENAME, &o->regions,
+         "The things' vectors, from ov2d-detect --regions", "REGIONS.h5"},
         {"classes", 0, 0, G_OPTION_ARG_FILENAME, &o->classes, "The classes, with their text vectors",
          "CLASSES.h5"},
         {"agnostic", 0, 0, G_OPTION_ARG_NONE, &o->agnostic, "Learn boxes without classes", NULL},
@@ -238,6 +247,8 @@ gboolean ov_train_options_complete(OvTrainOptions *options, const OvProtocol *pr
         return ov_misuse(error, "expected boxes to learn from: --base, --novel or both");
     if (!options->classes == !options->agnostic)
         return ov_misuse(error, "expected either --classes or --agnostic");
+    if (!options->things != !options->regions || (options->things && options->agnostic))
+        return ov_misuse(error, "expected --things and --regions together, and with --classes");
     if (!ov_device_options_check(&options->device, error) ||
         !ov_option_range("--checkpoint-seconds", options->checkpoint_seconds, 0, G_MAXINT, error) ||
         !ov_option_range("--stop-after", options->stop_after, 0, G_MAXINT, error) ||

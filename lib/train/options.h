@@ -14,16 +14,15 @@ typedef enum { OV_SCHEDULE_COSINE, OV_SCHEDULE_STEPS } OvSchedule;
 typedef struct {
     double epochs, batch, learning_rate, weight_decay, clip, warm_up, average;
     double class_weight, box_weight, parent_weight, sigma_momentum, balance;
-    double min_score, ignore_score,
-        sure_score;                  /* of a discovered label, relative to its class's typical score */
-    double turn, scale, paste, crop; /* augmentation: degrees, a share, objects a scene, metres */
+    double min_score, ignore_score, sure_score; /* of a label, as shares of its class's typical score */
+    double turn, scale, paste, crop;            /* augmentation: degrees, a share, objects a scene, metres */
 } OvRecipe;
 
 typedef struct {
-    char *base, *novel, *classes, *init;
+    char *base, *novel, *things, *regions, *classes, *init;
     char *checkpoint, *log, *tensorboard;
     char *preset_name, *loss_name, *schedule_name, *range, *hold_out;
-    gboolean agnostic, matched_only, no_augment;
+    gboolean agnostic, labels_complete, matched_only, no_augment;
     gint64 seed;
     double checkpoint_seconds;
     int stop_after, rank_timeout;

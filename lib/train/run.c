@@ -5,6 +5,7 @@
 #include "models/class_head.h"
 #include "nn/tape.h"
 #include "train/ranks.h"
+#include "train/things.h"
 
 #include <math.h>
 #include <omp.h>
@@ -24,8 +25,11 @@ static gboolean read_inputs(OvRun *run, const char *scenes_path, OvTrainOptions 
         (options->classes && !(run->classes = ov_classes_read(options->classes, error))) ||
         !(run->device = ov_device_open(&options->device, ov_threads(), error)) ||
         !(run->targets =
-              ov_targets_read(run->scenes, run->classes ? run->classes->vocab : NULL, options, error)))
+              ov_targets_read(run->scenes, run->classes ? run->classes->vocab : NULL, options, error)) ||
+        (options->things &&
+         !ov_things_read(&run->prototypes, run->targets, run->scenes, run->classes, options, error)))
         return FALSE;
+    options->net.prototypes = run->prototypes ? run->prototypes->n : 0;
 
     const double steps = ceil(options->recipe.epochs * (double)run->targets->n / options->recipe.batch);
 
@@ -135,6 +139,7 @@ void ov_run_free(OvRun *run)
     g_clear_pointer(&run->device, ov_device_close);
     ov_corpus_free(run->corpus);
     ov_targets_free(run->targets);
+    ov_regions_free(run->prototypes);
     g_clear_pointer(&run->classes, ov_classes_free);
     g_clear_pointer(&run->scenes, ov_scenes_free);
     g_free(run->emphasis);
@@ -201,6 +206,7 @@ void ov_run_update(OvRun *run, const OvLossReport *report)
     /* The average spans a fixed share of the steps so far, so the random start is soon forgotten. */
     const double span = MAX(run->options->recipe.average * (double)step, 1);
     OvRecord record = {.total = (float)report->total,
+                       .things = (float)report->things,
                        .matches = (float)report->matches,
                        .sigma_base = (float)report->sigma_base,
                        .sigma_novel = (float)report->sigma_novel,

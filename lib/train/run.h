@@ -1,6 +1,7 @@
 /* A training run: all that one step needs, and the step itself. */
 #pragma once
 
+#include "models/pretrained/regions.h"
 #include "nn/optimiser.h"
 #include "train/history.h"
 #include "train/loader.h"
@@ -10,6 +11,7 @@ typedef struct {
     OvScenes *scenes;
     OvClasses *classes; /* NULL for a class-agnostic detector */
     OvTargets *targets;
+    OvRegions *prototypes; /* NULL without things */
     OvCorpus *corpus;
     OvDevice *device;
     OvDetector *detector;

@@ -15,8 +15,7 @@ typedef struct {
     const OvVocab *vocab;
     const OvTrainOptions *options;
     OvBoxes *base, *labels;
-    double *typical; /* (classes) score of a label */
-    double best_score;
+    float *weights; /* of the labels */
     size_t annotated, taught, ignored, dropped;
 } Sources;
 
@@ -24,13 +23,11 @@ static void sources_clear(Sources *sources)
 {
     g_clear_pointer(&sources->base, ov_boxes_free);
     g_clear_pointer(&sources->labels, ov_boxes_free);
-    g_free(sources->typical);
+    g_free(sources->weights);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Sources, sources_clear)
 
-/* The file's boxes, whose labels index the vocabulary; without one, all are 0. */
-static OvBoxes *read_boxes(const char *path, gboolean annotated, const OvScenes *scenes, const OvVocab *vocab,
-                           GError **error)
+static OvBoxes *read_in_scenes(const char *path, const OvScenes *scenes, GError **error)
 {
     g_autoptr(OvBoxes) all = ov_boxes_read(path, error);
     size_t absent = 0;
@@ -47,11 +44,29 @@ static OvBoxes *read_boxes(const char *path, gboolean annotated, const OvScenes 
     }
     if (absent > 0)
         ov_note("%s: %zu scenes are not in %s, and are left out", path, absent, ov_scenes_path(scenes));
-    if (!vocab) {
-        for (size_t i = 0; i < all->n; i++)
-            all->label[i] = 0;
-        return g_steal_pointer(&all);
-    }
+    return g_steal_pointer(&all);
+}
+
+OvBoxes *ov_targets_read_agnostic(const char *path, const OvScenes *scenes, GError **error)
+{
+    OvBoxes *boxes = read_in_scenes(path, scenes, error);
+
+    for (size_t i = 0; boxes && i < boxes->n; i++)
+        boxes->label[i] = 0;
+    return boxes;
+}
+
+/* The file's boxes, whose labels index the vocabulary, if there is one. */
+static OvBoxes *read_boxes(const char *path, gboolean annotated, const OvScenes *scenes, const OvVocab *vocab,
+                           GError **error)
+{
+    if (!vocab)
+        return ov_targets_read_agnostic(path, scenes, error);
+
+    g_autoptr(OvBoxes) all = read_in_scenes(path, scenes, error);
+
+    if (!all)
+        return NULL;
 
     OvBoxes *picked = annotated ? ov_vocab_pick_truth(vocab, all, OV_PICK_BASE)
                                 : ov_vocab_pick_found(vocab, all, OV_PICK_ALL);
@@ -83,30 +98,39 @@ static double *typical_scores(const OvBoxes *labels, size_t classes)
     return typical;
 }
 
-/* A label's weight, or -1 if it is taken for background. */
-static float label_weight(const Sources *sources, size_t row)
+static float label_weight(double score, double typical, double best, const OvRecipe *recipe)
 {
-    const OvRecipe *recipe = &sources->options->recipe;
-    const double typical = sources->typical[sources->labels->label[row]];
-
     if (recipe->sure_score == 0 || typical == 0)
         return 1;
+    if (score < recipe->min_score * typical)
+        return -1;
+    if (score < recipe->ignore_score * typical)
+        return 0;
+    return (float)MIN(score / MIN(recipe->sure_score * typical, best), 1);
+}
 
-    const double score = sources->labels->score[row],
-                 sure = MIN(recipe->sure_score * typical, sources->best_score);
+float *ov_label_weights(const OvBoxes *labels, int classes, const OvRecipe *recipe)
+{
+    g_autofree double *typical = typical_scores(labels, (size_t)classes);
+    float *weights = g_new(float, labels->n), best = 0;
 
-    return score < recipe->min_score * typical      ? -1
-           : score < recipe->ignore_score * typical ? 0
-                                                    : (float)MIN(score / sure, 1);
+    for (size_t i = 0; i < labels->n; i++)
+        best = MAX(best, labels->score[i]);
+    for (size_t i = 0; i < labels->n; i++)
+        weights[i] = label_weight(labels->score[i], typical[labels->label[i]], best, recipe);
+    return weights;
+}
+
+OvBox ov_target_box(const OvBox *box, const OvTrainOptions *options)
+{
+    return options->net.axis_aligned && box->yaw != 0 ? ov_box_aligned(box) : *box;
 }
 
 static void add_object(GArray *objects, const Sources *sources, const OvBoxes *boxes, size_t row,
                        float weight)
 {
-    const OvBox *box = &boxes->box[row];
-    const OvObject object = {sources->options->net.axis_aligned && box->yaw != 0 ? ov_box_aligned(box) : *box,
-                             .label = boxes->label[row], .annotated = boxes == sources->base,
-                             .weight = weight};
+    const OvObject object = {ov_target_box(&boxes->box[row], sources->options), .label = boxes->label[row],
+                             .annotated = boxes == sources->base, .weight = weight};
 
     g_array_append_val(objects, object);
 }
@@ -143,7 +167,7 @@ static void add_labels(GArray *objects, Sources *sources, size_t first, size_t e
     ov_rank_scores(labels->score + first, end - first, order);
     for (size_t i = 0; i < end - first; i++) {
         const size_t row = first + (size_t)order[i];
-        const float weight = label_weight(sources, row);
+        const float weight = sources->weights[row];
 
         if (weight < 0 || (annotated && sources->vocab && sources->vocab->classes[labels->label[row]].base)) {
             sources->dropped++;
@@ -187,14 +211,14 @@ static void add_scene(OvTargets *targets, Sources *sources, size_t index, const 
         targets->count[scene->objects[i].label] += scene->objects[i].weight;
 }
 
-/* Annotation says where base classes are not, and discovery where the others are not. Without annotation,
- * discovery speaks for all. */
+/* Annotation says where base classes are not, and discovery where the others are not. Without annotation, or
+ * with --labels-complete, discovery speaks for all. */
 static OvTargets *targets_new(const Sources *sources, size_t scenes)
 {
     const size_t classes = sources->vocab ? (size_t)sources->vocab->n : 1;
     OvTargets *targets = g_new(OvTargets, 1);
 
-    *targets = (OvTargets){.scenes = g_new(OvSceneTargets, scenes),
+    *targets = (OvTargets){.scenes = g_new0(OvSceneTargets, scenes),
                            .classes = (int)classes,
                            .count = g_new0(double, classes),
                            .complete = g_new(guint8, 3 * classes)};
@@ -202,7 +226,7 @@ static OvTargets *targets_new(const Sources *sources, size_t scenes)
         const gboolean base = sources->base && (!sources->vocab || sources->vocab->classes[c].base);
 
         targets->complete[c] = (guint8)base;
-        targets->complete[classes + c] = !base;
+        targets->complete[classes + c] = !base || sources->options->labels_complete;
         targets->complete[2 * classes + c] = TRUE;
     }
     return targets;
@@ -244,9 +268,7 @@ OvTargets *ov_targets_read(const OvScenes *scenes, const OvVocab *vocab, const O
     g_autoptr(OvTargets) targets = targets_new(&sources, names->n);
 
     if (sources.labels)
-        sources.typical = typical_scores(sources.labels, (size_t)targets->classes);
-    for (size_t i = 0; sources.labels && i < sources.labels->n; i++)
-        sources.best_score = MAX(sources.best_score, sources.labels->score[i]);
+        sources.weights = ov_label_weights(sources.labels, targets->classes, &options->recipe);
     for (size_t s = 0; s < names->n; s++) {
         if (options->hold_out && ov_in_fold(s, options->held_out, names->n))
             continue;
@@ -266,8 +288,10 @@ void ov_targets_free(OvTargets *targets)
 {
     if (!targets)
         return;
-    for (size_t s = 0; s < targets->n; s++)
+    for (size_t s = 0; s < targets->n; s++) {
         g_free(targets->scenes[s].objects);
+        g_free(targets->scenes[s].things);
+    }
     g_free(targets->scenes);
     g_free(targets->count);
     g_free(targets->complete);

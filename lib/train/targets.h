@@ -2,6 +2,7 @@
  * is background. */
 #pragma once
 
+#include "store/boxes.h"
 #include "store/scenes.h"
 #include "train/options.h"
 
@@ -9,7 +10,10 @@ typedef struct {
     size_t index; /* in the scenes file */
     int n_objects;
     OvObject *objects;
-    const guint8 *complete; /* as in OvExample */
+    const guint8 *complete; /* this and the rest as in OvExample */
+    int n_things;
+    OvObject *things;
+    gboolean things_complete;
 } OvSceneTargets;
 
 typedef struct {
@@ -25,6 +29,16 @@ OV_CHECKED OvTargets *ov_targets_read(const OvScenes *scenes, const OvVocab *voc
                                       const OvTrainOptions *options, GError **error);
 void ov_targets_free(OvTargets *targets);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvTargets, ov_targets_free)
+
+/* A file's boxes, all with the label 0. Notes scenes that are not among these. */
+OV_CHECKED OvBoxes *ov_targets_read_agnostic(const char *path, const OvScenes *scenes, GError **error);
+
+/* (labels->n) how far each label's score lets it count, from 0 to 1; -1 for one that is taken for background.
+ */
+float *ov_label_weights(const OvBoxes *labels, int classes, const OvRecipe *recipe);
+
+/* The box as the network is taught it. */
+OvBox ov_target_box(const OvBox *box, const OvTrainOptions *options);
 
 /* (classes) a weight for each class's boxes: its rarity to the power `balance`, with a mean of 1 over boxes.
  */

@@ -145,8 +145,9 @@ static gboolean open_history(Session *session, GError **error)
                                       [OV_TERM_IOU] = options->preset->own_loss != NULL,
                                       [OV_TERM_IOU_PREDICT] = options->preset->own_loss != NULL};
 
-    session->history = ov_history_open(writes() ? options->log : NULL, writes() ? options->tensorboard : NULL,
-                                       run->steps, shown, run->loss.uncertainty, error);
+    session->history =
+        ov_history_open(writes() ? options->log : NULL, writes() ? options->tensorboard : NULL, run->steps,
+                        shown, run->loss.uncertainty, run->prototypes != NULL, error);
     for (guint i = 0; session->history && i < run->records->len; i++)
         if (!ov_history_add(session->history, &g_array_index(run->records, OvRecord, i), error))
             return FALSE;
@@ -216,7 +217,7 @@ gboolean ov_train(const char *model_path, const char *scenes_path, OvTrainOption
     if (!writes())
         return TRUE;
     if (!ov_detector_save(run->detector, options->recipe.average > 0 ? OV_AVERAGES : OV_VALUES, run->classes,
-                          model_path, error))
+                          run->prototypes, model_path, error))
         return FALSE;
     if (checkpoint)
         g_unlink(checkpoint);

@@ -207,6 +207,17 @@ def test_many_classes_keep_their_best_scores_in_a_small_file(run, detect, models
         assert file["class_scores"].id.get_storage_size() < 100 * len(scores)
 
 
+def test_regions_keep_their_scores_for_any_name(run, detect, models, five, home, tmp_path):
+    every = detect(five, models["owlvit"], *ALL_PATCHES, "--regions", tmp_path / "regions.h5")
+    assert same(every, detect(five, models["owlvit"], *ALL_PATCHES))
+    run("llm-hier", home / "vocab.yaml", "--encoder", models["owlvit"], "-o", tmp_path / "classes.h5")
+    regions, texts = read(tmp_path / "regions.h5"), read(tmp_path / "classes.h5")["vectors"]
+    vector, shift, scale = np.split(regions["vector"], [-2, -1], axis=1)
+    rows = [np.flatnonzero((every["box"] == box).all(1))[0] for box in regions["box"]]
+    scores = 1 / (1 + np.exp(-(vector @ texts.T + shift) * scale))
+    assert rows and np.allclose(scores, every["class_scores"][rows], atol=1e-4)
+
+
 def test_threads_shards_and_a_classes_file_change_nothing(run, detect, models, five, home, tmp_path):
     whole = detect(five, models["owlvit"], "--threads", 1)
     assert same(whole, detect(five, models["owlvit"], "--threads", 3))

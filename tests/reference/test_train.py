@@ -178,6 +178,7 @@ def test_what_each_scene_teaches_as_background(run, rooms, tmp_path):
     assert complete("--base", base, "--novel", novel) == sorted(
         [tuple(1 - is_base), tuple(is_base), every, every]
     )
+    assert complete("--base", base, "--novel", novel, "--labels-complete") == [tuple(is_base), *[every] * 3]
     assert complete("--novel", rooms.novel) == [every] * 4
 
 

@@ -8,6 +8,7 @@
 #include "models/vote.h"
 #include "nn/open.h"
 #include "nn/tape.h"
+#include "train/prototypes.h"
 
 #include <math.h>
 #include <setjmp.h>
@@ -15,7 +16,7 @@
 
 #include <cmocka.h>
 
-enum { SCENES = 3, POINTS = 1500, NAMES = 3, TEXT_WIDTH = 12 };
+enum { SCENES = 3, POINTS = 1500, NAMES = 3, TEXT_WIDTH = 12, PROTOTYPES = 5 };
 
 static OvBox random_box(OvRandom *random)
 {
@@ -40,7 +41,7 @@ static void random_unit_vectors(float (*vectors)[TEXT_WIDTH], int count, OvRando
     }
 }
 
-/* A floor, and two objects' tops. */
+/* A floor, and two objects' tops. The first is also a thing. */
 static OvExample random_scene(OvRandom *random)
 {
     OvExample scene = {.n_points = POINTS, .n_objects = 2, .objects = g_new(OvObject, 2)};
@@ -52,6 +53,10 @@ static OvExample random_scene(OvRandom *random)
                        (int)ov_random_below(random, NAMES),
                        i == 0,
                        1};
+    scene.things =
+        g_memdup2(&(OvObject){scene.objects[0].box, PROTOTYPES - 1, FALSE, 0.7F}, sizeof(OvObject));
+    scene.n_things = 1;
+    scene.things_complete = TRUE;
     for (int i = 0; i < POINTS; i++) {
         float *p = scene.xyz[i];
 
@@ -73,7 +78,8 @@ typedef struct {
     OvOutputs outputs;
 } Model;
 
-static double loss_at(Model *model, const float *weights)
+/* The things' loss teaches only its own head, and the others all the rest. */
+static double loss_at(Model *model, const float *weights, gboolean of_things)
 {
     static const gint32 parents[NAMES] = {0, 1, 1};
     const OvLossOptions options = {
@@ -86,9 +92,11 @@ static double loss_at(Model *model, const float *weights)
     if (!model->assignment)
         model->assignment =
             ov_loss_assign(model->detector, model->inputs, model->scenes, &model->outputs, &bad_scene);
-    return ov_loss(model->detector, model->inputs, model->scenes, model->assignment, &options,
-                   &(OvLossState){0}, &model->outputs)
-        .total;
+
+    const OvLossReport report = ov_loss(model->detector, model->inputs, model->scenes, model->assignment,
+                                        &options, &(OvLossState){0}, &model->outputs);
+
+    return of_things ? report.things : report.total - report.things;
 }
 
 /* Along its own gradient, the loss rises by that gradient's length. */
@@ -109,7 +117,7 @@ static void assert_param_gradient(Model *model, const OvParam *param, const floa
     for (int side = -1; side <= 1; side += 2) {
         for (size_t i = param->offset; i < param->offset + count; i++)
             moved[i] = (float)(weights[i] + side * step * gradients[i] / length);
-        rise += side * loss_at(model, moved);
+        rise += side * loss_at(model, moved, strstr(param->name, "things") != NULL);
     }
     if (fabs(rise / (2 * step) - length) > 0.03 * length + 1e-5)
         fail_msg("%s: gradient %g, finite difference %g", param->name, length, rise / (2 * step));
@@ -122,7 +130,7 @@ static void whole_model_matches_finite_differences(void **unused)
     float vectors[NAMES][TEXT_WIDTH];
     const OvClassLevel levels[OV_LEVELS] = {
         {NAMES, NULL, vectors[0]}, {2, NULL, vectors[0]}, {2, NULL, vectors[1]}};
-    OvNetSettings settings = {.width = 8};
+    OvNetSettings settings = {.width = 8, .prototypes = PROTOTYPES};
     g_autoptr(OvDevice) device = ov_device_open(&(OvDeviceOptions){"cpu", "float32"}, 1, NULL);
     g_autoptr(OvTape) tape = ov_tape_new(device, OV_TRAINING);
 
@@ -138,7 +146,7 @@ static void whole_model_matches_finite_differences(void **unused)
     model.inputs = ov_preset_sparse.prepare(detector->net, model.scenes, SCENES, TRUE);
     ov_params_init(detector->params, 1);
     assert_true(ov_params_read(detector->params, OV_VALUES, weights, NULL));
-    loss_at(&model, weights);
+    loss_at(&model, weights, FALSE);
     ov_outputs_backward(&model.outputs, tape);
     assert_true(ov_params_read(detector->params, OV_GRADIENTS, gradients, NULL));
     for (int i = 0; i < ov_params_count(detector->params); i++)
@@ -180,6 +188,40 @@ static void new_names_keep_their_cosines_with_trained_ones(void **unused)
             assert_float_equal(dot(texts + i * axes, texts + j * axes, axes),
                                dot(vectors[i], vectors[j], TEXT_WIDTH), 1e-5);
     ov_class_head_free(head);
+}
+
+/* Things lie closely around a few directions, which the prototypes must tell apart. */
+static void a_prototype_has_the_mean_logit_of_its_things(void **unused)
+{
+    enum { THINGS = 200 };
+    OvRandom random = ov_random(0, "things", 0);
+    float kinds[NAMES][TEXT_WIDTH], noise[THINGS][TEXT_WIDTH], weights[THINGS];
+    g_autoptr(OvRegions) things = ov_regions_new(THINGS, TEXT_WIDTH);
+
+    random_unit_vectors(kinds, NAMES, &random);
+    random_unit_vectors(noise, THINGS, &random);
+    for (int i = 0; i < THINGS; i++) {
+        for (int k = 0; k < TEXT_WIDTH; k++)
+            noise[i][k] = kinds[i % NAMES][k] + 0.02F * noise[i][k];
+        things->regions[i] = (OvRegion){.shift = -ov_random_unit(&random), ov_random_between(&random, 5, 15)};
+        ov_region_set_vector(things, i, noise[i]);
+        weights[i] = ov_random_between(&random, 0.1F, 1);
+    }
+
+    g_autoptr(OvRegions) prototypes = ov_prototypes_fit(things, weights);
+    g_autofree int *nearest = ov_prototypes_nearest(prototypes, things);
+
+    for (int i = 0; i < THINGS; i++)
+        for (int j = 0; j < i; j++)
+            assert_true(nearest[i] != nearest[j] || i % NAMES == j % NAMES);
+
+    things->n = 2; /* few enough to share one prototype */
+    g_autoptr(OvRegions) one = ov_prototypes_fit(things, weights);
+    g_autofree float *own = ov_regions_logits(things, kinds[2], 1),
+                     *mean = ov_regions_logits(one, kinds[2], 1);
+
+    assert_int_equal(one->n, 1);
+    assert_float_equal(*mean, (weights[0] * own[0] + weights[1] * own[1]) / (weights[0] + weights[1]), 0.05);
 }
 
 static void every_form_of_a_box_has_one_code(void **unused)
@@ -255,6 +297,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(whole_model_matches_finite_differences),
                                        cmocka_unit_test(new_names_keep_their_cosines_with_trained_ones),
+                                       cmocka_unit_test(a_prototype_has_the_mean_logit_of_its_things),
                                        cmocka_unit_test(every_form_of_a_box_has_one_code),
                                        cmocka_unit_test(boxes_move_with_their_corners_and_back),
                                        cmocka_unit_test(views_vote_on_boxes_and_scores)};
