@@ -1,9 +1,7 @@
 #include "models/vote.h"
 
-#include "geom/fit.h"
 #include "geom/iou.h"
-
-#include <math.h>
+#include "geom/mean.h"
 
 /* Only this many boxes of each view are looked at for each that may be kept, which bounds the time. */
 enum { CANDIDATES_PER_BOX = 20 };
@@ -15,47 +13,12 @@ typedef struct {
     gboolean used;
 } Candidate;
 
-/* A weighted mean of boxes, each written in the form whose yaw is nearest the leader's. */
-typedef struct {
-    double weight, x, y, z, l, w, h, turn;
-} Tally;
-
-static void add_vote(Tally *tally, const OvFound *voter, float leader_yaw)
-{
-    const OvBox *box = &voter->box;
-    const float turn = ov_quarter_yaw(box->yaw - leader_yaw);
-    const gboolean swap = lroundf((box->yaw - leader_yaw - turn) / (float)G_PI_2) % 2 != 0;
-    const double weight = (double)voter->score * voter->score;
-
-    tally->weight += weight;
-    tally->x += weight * box->x;
-    tally->y += weight * box->y;
-    tally->z += weight * box->z;
-    tally->l += weight * (swap ? box->w : box->l);
-    tally->w += weight * (swap ? box->l : box->w);
-    tally->h += weight * box->h;
-    tally->turn += weight * turn;
-}
-
-static OvBox mean_box(const Tally *tally, float leader_yaw)
-{
-    const double k = 1 / tally->weight;
-
-    return (OvBox){(float)(k * tally->x),
-                   (float)(k * tally->y),
-                   (float)(k * tally->z),
-                   (float)(k * tally->l),
-                   (float)(k * tally->w),
-                   (float)(k * tally->h),
-                   leader_yaw + (float)(k * tally->turn)};
-}
-
 /* The box that `leader` stands for. Marks the candidates after it that it suppresses. */
 static OvFound gather(Candidate *leader, const Candidate *end, float *best_of_view, guint views,
                       const OvVoteOptions *options)
 {
     OvFound result = leader->found;
-    Tally tally = {0};
+    OvBoxSum votes = {0};
 
     memset(best_of_view, 0, views * sizeof *best_of_view);
     for (Candidate *other = leader; other < end && other->found.label == result.label; other++) {
@@ -66,10 +29,10 @@ static OvFound gather(Candidate *leader, const Candidate *end, float *best_of_vi
         other->used = TRUE;
         best_of_view[other->view] = MAX(best_of_view[other->view], other->found.score);
         if (options->vote_iou > 0 && iou >= options->vote_iou)
-            add_vote(&tally, &other->found, result.box.yaw);
+            ov_box_sum_add(&votes, &other->found.box, (double)other->found.score * other->found.score);
     }
-    if (tally.weight > 0)
-        result.box = mean_box(&tally, result.box.yaw);
+    if (votes.weight > 0)
+        result.box = ov_box_sum_mean(&votes);
     result.score = 0;
     for (guint v = 0; v < views; v++)
         result.score += best_of_view[v] / (float)views;
