@@ -17,6 +17,7 @@ SHARE := $(call share_among,$(main_shards))
 IMPORT_SHARE := $(call share_among,$(main_shards) $(eval_shards))
 IMPORTED := scenes.h5 $(if $(scored),eval/scenes.h5)
 ON_DEVICE = --device "$$DEVICE"
+IMAGE_CACHE_OPTION = $${IMAGE_CACHE:+--cache "$$IMAGE_CACHE"}
 shards = $(main_shards:%=.work/$1/%.h5)
 stamp = .work/$1.stamp
 
@@ -73,7 +74,7 @@ endif
 
 # Discovery. A stage's shards are removed once they are joined, and are not missed while the join is up to date.
 
-.SECONDARY: $(foreach stage,detections lifted proposals named matched,$(call shards,$(stage)))
+.SECONDARY: $(foreach stage,detections lifted proposals named matched regions,$(call shards,$(stage)))
 joined = box-cat $1 -o $@ && rm $1
 
 ifdef imported
@@ -82,7 +83,7 @@ detections.h5: scenes.h5 vocab.yaml $(call stamp,detections) | $(IMPORTED)
 else
 $(call shards,detections): .work/detections/%.h5: $(SCENES) vocab.yaml $(call stamp,detections) $(call stamp,main) | $(IMPORTED)
 	"$$PIPELINES/cached" detect-$(main_key)-$*-$$(cat vocab.yaml $(call stamp,detections) | sha256sum | cut -c1-16) $@ -- \
-	$(run) ov2d-detect $< --partial --vocab vocab.yaml $${IMAGE_CACHE:+--cache "$$IMAGE_CACHE"} $(ON_DEVICE) $(SHARE) -o $@
+	$(run) ov2d-detect $< --partial --vocab vocab.yaml $(IMAGE_CACHE_OPTION) $(ON_DEVICE) $(SHARE) -o $@
 
 detections.h5: scenes.h5 $(call shards,detections)
 	ov2d-import --quiet $^ -o $@ && rm $(call shards,detections)
@@ -114,7 +115,7 @@ proposals.h5: $(call shards,proposals)
 endif
 
 $(call shards,named): .work/named/%.h5: $(SCENES) proposals.h5 vocab.yaml $(call stamp,named)
-	$(run) ov2d-detect $< --partial --name proposals.h5 --vocab vocab.yaml $${IMAGE_CACHE:+--cache "$$IMAGE_CACHE"} \
+	$(run) ov2d-detect $< --partial --name proposals.h5 --vocab vocab.yaml $(IMAGE_CACHE_OPTION) \
 		$(ON_DEVICE) $(SHARE) -o $@
 
 named.h5: $(call shards,named)
@@ -143,7 +144,8 @@ endif
 
 LESSONS := scenes.h5 base.h5 $(NOVEL) classes.h5 $(call stamp,model) $(call stamp,labels)
 CHECKED := $(if $(scored),.work/scorable)
-train_on = $(run) train3d scenes.h5 --base base.h5 $(1:%=--novel %) --classes classes.h5 $(ON_DEVICE)
+COMPLETE := $(if $(labels),,$(if $(filter default,$(method)),--labels-complete))
+train_on = $(run) train3d scenes.h5 --base base.h5 $(1:%=--novel %) $(COMPLETE) --classes classes.h5 $(ON_DEVICE)
 
 # The second round: each fold's labels are revised by a detector that learnt from the other.
 FOLDS := 0 1
@@ -165,12 +167,27 @@ revised.h5: labels.h5 held-out.h5 $(call stamp,matched)
 
 REVISED := $(if $(filter 2,$(rounds)),revised.h5)
 
+# Things of any name. The image cache spares a second look at the frames.
+$(call shards,regions): .work/regions/%.h5: $(SCENES) $(call stamp,named) $(call stamp,main) | classes.h5 $(REVISED) proposals.h5
+	$(run) ov2d-detect $< --partial --vocab vocab.yaml $(IMAGE_CACHE_OPTION) $(ON_DEVICE) $(SHARE) --regions $@ -o /dev/null
+
+regions.h5: scenes.h5 $(call shards,regions)
+	ov2d-import --quiet $^ -o $@ && rm $(call shards,regions)
+
+.work/things.h5: scenes.h5 regions.h5 $(call stamp,lifted)
+	$(run) backproject $(wordlist 1,2,$^) --method default $(ALONE) -o $@
+
+things.h5: .work/things.h5 proposals.h5 $(call stamp,matched)
+	$(run) hungarian-match $(wordlist 1,2,$^) --method default --scenes scenes.h5 --max-per-frame 20 $(ALONE) -o $@
+
+THINGS := $(if $(filter yes,$(new_names)),things.h5)
+
 # Only these goals train: a page shows the model that is there.
 ifneq ($(filter train eval,$(MAKECMDGOALS)),)
 TRAINED := model.h5
-model.h5: $(LESSONS) $(REVISED) $(call stamp,rounds) | $(CHECKED)
-	$(call train_on,$(or $(REVISED),$(NOVEL))) $(if $(REVISED),--init .work/folds/0.h5) --log losses.csv \
-		--tensorboard tensorboard $(ALONE) -o $@
+model.h5: $(LESSONS) $(REVISED) $(THINGS) $(call stamp,final) | $(CHECKED)
+	$(call train_on,$(or $(REVISED),$(NOVEL))) $(if $(REVISED),--init .work/folds/0.h5) \
+		$(THINGS:%=--things % --regions regions.h5) --log losses.csv --tensorboard tensorboard $(ALONE) -o $@
 endif
 
 ifdef weights

@@ -154,7 +154,7 @@ write_stamps() {
     stamp matched "$(settings_of hungarian-match)"
     stamp labels "$(fingerprint "$LABELS")"
     stamp model "$(settings_of train3d)"
-    ! wants 'train|eval' || stamp rounds "$rounds"
+    ! wants 'train|eval' || stamp final "$rounds" "${NEW_NAMES#no}"
     stamp held-out "$(settings_of detect3d)"
     stamp predictions "$(settings_of detect3d)" "$(fingerprint "$WEIGHTS")" "${VOCAB:+own classes}"
     stamp frames "$(settings_of scene-export)"
@@ -183,7 +183,7 @@ write_plan() {
     # Make sees only which way each choice went, never a user's text.
     plan+=("scored := $scored" "weights := ${WEIGHTS:+yes}" "vocab := ${VOCAB:+yes}" "own_truth := ${TRUTH:+yes}"
         "imported := ${DETECTIONS:+yes}" "proposals := ${PROPOSALS/#\/*/file}" "labels := ${LABELS/#\/*/file}"
-        "method := $METHOD" "annotation := $ANNOTATION" "rounds := $rounds")
+        "method := $METHOD" "annotation := $ANNOTATION" "rounds := $rounds" "new_names := $NEW_NAMES")
     [[ $LAUNCH != */launchers/local ]] || plan+=("cores := $(nproc)")
     printf '%s\n' "${plan[@]}" | store "$OUT/.work/plan.mk"
 }

@@ -85,6 +85,7 @@ check_variables() {
     one_of LOSS plain sgur lgha both
     one_of DEVICE auto cpu cuda
     one_of ANNOTATION base none
+    one_of NEW_NAMES yes no
     one_of ROUNDS 1 2
     [[ $ROUNDS$LABELS != 2none ]] || misuse "ROUNDS=2 needs labels to revise, found LABELS=none"
     one_of HIERARCHY table llm

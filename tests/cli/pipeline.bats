@@ -122,6 +122,17 @@ END
     [ "$(grep -c '^+ train3d .*--novel labels.h5' messages)" = 1 ]
 }
 
+@test "NEW_NAMES teaches things, and repeats nothing else" {
+    tiny_owl_run
+    ov3d -s train "${WITH_OWL[@]}" OUT=out 2>/dev/null
+    run -1 h5dump -H -d prototypes out/model.h5
+    ov3d train "${WITH_OWL[@]}" OUT=out NEW_NAMES=yes 2>messages
+    [ "$(sed -n 's/^+ \([a-z0-9-]*\) .*/\1/p' messages | xargs)" = "ov2d-detect backproject hungarian-match train3d" ]
+    h5dump -H -d prototypes out/model.h5
+    ov3d train "${WITH_OWL[@]}" OUT=out NEW_NAMES=yes 2>messages
+    run -1 grep '^+' messages
+}
+
 @test "names in CLASSES are only names, and scans without truth get no report" {
     grep -v ,chair, "$ROOMS/boxes.csv" >truth.csv
     dag view report TRUTH=truth.csv CLASSES="#1 chair, category; tv: big,, [x], chair"
