@@ -52,8 +52,21 @@ survives() {
 
 @test "after many kills, every rerun equals an undisturbed run" { survives "$KILLS"; }
 
-@test "the same with 2D detection and its cache" {
+@test "the same with 2D detection, its cache and a second round" {
     tiny_owl_run
-    RUN=(ov3d -j2 discover eval view report "${WITH_OWL[@]}" OUT=out CACHE=cache)
+    RUN=(ov3d -j2 discover eval view report "${WITH_OWL[@]}" ROUNDS=2 OUT=out CACHE=cache)
     survives $((KILLS / 5))
+}
+
+@test "scene-synth goes on after a kill at any rename" {
+    local synth=(scene-synth -q --threads 1 --rooms 1 --frames 1 --width 32) n
+    "${synth[@]}" -o whole
+    for ((n = 1; ; n++)); do
+        "${synth[@]}" --rooms 2 --seed 1 -o rooms
+        ! strace -qq -o /dev/null -e "inject=rename,renameat,renameat2:signal=KILL:when=$n" "${synth[@]}" -o rooms || break
+        rm -rf rooms/.ov3d-partial-* # as the DAG does
+        "${synth[@]}" -o rooms
+        diff -r whole rooms
+    done
+    ((n > 10))
 }

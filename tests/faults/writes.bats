@@ -87,7 +87,7 @@ survives() {
 }
 @test "ov2d-detect" {
     tiny_owl
-    survives ov2d-detect "$IN/eval/scenes.h5" --vocab "$IN/vocab.yaml" --model owl -o out/detections.h5
+    survives ov2d-detect "$IN/eval/scenes.h5" --vocab "$IN/vocab.yaml" --model owl --regions out/regions.h5 -o out/detections.h5
 }
 @test "scene-synth" { survives scene-synth --rooms 2 --frames 1 --width 32 -o out/rooms; }
 @test "backproject" { survives backproject "$IN/scenes.h5" "$IN/detections.h5" -o out/lifted.h5; }
