@@ -35,6 +35,20 @@ for path in sys.argv[2:]:
     done
 }
 
+@test "stored priors lift as the same numbers do in a file of today" {
+    for folder in "$STORED"/v*; do
+        lift=(backproject -q "$folder"/{scenes,detections}.h5 --vocab "$folder/classes.h5")
+        "${lift[@]}" --learn-priors -o priors.h5
+        python -c 'import h5py, sys
+with h5py.File("priors.h5", "r+") as new:
+    for name, values in h5py.File(sys.argv[1]).items():
+        new[name][:] = values[:]' "$folder/priors.h5"
+        "${lift[@]}" --priors "$folder/priors.h5" -o stored.csv
+        "${lift[@]}" --priors priors.h5 -o new.csv
+        cmp stored.csv new.csv
+    done
+}
+
 @test "stored cache entries give the detections that they gave" {
     tiny_owl
     for folder in "$STORED"/v*; do
@@ -83,6 +97,7 @@ with h5py.File("stored.h5", "r+") as stored:
     refuses "scenes.h5: expected scenes $newer" scene-cat scenes.h5
     refuses "index.h5: expected scenes $newer" scene-cat index.h5
     refuses "detections.h5: expected detections $newer" backproject "$STORED/v1/scenes.h5" detections.h5 -o out.h5
+    refuses "priors.h5: expected priors $newer" backproject "$STORED"/v1/{scenes,detections}.h5 --priors priors.h5 -o out.h5
     refuses "classes.h5: expected classes $newer" llm-hier classes.h5 --encoder none -o out.h5
     refuses "sparse.h5: expected model $newer" detect3d sparse.h5 "$STORED/v1/scenes.h5" -o out.h5
     cp "$STORED/v1/index.h5" .

@@ -17,6 +17,15 @@ READERS = {
     "index": ["scene-cat", "bad.h5"],
     "detections": [*LIFT, "bad.h5"],
     "owl-detections": [*LIFT, "bad.h5"],
+    "priors": [
+        "backproject",
+        SCENES,
+        STORED / "detections.h5",
+        "--vocab",
+        STORED / "classes.h5",
+        "--priors",
+        "bad.h5",
+    ],
     "classes": ["llm-hier", "bad.h5", "--encoder", "none"],
     "sparse": ["detect3d", "bad.h5", SCENES, "--device", "cpu"],
 }
