@@ -4,6 +4,7 @@
 """
 
 import argparse
+import math
 import os
 import shutil
 import subprocess
@@ -22,8 +23,9 @@ REPEAT = {"sunrgbd": repeated.frames, "scannet": repeated.rooms}
 # One pass of a narrow network: how training's time grows with the scenes does not depend on either.
 SHORT_TRAINING = "llm-hier: {encoder: none}\ntrain3d: {epochs: 1, width: 8}\ndetect3d: {views: 1}\n"
 LAUNCHER = """#!/bin/bash
-start=$EPOCHREALTIME
-/usr/bin/time -f "$2 %U %S %M $start" -o ".usage-$$" "${@:2}" --quiet $EXTRA || exit
+start=$EPOCHREALTIME name=$2
+[[ $* != *--learn-priors* ]] || name=priors
+/usr/bin/time -f "$name %U %S %M $start" -o ".usage-$$" "${@:2}" --quiet $EXTRA || exit
 echo "$(<".usage-$$") $EPOCHREALTIME" >>steps
 """
 # Each tool's piped input, its other arguments, and its output.
@@ -51,6 +53,8 @@ class Usage:
     wall_s: float = 0
     cpu_s: float = 0
     peak_mb: float = 0
+    start_s: float = math.inf
+    end_s: float = 0
 
 
 def shell(work: Path, command: str, repeats: int = 1) -> float:
@@ -98,6 +102,7 @@ def steps(work: Path) -> dict[str, Usage]:
         usage = usages[tool]
         usage.wall_s, usage.cpu_s = usage.wall_s + end - start, usage.cpu_s + user + system
         usage.peak_mb = max(usage.peak_mb, peak_kb / 1024)
+        usage.start_s, usage.end_s = min(usage.start_s, start), max(usage.end_s, end)
     return usages
 
 
@@ -109,6 +114,7 @@ def bench_interfaces(work: Path, frames: int) -> None:
     made = steps(work)
     shell(work, f"{make} eval")
     made = steps(work) | made
+    made["backproject"].wall_s += made["priors"].wall_s
     for tool, (source, arguments, output) in COMMANDS.items():
         direct_s = shell(work, f"{tool} {source} {arguments} -o {output}", repeats)
         feed = f"cat {source} | {tool} -" if source else tool
@@ -121,12 +127,16 @@ def bench_interfaces(work: Path, frames: int) -> None:
 
 
 def bench_jobs(work: Path, frames: int) -> None:
-    make, seconds = prepare(work, "sunrgbd", frames, 1, SHORT_TRAINING), []
+    make, seconds = prepare(work, "sunrgbd", frames, 1, SHORT_TRAINING), defaultdict(list)
     for jobs in 1, 2:
         shutil.rmtree(work / "out", ignore_errors=True)
-        seconds.append(shell(work, f"EXTRA='--threads 1' {make} -j{jobs} discover"))
-    times = f"-j1 {seconds[0]:.2f} s | -j2 {seconds[1]:.2f} s | {seconds[0] / seconds[1]:.2f}x"
-    print(f"| make discover, {frames} frames, one thread a step | {times} |", flush=True)
+        seconds["all"].append(shell(work, f"EXTRA='--threads 1' {make} -j{jobs} discover"))
+        for tool, usage in steps(work).items():
+            seconds[tool].append(usage.end_s - usage.start_s)
+    for name in "scene-import", "backproject", "cagnostic3d", "hungarian-match", "all":
+        one, two = seconds[name]
+        times = f"-j1 {one:.2f} s | -j2 {two:.2f} s | {one / two:.2f}x"
+        print(f"| make discover, {frames} frames, one thread a step: {name} | {times} |", flush=True)
 
 
 def disk_use(out: Path) -> str:
