@@ -112,7 +112,7 @@ def bench_interfaces(work: Path, frames: int) -> None:
     )
     discover_s, repeats = shell(work, f"{make} discover"), 5 if frames == 1 else 1
     made = steps(work)
-    shell(work, f"{make} eval")
+    shell(work, f"{make} eval ROUNDS=1")
     made = steps(work) | made
     made["backproject"].wall_s += made["priors"].wall_s
     for tool, (source, arguments, output) in COMMANDS.items():
