@@ -130,15 +130,6 @@ write_vocabulary() {
     stamp classes "$(settings_of llm-hier)"
 }
 
-# A second round needs enough scans for half of them to teach a detector. Other methods and given labels stay as they are.
-count_rounds() {
-    if [[ -z $ROUNDS$LABELS && $METHOD == default ]] && wants 'train|eval' && (($(wc -l <"$OUT/.work/main.scans") >= 100)); then
-        echo 2
-    else
-        echo "${ROUNDS:-1}"
-    fi
-}
-
 write_stamps() {
     stamp truth "$(fingerprint "$TRUTH")"
     stamp base "$ANNOTATION"
@@ -154,14 +145,14 @@ write_stamps() {
     stamp matched "$(settings_of hungarian-match)"
     stamp labels "$(fingerprint "$LABELS")"
     stamp model "$(settings_of train3d)"
-    ! wants 'train|eval' || stamp final "$rounds" "${NEW_NAMES#no}"
+    ! wants 'train|eval' || stamp final "$ROUNDS" "$NEW_NAMES"
     stamp held-out "$(settings_of detect3d)"
     stamp predictions "$(settings_of detect3d)" "$(fingerprint "$WEIGHTS")" "${VOCAB:+own classes}"
     stamp frames "$(settings_of scene-export)"
 }
 
 write_plan() {
-    local plan=() scored='' rounds
+    local plan=() scored=''
     version=$(scene-import --version)
     remember_run
     gather_settings
@@ -175,7 +166,6 @@ write_plan() {
         scored=yes
     fi
     write_vocabulary
-    rounds=$(count_rounds)
     write_stamps
     # The pages of an earlier eval are made too, while its predictions are of these classes.
     [[ -n $WEIGHTS || ! -e $OUT/eval/truth.h5 || ! $OUT/predictions.h5 -nt $OUT/.work/vocab.stamp ]] ||
@@ -183,7 +173,7 @@ write_plan() {
     # Make sees only which way each choice went, never a user's text.
     plan+=("scored := $scored" "weights := ${WEIGHTS:+yes}" "vocab := ${VOCAB:+yes}" "own_truth := ${TRUTH:+yes}"
         "imported := ${DETECTIONS:+yes}" "proposals := ${PROPOSALS/#\/*/file}" "labels := ${LABELS/#\/*/file}"
-        "method := $METHOD" "annotation := $ANNOTATION" "rounds := $rounds" "new_names := $NEW_NAMES")
+        "method := $METHOD" "annotation := $ANNOTATION" "rounds := $ROUNDS" "new_names := $NEW_NAMES")
     [[ $LAUNCH != */launchers/local ]] || plan+=("cores := $(nproc)")
     printf '%s\n' "${plan[@]}" | store "$OUT/.work/plan.mk"
 }

@@ -57,7 +57,7 @@ remember_run() {
 
 apply_defaults() {
     : "${METHOD:=default}" "${MODEL:=sparse}" "${PROPOSALS:=geometry}" "${EVAL_SPLIT:=val}" "${LAUNCH:=local}"
-    : "${DEVICE:=auto}" "${ANNOTATION:=base}"
+    : "${DEVICE:=auto}" "${ANNOTATION:=base}" "${ROUNDS:=1}" "${NEW_NAMES:=no}"
     if [[ -n $WEIGHTS ]]; then : "${SPLIT:=all}"; else : "${SPLIT:=train}"; fi
     case $DATASET in
     scannet) default_vocab=scannet60 scans_per_shard=4 ;;

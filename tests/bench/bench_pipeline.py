@@ -112,7 +112,7 @@ def bench_interfaces(work: Path, frames: int) -> None:
     )
     discover_s, repeats = shell(work, f"{make} discover"), 5 if frames == 1 else 1
     made = steps(work)
-    shell(work, f"{make} eval ROUNDS=1")
+    shell(work, f"{make} eval")
     made = steps(work) | made
     made["backproject"].wall_s += made["priors"].wall_s
     for tool, (source, arguments, output) in COMMANDS.items():
@@ -156,10 +156,9 @@ def disk_use(out: Path) -> str:
 def bench_size(work: Path, dataset: str, share: float) -> None:
     train, val = (round(size * share) for size in REAL_SIZES[dataset])
     make = f"{prepare(work, dataset, train, val, SHORT_TRAINING)} -j{len(os.sched_getaffinity(0))}"
-    discover_s, rest_s = shell(work, f"{make} discover"), shell(work, f"{make} eval")
-    idle = ", ".join(
-        f"{goal} {shell(work, f'{make} {goal}', 3):.2f} s" for goal in ("discover", "train", "eval")
-    )
+    goals = "discover", "train ROUNDS=2", "eval ROUNDS=2"
+    discover_s, rest_s = shell(work, f"{make} {goals[0]}"), shell(work, f"{make} {goals[2]}")
+    idle = ", ".join(f"{goal} {shell(work, f'{make} {goal}', 3):.2f} s" for goal in goals)
     times = f"discover {discover_s:.1f} s, then eval {rest_s:.1f} s | with nothing to do: {idle}"
     print(f"| {dataset}, {train} + {val} scenes | {times} | {disk_use(work / 'out')} |")
     for tool, usage in steps(work).items():
