@@ -108,7 +108,7 @@ retrain() {
     eventually grep requeueing slurm-*.out
     [ -s out/model.h5.checkpoint ]
     eventually idle
-    [ "$(grep -c '^+ backproject' slurm-*.out) $(grep -c '^+ train3d' slurm-*.out)" = '1 2' ]
+    [ "$(grep -c '^+ cagnostic3d' slurm-*.out) $(grep -c '^+ train3d' slurm-*.out)" = '1 2' ]
     [ -s out/predictions.h5 ]
 }
 
