@@ -47,7 +47,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     ov_log_set_quiet(TRUE);
     if (collect(collector, data[0] % N_READERS, path))
-        ov_collector_commit(collector, path, NULL);
+        (void)ov_collector_commit(collector, path, NULL);
     close(file);
     return 0;
 }
