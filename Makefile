@@ -34,7 +34,7 @@ SHARE := $(BUILD)/share/ov3d/data
 all: $(TOOLS)
 
 # Parts with build steps of their own add to `all` and LIB_OBJECTS.
-include $(wildcard cuda/cuda.mk mpi/mpi.mk lib/*/*.mk)
+include $(wildcard cuda/cuda.mk mpi/mpi.mk lib/*/*.mk lib/stages/*/*.mk)
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)

@@ -1,4 +1,4 @@
-#include "train/mpi_module.h"
+#include "stages/train/mpi_module.h"
 
 #include <mpi.h>
 #include <stdlib.h>

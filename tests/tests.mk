@@ -66,14 +66,14 @@ SHELL_FILES = $(shell grep -rlE '^.!.*(bash|bats|/sh)' .ci pipelines tests $(wil
 FILES ?= $(filter-out mpi/%,$(filter %.c,$(C_FILES)))
 
 format:
-	clang-format -i $(C_FILES)
+	@clang-format -i $(C_FILES)
 
 tidy:
 	@printf '%s\n' $(FILES) | xargs -P "$$(nproc)" -n 4 sh -c \
 		'clang-tidy --quiet "$$@" -- -std=c17 $(OV_CPPFLAGS) -DOV_VERSION=\"\" -DOV_TOOLS=\"\"' clang-tidy
 
 lint: tidy $(VENV)/tests.installed
-	clang-format --dry-run -Werror $(C_FILES)
+	@clang-format --dry-run -Werror $(C_FILES)
 	shellcheck -x $(SHELL_FILES)
 	$(PYTHON) -m ruff check tests
 	$(PYTHON) -m ruff format --check tests

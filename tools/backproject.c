@@ -1,4 +1,4 @@
-#include "discover/backproject.h"
+#include "stages/discover/lift/backproject.h"
 
 int main(int argc, char **argv)
 {

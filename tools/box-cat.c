@@ -1,5 +1,5 @@
 #include "base/tool.h"
-#include "store/box_cat.h"
+#include "stages/cat/box_cat.h"
 
 #include <float.h>
 

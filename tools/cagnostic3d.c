@@ -1,4 +1,4 @@
-#include "discover/propose.h"
+#include "stages/discover/propose/propose.h"
 
 int main(int argc, char **argv)
 {

@@ -1,4 +1,4 @@
-#include "models/detect.h"
+#include "models/detector/detect.h"
 
 static gboolean run(const char *out, const char *model, const char *scenes_path,
                     const OvDetectOptions *options, GError **error)

@@ -1,5 +1,5 @@
 #include "base/tool.h"
-#include "view/report.h"
+#include "stages/view/report.h"
 
 int main(int argc, char **argv)
 {

@@ -1,7 +1,7 @@
 #include "base/parallel.h"
 #include "base/tool.h"
-#include "check/check.h"
 #include "nn/open.h"
+#include "stages/check/check.h"
 
 #include <stdio.h>
 

@@ -1,4 +1,4 @@
-#include "discover/match.h"
+#include "stages/discover/match/match.h"
 
 int main(int argc, char **argv)
 {

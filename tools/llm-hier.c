@@ -1,6 +1,6 @@
 #include "base/tool.h"
-#include "language/hierarchy.h"
 #include "models/pretrained/text.h"
+#include "stages/language/hierarchy.h"
 
 int main(int argc, char **argv)
 {

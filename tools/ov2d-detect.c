@@ -1,6 +1,6 @@
-#include "detect2d/detect.h"
-#include "detect2d/name.h"
 #include "models/pretrained/text.h"
+#include "stages/detect2d/detect.h"
+#include "stages/detect2d/name.h"
 
 #define MAX_COUNT 1000000
 

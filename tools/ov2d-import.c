@@ -1,5 +1,5 @@
 #include "base/tool.h"
-#include "formats/detection_import.h"
+#include "stages/import2d/detection_import.h"
 
 int main(int argc, char **argv)
 {

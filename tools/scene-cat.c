@@ -1,5 +1,5 @@
 #include "base/tool.h"
-#include "store/scene_cat.h"
+#include "stages/cat/scene_cat.h"
 #include "store/scenes.h"
 
 int main(int argc, char **argv)

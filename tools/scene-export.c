@@ -1,5 +1,5 @@
 #include "base/tool.h"
-#include "formats/export/export.h"
+#include "stages/export/export.h"
 
 int main(int argc, char **argv)
 {

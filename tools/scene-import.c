@@ -1,4 +1,4 @@
-#include "formats/scans/import.h"
+#include "stages/import/import.h"
 
 enum { ROOM, FRAME, MAX_COUNT = 1000000 };
 

@@ -1,5 +1,5 @@
 #include "base/tool.h"
-#include "synth/synth.h"
+#include "stages/synth/synth.h"
 
 int main(int argc, char **argv)
 {

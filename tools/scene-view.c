@@ -1,5 +1,5 @@
 #include "base/tool.h"
-#include "view/view.h"
+#include "stages/view/view.h"
 
 int main(int argc, char **argv)
 {

@@ -1,5 +1,5 @@
 #include "base/tool.h"
-#include "train/train.h"
+#include "stages/train/train.h"
 
 int main(int argc, char **argv)
 {

@@ -1,7 +1,7 @@
 #include "eval/match.h"
 
 #include "base/tool.h"
-#include "eval/claim.h"
+#include "eval/greedy.h"
 #include "geom/nms.h"
 
 /* Fewer boxes than this are matched sooner than threads start. */

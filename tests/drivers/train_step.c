@@ -15,9 +15,9 @@
  * batch, and of making a batch on one thread: on a CPU the best of N, on a GPU the mean. */
 #include "base/tool.h"
 #include "flops.h"
-#include "models/class_head.h"
+#include "models/detector/class_head.h"
 #include "nn/tape.h"
-#include "train/run.h"
+#include "stages/train/run.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -199,7 +199,7 @@ static gboolean load(Timed *timed, int repeats, GError **error)
 {
     for (int i = 0; i < repeats; i++) {
         g_autoptr(OvBatch) batch =
-            ov_batch_new(timed->run->corpus, timed->run->detector, timed->run->options, i, error);
+            ov_batch_new(timed->run->dataset, timed->run->detector, timed->run->options, i, error);
 
         if (!batch)
             return FALSE;
@@ -252,7 +252,7 @@ static gboolean drive(const char *out, const char *scenes, OvTrainOptions *optio
     g_autoptr(OvRun) run = ov_run_new(scenes, options, error);
 
     for (int step = 0; run && step <= after; step++) {
-        g_autoptr(OvBatch) batch = ov_batch_new(run->corpus, run->detector, options, step, error);
+        g_autoptr(OvBatch) batch = ov_batch_new(run->dataset, run->detector, options, step, error);
 
         if (!batch || (step < after && !train_on(run, batch, 1, error)))
             return FALSE;

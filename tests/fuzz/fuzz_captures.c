@@ -1,9 +1,9 @@
 /* Files that are known by their names. The first byte chooses the reader, and the rest is the file. */
 #include "formats/calibration.h"
-#include "formats/captures/layouts.h"
-#include "formats/collector.h"
 #include "formats/scannet/parts.h"
 #include "fuzz.h"
+#include "stages/import/captures/layouts.h"
+#include "stages/import2d/collector.h"
 
 #include <glib/gstdio.h>
 

@@ -1,8 +1,8 @@
 /* 2D detectors' results, with their RLE and polygons. The first byte chooses the reader, and the rest is the
  * file. */
 #include "base/log.h"
-#include "formats/collector.h"
 #include "fuzz.h"
+#include "stages/import2d/collector.h"
 
 #include <string.h>
 

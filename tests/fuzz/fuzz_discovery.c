@@ -1,10 +1,10 @@
 /* The geometry of discovery on arbitrary numbers. The first byte chooses points to segment, boxes to fuse and
  * pair, or a depth image with a detection to lift. */
-#include "discover/complete.h"
-#include "discover/fuse.h"
-#include "discover/pair.h"
-#include "discover/pixels.h"
-#include "discover/segment.h"
+#include "stages/discover/common/complete.h"
+#include "stages/discover/common/fuse.h"
+#include "stages/discover/lift/pixels.h"
+#include "stages/discover/match/pair.h"
+#include "stages/discover/propose/segment.h"
 
 #include <string.h>
 
@@ -56,7 +56,7 @@ static void lift(const float *numbers, size_t count)
     for (size_t i = 0; i < SIDE * SIDE; i++)
         view->depth[i] = fabsf(numbers[7 + i % (count - 7)]);
 
-    const OvLayout layout = ov_layout_of_view(view, NAN);
+    const OvRoomLayout layout = ov_layout_of_view(view, NAN);
 
     if (ov_evidence_gather(&evidence, view, &layout, &detection))
         ov_complete(&evidence, &kind);

@@ -1,5 +1,5 @@
 /* Training logs, as the report reads them. */
-#include "view/losses.h"
+#include "stages/view/losses.h"
 
 #include <stdint.h>
 #include <sys/mman.h>

@@ -1,13 +1,13 @@
 /* The files of downloads and captures. The first byte chooses the reader, and the rest is the file. */
 #include "formats/calibration.h"
-#include "formats/captures/settings.h"
-#include "formats/captures/trajectory.h"
 #include "formats/ply.h"
 #include "formats/scannet/parts.h"
-#include "formats/scans/load.h"
-#include "formats/scans/source.h"
 #include "formats/sunrgbd/meta.h"
+#include "formats/trajectory.h"
 #include "fuzz.h"
+#include "stages/import/captures/settings.h"
+#include "stages/import/load.h"
+#include "stages/import/source.h"
 
 enum {
     PLY,

@@ -1,14 +1,14 @@
 /* The `sparse` network against finite differences, and the geometry around it. */
 #include "base/random.h"
 #include "geom/iou.h"
-#include "models/class_head.h"
-#include "models/example.h"
-#include "models/loss.h"
-#include "models/sparse.h"
-#include "models/vote.h"
+#include "models/detector/class_head.h"
+#include "models/detector/example.h"
+#include "models/detector/loss.h"
+#include "models/detector/vote.h"
+#include "models/sparse/sparse.h"
 #include "nn/open.h"
 #include "nn/tape.h"
-#include "train/prototypes.h"
+#include "stages/train/prototypes.h"
 
 #include <math.h>
 #include <setjmp.h>

@@ -1,7 +1,7 @@
 /* The shared losses against the paper's formulas, written again in double precision, and their gradients
  * against finite differences of those. */
 #include "base/random.h"
-#include "models/loss.h"
+#include "models/detector/loss.h"
 
 #include <math.h>
 #include <setjmp.h>

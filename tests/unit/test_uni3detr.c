@@ -1,9 +1,9 @@
 /* The parts of the uni3detr preset that the PyTorch model does not reach: where windows go, scenes that need
  * several or have no points, and farthest-point sampling at its edges. */
 #include "base/random.h"
-#include "models/class_head.h"
-#include "models/example.h"
-#include "models/loss.h"
+#include "models/detector/class_head.h"
+#include "models/detector/example.h"
+#include "models/detector/loss.h"
 #include "models/uni3detr/farthest.h"
 #include "models/uni3detr/inputs.h"
 #include "nn/open.h"

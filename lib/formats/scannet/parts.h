@@ -1,7 +1,7 @@
 /* The files of one ScanNet scan. Everything is in the scan's own coordinates, before its alignment. */
 #pragma once
 
-#include "formats/scans/scan.h"
+#include "formats/scan.h"
 
 /* Adds a shot for each frame of a .sens file, reading only their headers. A frame's path is
  * `PREFIX/color/N.jpg`, as ScanNet's exporter would write it. */

@@ -1,7 +1,7 @@
 /* SUN RGB-D's annotations and splits: its MAT files, and the JSON in each frame's folder. */
 #pragma once
 
-#include "formats/scans/scan.h"
+#include "formats/scan.h"
 
 typedef struct {
     OvBox box;

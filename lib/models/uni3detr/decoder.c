@@ -1,6 +1,6 @@
 #include "models/uni3detr/decoder.h"
 
-#include "models/class_head.h"
+#include "models/detector/class_head.h"
 
 #include <math.h>
 

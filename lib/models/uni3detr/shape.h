@@ -1,7 +1,7 @@
 /* The sizes of a Uni3DETR network, which all follow from its settings. Axes are x, y, z. */
 #pragma once
 
-#include "models/preset.h"
+#include "models/detector/preset.h"
 #include "nn/sites.h"
 
 enum {

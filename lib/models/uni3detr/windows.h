@@ -1,7 +1,7 @@
 /* Uni3DETR sees a box of space of one size, its range. This places such windows on a scene of any extent. */
 #pragma once
 
-#include "models/preset.h"
+#include "models/detector/preset.h"
 
 typedef struct {
     int scene;    /* in the batch */

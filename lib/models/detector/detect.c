@@ -1,0 +1,310 @@
+#include "models/detector/detect.h"
+
+#include "base/log.h"
+#include "base/parallel.h"
+#include "base/random.h"
+#include "models/detector/class_head.h"
+#include "models/detector/example.h"
+#include "models/detector/outputs.h"
+#include "models/detector/things.h"
+#include "models/detector/vote.h"
+#include "nn/tape.h"
+
+enum { VIEWS_MAX = 16, BOXES_MAX = 100000 };
+
+/* Views come in mirrored pairs; each further pair turns by this much more, to alternate sides, and every view
+ * falls differently on the voxels. */
+static const float VIEW_TURN = 0.25F;
+
+/* One network at work. A CPU has one for each thread; a GPU has a few, for which threads take turns while the
+ * others read and voxelise. */
+typedef struct {
+    OvDevice *device;
+    OvTape *tape;
+} Runner;
+
+typedef struct {
+    OvScenes *scenes;
+    OvShard fold;
+    OvDetector *detector;
+    OvNewNames *new_names; /* NULL unless the things' head answers for some */
+    GPtrArray *runners;
+    GAsyncQueue *idle;
+    gboolean agnostic;
+    float min_score;
+    int views;
+    OvVoteOptions vote;
+    OvBoxes *boxes;
+} Detection;
+
+static void runner_free(void *pointer)
+{
+    Runner *runner = pointer;
+
+    ov_tape_free(runner->tape);
+    ov_device_close(runner->device);
+    g_free(runner);
+}
+
+static void detection_clear(Detection *detection)
+{
+    ov_detector_free(detection->detector);
+    ov_new_names_free(detection->new_names);
+    g_clear_pointer(&detection->idle, g_async_queue_unref);
+    g_clear_pointer(&detection->runners, g_ptr_array_unref);
+    g_clear_pointer(&detection->boxes, ov_boxes_free);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Detection, detection_clear)
+
+void ov_detect_options_clear(OvDetectOptions *options)
+{
+    ov_device_options_clear(&options->device);
+    g_free(options->classes);
+    g_free(options->fold);
+}
+
+static gboolean open_runners(Detection *detection, const OvDeviceOptions *options, size_t scenes,
+                             GError **error)
+{
+    const size_t wanted = CLAMP(scenes, 1, (size_t)ov_threads());
+    OvDeviceOptions chosen = *options;
+
+    detection->runners = g_ptr_array_new_with_free_func(runner_free);
+    detection->idle = g_async_queue_new();
+    while (detection->runners->len < wanted) {
+        OvDevice *device = ov_device_open(&chosen, scenes > 1 ? 1 : ov_threads(), error);
+
+        if (!device)
+            return FALSE;
+
+        const Runner runner = {device, ov_tape_new(device, OV_INFERENCE)};
+
+        g_ptr_array_add(detection->runners, g_memdup2(&runner, sizeof runner));
+        g_async_queue_push(detection->idle, detection->runners->pdata[detection->runners->len - 1]);
+        if (ov_device_is_gpu(device) && detection->runners->len == OV_GPU_SEATS)
+            break;
+        chosen.device = ov_device_is_gpu(device) ? "cuda" : "cpu";
+    }
+    return TRUE;
+}
+
+static OvMove view_move(int view, const OvNetSettings *settings)
+{
+    const int pair = view / 2, steps = pair % 2 ? (pair + 1) / 2 : -(pair / 2);
+    OvMove move = {.mirror = view % 2, .scale = 1};
+    OvRandom random = ov_random(0, "view", (uint64_t)view);
+
+    move.yaw = settings->axis_aligned ? (float)pair * (float)G_PI_2 : (float)steps * VIEW_TURN;
+    for (int k = 0; view > 0 && k < 3; k++)
+        move.shift[k] = ov_random_unit(&random);
+    return move;
+}
+
+/* Appends what the network finds in one view of the scene, in the scene's own frame. */
+static gboolean find_in_view(GArray *found, Detection *detection, const OvExample *scene, int view,
+                             GError **error)
+{
+    const OvDetector *detector = detection->detector;
+    const OvMove move = view_move(view, &detector->settings), back = ov_move_inverse(&move);
+    g_auto(OvExample) example = ov_example_copy(scene);
+    g_auto(OvOutputs) outputs = {0};
+    OvRows layers[OV_LAYERS_MAX];
+
+    ov_move_example(&move, &example, detector->settings.axis_aligned);
+
+    void *inputs = detector->preset->prepare(detector->net, &example, 1, FALSE);
+    Runner *runner = g_async_queue_pop(detection->idle);
+    gboolean ok = ov_outputs_compute(&outputs, detector, runner->tape, inputs, &example, 1, error);
+
+    g_async_queue_push(detection->idle, runner);
+    for (int l = 0; ok && l < outputs.layers; l++) {
+        layers[l] = ov_outputs_values(&outputs, l, 0);
+        ok = ov_rows_are_finite(&layers[l]) || ov_fail(error, "the model's outputs are not finite");
+    }
+    if (ok && detection->new_names)
+        ov_new_names_decode(detection->new_names, detector->preset, detector->net, inputs, layers,
+                            outputs.layers, detection->min_score, found);
+    else if (ok)
+        detector->preset->decode(detector->net, inputs, 0, layers, outputs.layers, detection->min_score,
+                                 found);
+    detector->preset->inputs_free(inputs);
+    for (guint i = 0; i < found->len; i++) {
+        OvFound *one = &g_array_index(found, OvFound, i);
+
+        one->box = ov_move_box(&back, &one->box, detector->settings.axis_aligned);
+        one->label = detection->agnostic ? -1 : one->label;
+    }
+    return ok;
+}
+
+static gboolean is_wanted(const Detection *detection, size_t index)
+{
+    return ov_in_fold(index, detection->fold, ov_scenes_names(detection->scenes)->n);
+}
+
+static void *find_in_scene(size_t index, void *context, GError **error)
+{
+    Detection *detection = context;
+    const char *name = ov_scenes_names(detection->scenes)->name[index];
+    g_autoptr(GPtrArray) views = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    g_auto(OvExample) example = {.key = ov_random(0, name, 0).state};
+
+    if (is_wanted(detection, index) &&
+        !ov_example_read(&example, detection->scenes, index, &detection->detector->settings, error))
+        return NULL;
+    for (int view = 0; view < detection->views && example.n_points > 0; view++) {
+        g_ptr_array_add(views, g_array_new(FALSE, FALSE, sizeof(OvFound)));
+        if (!find_in_view(views->pdata[view], detection, &example, view, error)) {
+            ov_fail_in(error, "%s: scene %s", ov_scenes_path(detection->scenes), name);
+            return NULL;
+        }
+    }
+    return ov_vote(views, &detection->vote);
+}
+
+static gboolean add_scene(size_t index, void *result, void *context, GError **error G_GNUC_UNUSED)
+{
+    const Detection *detection = context;
+    const GArray *found = result;
+
+    if (!is_wanted(detection, index))
+        return TRUE;
+    ov_boxes_add_scene(detection->boxes, ov_scenes_names(detection->scenes)->name[index]);
+    for (guint i = 0; i < found->len; i++) {
+        const OvFound *one = &g_array_index(found, OvFound, i);
+
+        if (one->score >= detection->min_score)
+            ov_boxes_add(detection->boxes, one->box, one->label, one->score);
+    }
+    return TRUE;
+}
+
+/* (asked names) whether each is new to the model; NULL if it cannot answer to them. */
+static gboolean *find_new_names(const OvModelHeader *header, const char *model_path, const OvClasses *asked,
+                                const char *asked_path, GError **error)
+{
+    if (!header->encoder) {
+        ov_fail(error, "%s: a class-agnostic model takes no classes", model_path);
+        return NULL;
+    }
+    if (!g_str_equal(header->encoder, asked->encoder) || header->text_width != asked->width) {
+        ov_fail(error, "%s: expected vectors from the text encoder of %s (%s, %d wide), found %s, %d wide",
+                asked_path, model_path, header->encoder, header->text_width, asked->encoder, asked->width);
+        return NULL;
+    }
+
+    const OvClassLevel *names = &asked->levels[OV_LEVEL_CLASS];
+    g_autoptr(OvVocab) known = ov_vocab_from_names((const char *const *)header->classes.names, error);
+    g_autofree gboolean *is_new = g_new(gboolean, (size_t)names->n);
+
+    if (!known) {
+        ov_fail_in(error, "%s", model_path);
+        return NULL;
+    }
+    for (int i = 0; i < names->n; i++) {
+        is_new[i] = ov_vocab_find(known, names->names[i]) < 0;
+        if (is_new[i] && g_str_equal(header->encoder, OV_ENCODER_NONE)) {
+            ov_fail(error, "%s: '%s' is new to %s, which was trained without a text encoder", asked_path,
+                    names->names[i], model_path);
+            return NULL;
+        }
+    }
+    return g_steal_pointer(&is_new);
+}
+
+/* Gives the names that training never saw to the things' head, if there is one, and adds it to `settings`. */
+static gboolean ask(Detection *detection, OvNetSettings *settings, const OvPreset *preset, OvH5 *model,
+                    const OvModelHeader *header, const OvClasses *asked, const char *asked_path,
+                    GError **error)
+{
+    const OvClassLevel *names = &asked->levels[OV_LEVEL_CLASS];
+    g_autofree gboolean *is_new = find_new_names(header, ov_h5_path(model), asked, asked_path, error);
+    g_autoptr(OvRegions) prototypes = NULL;
+    size_t count = 0;
+
+    if (!is_new)
+        return FALSE;
+    for (int i = 0; i < names->n; i++)
+        count += is_new[i] != FALSE;
+    if (count == 0)
+        return TRUE;
+    if (preset->learns_things && !ov_detector_read_prototypes(&prototypes, model, header, error))
+        return FALSE;
+    if (prototypes && (detection->new_names = ov_new_names(prototypes, &header->classes, asked, is_new)))
+        settings->prototypes = prototypes->n;
+
+    const size_t as_things = ov_new_names_count(detection->new_names);
+
+    if (as_things > 0)
+        ov_note("%zu of %d names were not trained on, and are looked for among the things", as_things,
+                names->n);
+    if (count > as_things)
+        ov_note("%zu of %d names were not trained on, and are found by their likeness to those that were",
+                count - as_things, names->n);
+    return TRUE;
+}
+
+/* Makes the detector, and the empty result with its classes. */
+static gboolean load(Detection *detection, const char *model_path, const OvDetectOptions *options,
+                     size_t scenes, GError **error)
+{
+    g_auto(OvModelHeader) header = {0};
+    g_autoptr(OvH5) model = ov_model_open(model_path, &header, error);
+    g_autoptr(OvClasses) asked = NULL;
+    OvNetSettings settings;
+    const OvPreset *preset = model ? ov_detector_read_settings(&settings, model, &header, error) : NULL;
+
+    if (!preset)
+        return FALSE;
+    if (options->classes &&
+        (!(asked = ov_classes_read(options->classes, error)) ||
+         !ask(detection, &settings, preset, model, &header, asked, options->classes, error)))
+        return FALSE;
+    if (!open_runners(detection, &options->device, scenes, error))
+        return FALSE;
+
+    const OvClassLevel trained[OV_LEVELS] = {header.classes};
+    const OvClassLevel *names = asked ? &asked->levels[OV_LEVEL_CLASS] : &header.classes;
+    const Runner *runner = detection->runners->pdata[0];
+
+    detection->agnostic = options->agnostic || !header.encoder;
+    detection->boxes = ov_boxes_new(ov_scenes_protocol(detection->scenes), NULL);
+    for (int i = 0; !detection->agnostic && i < names->n; i++)
+        if (ov_names_add(detection->boxes->classes, names->names[i]) != i)
+            return ov_fail(error, "%s: the class '%s' is listed twice", model_path, names->names[i]);
+    if (settings.axis_aligned && *detection->boxes->protocol.dataset &&
+        !detection->boxes->protocol.axis_aligned)
+        ov_note("%s was trained on axis-aligned boxes, so its boxes do not turn", model_path);
+    detection->detector = ov_detector_new(
+        preset, &settings, ov_class_head_names(trained, names, header.text_width, settings.bare_cosine),
+        runner->device, FALSE);
+    return ov_detector_read_weights(detection->detector, model, NULL, error);
+}
+
+OvBoxes *ov_detect_boxes(const char *model_path, OvScenes *scenes, const OvDetectOptions *options,
+                         GError **error)
+{
+    g_auto(Detection) detection = {.scenes = scenes};
+    const OvJob job = {"detecting", find_in_scene, add_scene, (GDestroyNotify)g_array_unref, &detection};
+    size_t first, end;
+
+    ov_shard_range(&first, &end, options->shard, ov_scenes_names(scenes)->n);
+    if (!ov_device_options_check(&options->device, error) ||
+        !ov_option_part(&detection.fold, "--fold", options->fold, error) ||
+        !ov_option_range("--min-score", options->min_score, 0, 1, error) ||
+        !ov_option_range("--nms", options->nms_iou, 0, 1, error) ||
+        !ov_option_range("--max-boxes", options->max_boxes, 0, BOXES_MAX, error) ||
+        !ov_option_range("--views", options->views, 0, VIEWS_MAX, error) ||
+        !load(&detection, model_path, options, end - first, error))
+        return NULL;
+
+    const OvPresetDefaults *defaults = &detection.detector->preset->defaults;
+
+    detection.min_score = (float)(options->min_score > 0 ? options->min_score : OV_DETECT_MIN_SCORE);
+    detection.views = options->views ? options->views : defaults->views;
+    detection.vote =
+        (OvVoteOptions){.nms_iou = options->nms_iou > 0 ? options->nms_iou : defaults->nms_iou,
+                        .vote_iou = defaults->vote_iou,
+                        .max_boxes = options->max_boxes ? options->max_boxes : OV_DETECT_MAX_BOXES};
+    return ov_parallel(&job, first, end, error) ? g_steal_pointer(&detection.boxes) : NULL;
+}

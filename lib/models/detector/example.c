@@ -1,0 +1,169 @@
+#include "models/detector/example.h"
+
+#include "geom/voxel.h"
+
+#include <math.h>
+
+/* One point is kept in each cell of this many to a voxel's side. It is not a whole number, so that the cells
+ * fall on the voxels no more neatly at inference than in augmented training. */
+static const double CELLS_PER_VOXEL = 3.5;
+/* A frame gives as many points as fill that grid over this surface, in square metres, within these bounds. */
+static const double FRAME_SURFACE = 50, FRAME_POINTS_MIN = 50000, FRAME_POINTS_MAX = 320000;
+static const double FLOOR_SHARE = 0.01; /* of the points lie below the floor's height */
+
+enum { ROOM_POINTS_MAX = 4000000, EXTENT_MAX_VOXELS = 10000, FLOOR_BINS = 4096 };
+
+static void keep_one_per_cell(OvExample *example, const OvPoints *points, double cell)
+{
+    g_autoptr(OvVoxels) cells = ov_voxels_new(points->n / 4);
+    const float cells_per_metre = (float)(1 / cell);
+    OvVoxelKey last = 0;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < points->n; i++) {
+        const OvVoxelKey key = ov_voxel_key(points->xyz[i], cells_per_metre);
+
+        if (key != last && (size_t)ov_voxels_add(cells, key) == kept) {
+            memcpy(example->xyz[kept], points->xyz[i], sizeof *example->xyz);
+            if (example->rgb)
+                memcpy(example->rgb[kept], points->rgb[i], sizeof *example->rgb);
+            kept++;
+        }
+        last = key;
+    }
+    example->n_points = (int)kept;
+}
+
+static float floor_height(const OvExample *example, float low, float high)
+{
+    const float bin_height = (high - low) / (FLOOR_BINS - 1) + 1e-6F;
+    int counts[FLOOR_BINS] = {0}, bin = 0;
+
+    for (int i = 0; i < example->n_points; i++)
+        counts[(int)((example->xyz[i][2] - low) / bin_height)]++;
+    for (int below = counts[0]; below < FLOOR_SHARE * example->n_points; below += counts[bin])
+        bin++;
+    return low + (float)bin * bin_height;
+}
+
+gboolean ov_example_read(OvExample *example, OvScenes *scenes, size_t index, const OvNetSettings *settings,
+                         GError **error)
+{
+    const double cell = settings->voxel / CELLS_PER_VOXEL;
+    const size_t frame_points =
+        (size_t)CLAMP(FRAME_SURFACE / (cell * cell), FRAME_POINTS_MIN, FRAME_POINTS_MAX);
+    g_autoptr(OvScene) scene = ov_scenes_get(scenes, index, error);
+
+    if (!scene)
+        return FALSE;
+
+    const gboolean one_frame = scene->n_stored_points == 0 && scene->n_frames == 1;
+    g_autoptr(OvPoints) points =
+        ov_scene_points(scene, one_frame ? frame_points : ROOM_POINTS_MAX, settings->colour, error);
+
+    if (!points)
+        return FALSE;
+    if (points->n == 0)
+        return TRUE;
+    if (settings->colour && !points->rgb)
+        return ov_fail(error, "%s: scene %s: the model takes colour, but these points have none",
+                       ov_scenes_path(scenes), scene->name);
+    ov_example_reserve(example, points->n, settings->colour);
+    keep_one_per_cell(example, points, cell);
+
+    float low[3] = {INFINITY, INFINITY, INFINITY}, high[3] = {-INFINITY, -INFINITY, -INFINITY};
+
+    for (int i = 0; i < example->n_points; i++)
+        for (int k = 0; k < 3; k++) {
+            low[k] = MIN(low[k], example->xyz[i][k]);
+            high[k] = MAX(high[k], example->xyz[i][k]);
+        }
+    for (int k = 0; k < 3; k++)
+        if (MAX(high[k], -low[k]) > EXTENT_MAX_VOXELS * settings->voxel)
+            return ov_fail(
+                error,
+                "%s: scene %s: expected points within %g m of the origin (%d voxels), found one at "
+                "%g m; are they in metres?",
+                ov_scenes_path(scenes), scene->name, EXTENT_MAX_VOXELS * settings->voxel, EXTENT_MAX_VOXELS,
+                MAX(high[k], -low[k]));
+    example->floor_z = floor_height(example, low[2], high[2]);
+    return TRUE;
+}
+
+void ov_example_reserve(OvExample *example, size_t points, gboolean colour)
+{
+    example->xyz = g_realloc_n(example->xyz, points, sizeof *example->xyz);
+    if (colour)
+        example->rgb = g_realloc_n(example->rgb, points, sizeof *example->rgb);
+}
+
+OvExample ov_example_copy(const OvExample *example)
+{
+    OvExample copy = *example;
+
+    copy.xyz = g_memdup2(example->xyz, (size_t)example->n_points * sizeof *example->xyz);
+    copy.rgb = g_memdup2(example->rgb, (size_t)example->n_points * sizeof *example->rgb);
+    copy.objects = g_memdup2(example->objects, (size_t)example->n_objects * sizeof *example->objects);
+    copy.things = g_memdup2(example->things, (size_t)example->n_things * sizeof *example->things);
+    return copy;
+}
+
+void ov_example_clear(OvExample *example)
+{
+    g_free(example->xyz);
+    g_free(example->rgb);
+    g_free(example->objects);
+    g_free(example->things);
+    *example = (OvExample){0};
+}
+
+OvMove ov_move_inverse(const OvMove *move)
+{
+    OvMove inverse = {move->mirror, move->mirror ? move->yaw : -move->yaw, 1 / move->scale, {0}};
+    float shift[1][3] = {{-move->shift[0], -move->shift[1], -move->shift[2]}};
+
+    ov_move_points(&inverse, shift, 1);
+    memcpy(inverse.shift, shift[0], sizeof inverse.shift);
+    return inverse;
+}
+
+void ov_move_points(const OvMove *move, float (*xyz)[3], size_t count)
+{
+    const OvMove m = *move;
+    const float c = m.scale * cosf(m.yaw), s = m.scale * sinf(m.yaw), sign = m.mirror ? -1 : 1;
+
+    for (size_t i = 0; i < count; i++) {
+        const float x = sign * xyz[i][0], y = xyz[i][1];
+
+        xyz[i][0] = c * x - s * y + m.shift[0];
+        xyz[i][1] = s * x + c * y + m.shift[1];
+        xyz[i][2] = m.scale * xyz[i][2] + m.shift[2];
+    }
+}
+
+OvBox ov_move_box(const OvMove *move, const OvBox *box, gboolean axis_aligned)
+{
+    const float yaw = (move->mirror ? (float)G_PI - box->yaw : box->yaw) + move->yaw;
+    const gboolean swap = axis_aligned && lroundf(yaw / (float)G_PI_2) % 2 != 0;
+    float centre[1][3] = {{box->x, box->y, box->z}};
+
+    ov_move_points(move, centre, 1);
+    return (OvBox){centre[0][0],
+                   centre[0][1],
+                   centre[0][2],
+                   move->scale * (swap ? box->w : box->l),
+                   move->scale * (swap ? box->l : box->w),
+                   move->scale * box->h,
+                   axis_aligned ? 0 : remainderf(yaw, 2 * (float)G_PI)};
+}
+
+void ov_move_example(const OvMove *move, OvExample *example, gboolean axis_aligned)
+{
+    ov_move_points(move, example->xyz, (size_t)example->n_points);
+    example->floor_z = move->scale * example->floor_z + move->shift[2];
+    for (int i = 0; i < example->n_objects + example->n_things; i++) {
+        OvBox *box = &ov_example_target(example, i)->box;
+
+        *box = ov_move_box(move, box, axis_aligned);
+    }
+}

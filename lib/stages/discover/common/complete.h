@@ -1,0 +1,14 @@
+/* Completion: the whole box that best explains a detection, of which depth shows only the front. */
+#pragma once
+
+#include "stages/discover/common/energy.h"
+
+typedef struct {
+    OvBox box;
+    float doubt; /* see ov_energy_of_fit() */
+} OvFit;
+
+OvFit ov_complete(const OvEvidence *evidence, const OvClass *kind);
+
+/* The energy of any box in the world, such as a proposal. */
+float ov_misfit(const OvEvidence *evidence, const OvClass *kind, const OvBox *box);

@@ -1,0 +1,269 @@
+#include "stages/discover/common/fuse.h"
+
+#include "geom/iou.h"
+#include "stages/discover/common/slabs.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* Between frames, boxes are compared as if at least this thick, so that thin ones meet despite drift. */
+static const float THICKNESS_M = 0.2f;
+static const float SAME_IOU = 0.2f;
+/* Another frame may show only part of an object: this share of the smaller box in the larger is enough. */
+static const float SAME_SHARE = 0.6f;
+/* Each view sees only part of the scanned extent, whose faces therefore lie towards the outside: the more so,
+ * the more of the views are cut by their images' edges. */
+static const float SEEN_QUANTILE = 0.65f;
+static const float WHOLE_QUANTILE = 0.5f;
+static const float QUANTILE_BAND = 0.2f;
+/* A view weighs this power of its odds, whose ratios do not depend on how the scores were calibrated. */
+static const float WEIGHT_POWER = 0.5f;
+static const float LEAST_CHANCE = 1e-6f;
+static const float MOST_CHANCE = 0.999f;
+/* Detections of one object err together, so odds grow only with this power of the votes. */
+static const float VOTE_POWER = 0.5f;
+/* A label is truncated if this share of its votes are. */
+static const float TRUNCATED_SHARE = 0.7f;
+/* Two truncated labels are parts of one long object if they overlap, score alike and fill their joint box. */
+static const float PART_SHARE = 0.25f;
+static const float PART_SCORE_RATIO = 0.3f;
+static const float PARTS_FILL = 0.8f;
+static const float RIVAL_IOU = 0.3f;
+static const float RIVAL_POWER = 0.5f;
+
+typedef struct {
+    OvPrism prism;
+    double volume;
+} Solid;
+
+typedef struct {
+    Solid exact, thick; /* the leader's box */
+    int32_t frame;
+    GArray *members; /* of OvLabel, best first */
+} Group;
+
+typedef struct {
+    float place, weight;
+} Vote;
+
+static Solid solid(OvBox box, float thickness)
+{
+    box.l = MAX(box.l, thickness);
+    box.w = MAX(box.w, thickness);
+    box.h = MAX(box.h, thickness);
+    return (Solid){ov_prism(&box), ov_box_volume(&box)};
+}
+
+/* The group that overlaps `own` most, among those that are the same object; NULL if there is none. */
+static Group *find_group(const GArray *groups, const Group *own)
+{
+    Group *best = NULL;
+    double most = 0;
+
+    for (size_t g = 0; g < groups->len; g++) {
+        Group *group = &g_array_index(groups, Group, g);
+        const bool other_view = own->frame != group->frame;
+        const Solid *a = other_view ? &group->thick : &group->exact,
+                    *b = other_view ? &own->thick : &own->exact;
+        const double shared = ov_prism_intersection(&a->prism, &b->prism);
+        const double iou = shared / (a->volume + b->volume - shared);
+
+        if (iou > most &&
+            (iou > SAME_IOU || (other_view && shared > SAME_SHARE * MIN(a->volume, b->volume)))) {
+            most = iou;
+            best = group;
+        }
+    }
+    return best;
+}
+
+static int by_place(const void *left, const void *right)
+{
+    const Vote *a = left, *b = right;
+
+    return (a->place > b->place) - (a->place < b->place);
+}
+
+/* The weighted mean of the votes in a band around a quantile. */
+static float consensus(Vote *votes, size_t count, float quantile)
+{
+    float total = 0, below = 0, sum = 0, weight = 0;
+
+    qsort(votes, count, sizeof *votes, by_place);
+    for (size_t i = 0; i < count; i++)
+        total += votes[i].weight;
+    for (size_t i = 0; i < count; i++) {
+        const float from = MAX(below, (quantile - QUANTILE_BAND) * total);
+        const float to = MIN(below + votes[i].weight, (quantile + QUANTILE_BAND) * total);
+
+        sum += MAX(to - from, 0) * votes[i].place;
+        weight += MAX(to - from, 0);
+        below += votes[i].weight;
+    }
+    return sum / weight;
+}
+
+static float weight_of(const OvLabel *label)
+{
+    const float chance = CLAMP(label->score, LEAST_CHANCE, MOST_CHANCE);
+
+    return powf(chance / (1 - chance), WEIGHT_POWER);
+}
+
+static OvBox consensus_box(const GArray *members, float quantile)
+{
+    const OvBox *leader = &ov_label_at(members, 0)->box;
+    const float origin[3] = {leader->x, leader->y, leader->z};
+    g_autofree OvSlabs *slabs = g_new(OvSlabs, members->len);
+    g_autofree Vote *votes = g_new(Vote, members->len);
+    OvSlabs agreed;
+
+    for (size_t i = 0; i < members->len; i++)
+        slabs[i] = ov_slabs_of_box(&ov_label_at(members, i)->box, leader->yaw, origin);
+    for (int face = 0; face < 6; face++) {
+        const int axis = face / 2;
+        const bool high = face % 2;
+
+        for (size_t i = 0; i < members->len; i++)
+            votes[i] =
+                (Vote){high ? slabs[i].high[axis] : slabs[i].low[axis], weight_of(ov_label_at(members, i))};
+        (high ? agreed.high : agreed.low)[axis] =
+            consensus(votes, members->len, high ? quantile : 1 - quantile);
+    }
+    return ov_box_of_slabs(&agreed, leader->yaw, origin);
+}
+
+static OvLabel fuse_group(const GArray *members, bool seen_extent)
+{
+    OvLabel fused = *ov_label_at(members, 0);
+    float all = 0, truncated = 0;
+
+    if (members->len == 1)
+        return fused;
+    g_autoptr(GHashTable) frames = g_hash_table_new(NULL, NULL);
+
+    fused.votes = 0;
+    for (size_t i = 0; i < members->len; i++) {
+        const OvLabel *member = ov_label_at(members, i);
+
+        fused.votes += member->frame < 0 || g_hash_table_add(frames, GINT_TO_POINTER(member->frame));
+        all += weight_of(member);
+        truncated += member->truncated ? weight_of(member) : 0;
+    }
+    fused.truncated = truncated > TRUNCATED_SHARE * all;
+    fused.score = ov_scale_odds(fused.score, powf(all / weight_of(&fused), VOTE_POWER));
+    fused.box = fused.lifted = consensus_box(
+        members, seen_extent ? SEEN_QUANTILE + (1 - SEEN_QUANTILE) * truncated / all : WHOLE_QUANTILE);
+    return fused;
+}
+
+/* If the two are parts of one object, grows the first, which is the better, to hold both. */
+static bool absorb(OvLabel *label, const OvLabel *part)
+{
+    if (!label->truncated || !part->truncated || label->frame == part->frame || part->score == OV_DROPPED ||
+        weight_of(part) < PART_SCORE_RATIO * weight_of(label))
+        return false;
+    const Solid a = solid(label->box, THICKNESS_M), b = solid(part->box, THICKNESS_M);
+    const double shared = ov_prism_intersection(&a.prism, &b.prism);
+    const float origin[3] = {label->box.x, label->box.y, label->box.z}, yaw = label->box.yaw;
+    const OvSlabs other = ov_slabs_of_box(&part->box, yaw, origin);
+    OvSlabs both = ov_slabs_of_box(&label->box, yaw, origin);
+
+    for (int k = 0; k < 3; k++) {
+        both.low[k] = MIN(both.low[k], other.low[k]);
+        both.high[k] = MAX(both.high[k], other.high[k]);
+    }
+    const OvBox joint = ov_box_of_slabs(&both, yaw, origin);
+
+    if (shared <= PART_SHARE * MIN(a.volume, b.volume) ||
+        a.volume + b.volume - shared < PARTS_FILL * solid(joint, THICKNESS_M).volume)
+        return false;
+    label->box = label->lifted = joint;
+    label->votes += part->votes;
+    return true;
+}
+
+/* A curtain or a wall of shelves fits in no one image. The labels are of one class. */
+static void join_parts(GArray *labels)
+{
+    ov_labels_sort(labels);
+    for (size_t i = 0; i < labels->len; i++) {
+        for (size_t j = i + 1; j < labels->len && ov_label_at(labels, i)->score != OV_DROPPED; j++) {
+            if (absorb(ov_label_at(labels, i), ov_label_at(labels, j))) {
+                ov_label_at(labels, j)->score = OV_DROPPED;
+                j = i;
+            }
+        }
+    }
+    ov_labels_sweep(labels);
+}
+
+/* `views` are of one class, best first. */
+static void fuse_class(GArray *fused, const OvLabel *views, size_t count, bool seen_extent)
+{
+    g_autoptr(GArray) groups = g_array_new(FALSE, FALSE, sizeof(Group));
+    g_autoptr(GArray) objects = ov_labels_new();
+
+    for (const OvLabel *view = views; view < views + count; view++) {
+        Group own = {solid(view->box, 0), solid(view->box, THICKNESS_M), view->frame, NULL};
+        const Group *group = find_group(groups, &own);
+
+        if (!group) {
+            own.members = ov_labels_new();
+            g_array_append_val(groups, own);
+        }
+        g_array_append_vals(group ? group->members : own.members, view, 1);
+    }
+    for (size_t g = 0; g < groups->len; g++) {
+        g_autoptr(GArray) members = g_array_index(groups, Group, g).members;
+        const OvLabel object = fuse_group(members, seen_extent);
+
+        g_array_append_val(objects, object);
+    }
+    join_parts(objects);
+    g_array_append_vals(fused, objects->data, objects->len);
+}
+
+static int by_class(const void *left, const void *right)
+{
+    return ((const OvLabel *)left)->label - ((const OvLabel *)right)->label;
+}
+
+void ov_fuse_views(GArray *labels, bool seen_extent)
+{
+    g_autoptr(GArray) views = g_array_copy(labels);
+
+    ov_labels_sort(views);
+    g_array_sort(views, by_class);
+    g_array_set_size(labels, 0);
+    for (size_t first = 0, end = 0; first < views->len; first = end) {
+        while (end < views->len && by_class(ov_label_at(views, end), ov_label_at(views, first)) == 0)
+            end++;
+        fuse_class(labels, ov_label_at(views, first), end - first, seen_extent);
+    }
+}
+
+gboolean ov_settle_names(GArray *labels, GError **error)
+{
+    g_autoptr(GArray) winners = g_array_copy(labels);
+
+    /* An object may have hundreds of names, and comparing each with each would take too long. */
+    ov_labels_suppress(winners, RIVAL_IOU, false);
+    g_autoptr(GArray) overlaps = ov_labels_overlaps(labels, winners, RIVAL_IOU, error);
+    g_autofree float *best = g_new0(float, labels->len);
+
+    if (!overlaps)
+        return FALSE;
+    for (size_t k = 0; k < overlaps->len; k++) {
+        const OvOverlap *overlap = &g_array_index(overlaps, OvOverlap, k);
+
+        best[overlap->a] = MAX(best[overlap->a], ov_label_at(winners, (size_t)overlap->b)->score);
+    }
+    for (size_t i = 0; i < labels->len; i++) {
+        OvLabel *label = ov_label_at(labels, i);
+
+        if (label->score > 0 && best[i] > label->score)
+            label->score *= powf(label->score / best[i], RIVAL_POWER);
+    }
+    return TRUE;
+}

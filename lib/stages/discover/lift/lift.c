@@ -1,0 +1,265 @@
+#include "stages/discover/lift/lift.h"
+
+#include "base/parallel.h"
+#include "stages/discover/common/classes.h"
+#include "stages/discover/common/complete.h"
+#include "stages/discover/common/label.h"
+#include "stages/discover/common/room.h"
+#include "stages/discover/lift/pixels.h"
+
+#include <math.h>
+#include <string.h>
+
+/* The log-odds of being right fall with doubt and with distance. */
+static const float DOUBT_SLOPE = 0.8f;
+static const float SLOPE_PER_M = 0.25f;
+static const float ORDINARY_DOUBT = 1.5f;
+static const float ORDINARY_DISTANCE_M = 2.5f;
+
+/* A detection's runner-up names are tried too if they score this share of its own. Their scores are
+ * discounted by that share once more, since the detector preferred another. */
+static const float RIVAL_SHARE = 0.3f;
+/* With many classes nearly every detection has such rivals, so those with longer odds than this are left out.
+ */
+static const float LEAST_RIVAL_ODDS = 0.005f;
+
+enum { MAX_NAMES = 4 };
+
+typedef struct {
+    int32_t label; /* in the vocabulary */
+    float score;
+} Name;
+
+typedef struct {
+    const OvLift *lift;
+    OvLiftCounts *counts;
+    size_t first, stride;
+    OvBoxes *lifted;
+} Pass;
+
+typedef struct {
+    const OvLift *lift;
+    OvLiftCounts *counts;
+    const OvScene *scene;
+    const OvSceneDetections *detections;
+    float floor_z;
+    GArray *labels;
+} SceneLift;
+
+static float chance(const OvLift *lift, float score2d, float doubt, float distance)
+{
+    const OvCalibration *detector = &lift->calibration;
+    const float log_odds = detector->slope * logf(MAX(score2d, FLT_MIN) / detector->even_score) -
+                           DOUBT_SLOPE * (doubt - ORDINARY_DOUBT) -
+                           SLOPE_PER_M * (distance - ORDINARY_DISTANCE_M);
+
+    return 1 / (1 + expf(-log_odds));
+}
+
+static bool is_wanted(const OvLift *lift, Name name)
+{
+    return name.label >= 0 && (!lift->least_score || name.score >= lift->least_score[name.label]);
+}
+
+/* The detection's own name, then its best rivals; returns how many of them are wanted. */
+static size_t list_names(Name names[MAX_NAMES], const OvLift *lift, const OvDetection *detection)
+{
+    const size_t classes = ov_detections_info(lift->detections)->classes->n;
+    const int own = detection->label < 0 ? -1 : lift->class_map[detection->label];
+    const size_t first_rival = is_wanted(lift, (Name){own, detection->score});
+    const float least_rival =
+        lift->calibration.even_score * powf(LEAST_RIVAL_ODDS, 1 / lift->calibration.slope);
+    size_t count = first_rival;
+
+    names[0] = (Name){own, detection->score};
+    for (size_t c = 0;
+         lift->method == OV_LIFT_COMPLETE && detection->class_scores && detection->score > 0 && c < classes;
+         c++) {
+        const float share = MIN(detection->class_scores[c] / detection->score, 1);
+        const Name rival = {lift->class_map[c], share * share * detection->score};
+
+        if (!(share >= RIVAL_SHARE) || rival.score < least_rival || !is_wanted(lift, rival) ||
+            rival.label == own || (count == MAX_NAMES && rival.score <= names[count - 1].score))
+            continue;
+        size_t k = count < MAX_NAMES ? count++ : count - 1;
+
+        for (; k > first_rival && names[k - 1].score < rival.score; k--)
+            names[k] = names[k - 1];
+        names[k] = rival;
+    }
+    return count;
+}
+
+static void complete(OvLabel *label, const OvLift *lift, const OvView *view, const OvEvidence *evidence,
+                     const OvDetection *detection)
+{
+    const OvProtocol *shape = &lift->shape;
+    const OvFit fit = ov_complete(evidence, &lift->vocab->classes[label->label]);
+
+    for (int side = 0; side < OV_SIDES; side++)
+        label->truncated |= evidence->cut[side];
+    label->score = chance(lift, label->score2d, fit.doubt, ov_evidence_depth(evidence, 0.5f));
+    if (!shape->seen_extent || !ov_lift_seen(&label->box, view, detection, &fit.box, shape->axis_aligned))
+        label->box = shape->axis_aligned ? ov_box_aligned(&fit.box) : fit.box;
+}
+
+/* Adds a box for each of the detection's names; `label` holds what they share. */
+static void lift_detection(GArray *labels, const SceneLift *job, const OvView *view,
+                           const OvRoomLayout *layout, const OvDetection *detection, OvLabel label)
+{
+    const OvLift *lift = job->lift;
+    const bool axis_aligned = lift->shape.axis_aligned;
+    Name names[MAX_NAMES];
+    const size_t count = list_names(names, lift, detection);
+    OvEvidence evidence;
+
+    if (count == 0) {
+        job->counts->unnamed++;
+        return;
+    }
+    if (!(lift->method == OV_LIFT_LITERAL   ? ov_lift_literal(&label.box, view, detection, axis_aligned)
+          : lift->method == OV_LIFT_CLUSTER ? ov_lift_clustered(&label.box, view, detection, axis_aligned)
+                                            : ov_evidence_gather(&evidence, view, layout, detection))) {
+        job->counts->without_depth++;
+        return;
+    }
+    memcpy(label.box2d, detection->box, sizeof label.box2d);
+    for (size_t i = 0; i < count; i++) {
+        label.label = names[i].label;
+        label.score = label.score2d = names[i].score;
+        if (lift->method == OV_LIFT_COMPLETE)
+            complete(&label, lift, view, &evidence, detection);
+        if (ov_box_is_valid(&label.box) && isfinite(label.score))
+            g_array_append_val(labels, label);
+    }
+}
+
+static void lift_view(GArray *labels, const SceneLift *job, const OvView *view, int frame,
+                      const OvFrameDetections *found)
+{
+    const OvLift *lift = job->lift;
+    const OvRoomLayout layout =
+        lift->method == OV_LIFT_COMPLETE ? ov_layout_of_view(view, job->floor_z) : (OvRoomLayout){0};
+
+    for (size_t i = 0; i < found->n; i++)
+        if (found->detections[i].score >= lift->min_score)
+            lift_detection(labels, job, view, &layout, &found->detections[i], (OvLabel){.frame = frame});
+}
+
+/* Depth is the slow part to read, and a pass over only some names can leave most of it alone. */
+static bool needs_depth(const OvLift *lift, const OvFrameDetections *found)
+{
+    Name names[MAX_NAMES];
+
+    for (size_t i = 0; i < found->n; i++)
+        if (!lift->least_score || list_names(names, lift, &found->detections[i]) > 0)
+            return true;
+    return false;
+}
+
+static void *lift_frame(size_t item, void *context, GError **error)
+{
+    const SceneLift *job = context;
+    const OvFrameDetections *found = &job->detections->frames[item];
+    const int frame = ov_scene_find_frame(job->scene, found->frame);
+    g_autoptr(GArray) labels = ov_labels_new();
+
+    if (frame < 0) {
+        ov_fail(error, "%s: scene %s: frame %s is not in %s; were the detections made from other scenes?",
+                job->lift->detections_path, job->scene->name, found->frame,
+                ov_scenes_path(job->lift->scenes));
+        return NULL;
+    }
+    if (needs_depth(job->lift, found)) {
+        g_autoptr(OvView) view = ov_view_read(job->scene, (size_t)frame, error);
+
+        if (!view)
+            return NULL;
+        lift_view(labels, job, view, frame, found);
+    }
+    job->counts->frames++;
+    return g_steal_pointer(&labels);
+}
+
+static gboolean keep_frame(G_GNUC_UNUSED size_t item, void *result, void *context,
+                           G_GNUC_UNUSED GError **error)
+{
+    const GArray *labels = result;
+
+    g_array_append_vals(((SceneLift *)context)->labels, labels->data, labels->len);
+    return TRUE;
+}
+
+static const char *scene_name(const Pass *pass, size_t item)
+{
+    return ov_scenes_names(pass->lift->scenes)->name[pass->first + item * pass->stride];
+}
+
+static bool is_listed(const Pass *pass, size_t item)
+{
+    const OvLift *lift = pass->lift;
+
+    return ov_names_find(ov_detections_scenes(lift->detections), scene_name(pass, item)) >= 0 &&
+           (!lift->only_scenes || ov_names_find(lift->only_scenes, scene_name(pass, item)) >= 0);
+}
+
+static void *lift_scene(size_t item, void *context, GError **error)
+{
+    const Pass *pass = context;
+    const OvLift *lift = pass->lift;
+
+    if (!is_listed(pass, item))
+        return ov_labels_new();
+    g_autoptr(OvSceneDetections) found = ov_detections_get(lift->detections, scene_name(pass, item), error);
+    g_autoptr(OvScene) scene =
+        found ? ov_scenes_get(lift->scenes, pass->first + item * pass->stride, error) : NULL;
+    g_autoptr(GArray) labels = ov_labels_new();
+    SceneLift job = {lift, pass->counts, scene, found, NAN, labels};
+    const OvJob frames = {NULL, lift_frame, keep_frame, (GDestroyNotify)g_array_unref, &job};
+    bool needs_floor = false;
+
+    if (!scene)
+        return NULL;
+    for (size_t f = 0; f < found->n_frames && lift->method == OV_LIFT_COMPLETE && !needs_floor; f++)
+        needs_floor = needs_depth(lift, &found->frames[f]);
+    if (needs_floor && !ov_scene_floor(&job.floor_z, scene, error))
+        return NULL;
+    return ov_parallel(&frames, 0, found->n_frames, error) ? g_steal_pointer(&labels) : NULL;
+}
+
+static gboolean keep_scene(size_t item, void *result, void *context, G_GNUC_UNUSED GError **error)
+{
+    const Pass *pass = context;
+
+    if (is_listed(pass, item))
+        ov_labels_append(pass->lifted, scene_name(pass, item), result, OV_COLUMNS_LIFTED);
+    return TRUE;
+}
+
+OvBoxes *ov_lift_scenes(OvLiftCounts *counts, const OvLift *lift, size_t first, size_t end, size_t stride,
+                        GError **error)
+{
+    g_autoptr(OvBoxes) lifted = ov_discover_classes_new_boxes(lift->vocab, &lift->shape);
+    Pass pass = {lift, counts, first, stride, lifted};
+    const OvJob job = {lift->least_score ? "learning" : "lifting", lift_scene, keep_scene,
+                       (GDestroyNotify)g_array_unref, &pass};
+
+    return ov_parallel(&job, 0, (end - first + stride - 1) / stride, error) ? g_steal_pointer(&lifted) : NULL;
+}
+
+gboolean ov_lift_each_detection(const OvLift *lift, OvVisitDetection visit, void *context, GError **error)
+{
+    const OvNames *scenes = ov_detections_scenes(lift->detections);
+
+    for (size_t s = 0; s < scenes->n; s++) {
+        g_autoptr(OvSceneDetections) found = ov_detections_get(lift->detections, scenes->name[s], error);
+
+        if (!found)
+            return FALSE;
+        for (const OvFrameDetections *frame = found->frames; frame < found->frames + found->n_frames; frame++)
+            for (const OvDetection *one = frame->detections; one < frame->detections + frame->n; one++)
+                if (one->label >= 0 && lift->class_map[one->label] >= 0)
+                    visit(one, lift->class_map[one->label], s, context);
+    }
+    return TRUE;
+}

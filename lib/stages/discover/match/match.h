@@ -1,0 +1,29 @@
+/* hungarian-match: labels from lifted boxes and proposals. */
+#pragma once
+
+#include "base/tool.h"
+#include "stages/discover/common/shape.h"
+#include "stages/discover/match/pair.h"
+
+typedef struct {
+    char *method; /* default, paper, 2d, 3d or second; NULL is default */
+    char *scenes, *base, *vocab;
+    OvPairRule rule;
+    OvShapeOptions shape;
+    double min_score2d, min_score3d;
+    double base_iou;    /* a label that overlaps an annotated base box more is dropped */
+    int max_per_frame;  /* of the default method's doubtful labels; 0 is no limit */
+    gboolean per_frame; /* the paper's method, a frame at a time */
+    gboolean no_sizes;
+    gboolean partial; /* the scenes are part of a larger set, so an input may lack them all */
+    OvShard shard;
+} OvMatchOptions;
+
+#define OV_MATCH_DEFAULTS                                                                                    \
+    ((OvMatchOptions){.rule = {.min_iou = 0.1, .score_weight = 0.1}, .base_iou = 0.25, .max_per_frame = 10})
+
+/* Of each of the two inputs, in one scene. */
+enum { OV_MATCH_MAX_BOXES = 200000 };
+
+OV_CHECKED gboolean ov_match_files(const char *output, const char *lifted_path, const char *proposals_path,
+                                   const OvMatchOptions *options, GError **error);

@@ -1,0 +1,23 @@
+/* The paper's matching of lifted boxes with proposals. Lists are GArrays of OvLabel; a lifted box's
+ * confidence is its score2d, and a proposal's its score. */
+#pragma once
+
+#include "stages/discover/common/label.h"
+
+typedef struct {
+    double min_iou;      /* a pair that overlaps less is forbidden */
+    double score_weight; /* of the two confidences */
+} OvPairRule;
+
+/* Eq. 1: the pairs of least total cost, -IoU - score_weight * (s2D + s3D). Sets the proposal, iou and score3d
+ * of each lifted box that gets a partner. */
+OV_CHECKED gboolean ov_pair(GArray *lifted, const GArray *proposals, const OvPairRule *rule, GError **error);
+
+/* Eq. 2: leaves one label for each pair, with the proposal's box and the lifted box's class. */
+OV_CHECKED gboolean ov_pair_literally(GArray *lifted, const GArray *proposals, const OvPairRule *rule,
+                                      GError **error);
+
+/* For rooms: suppresses duplicate proposals, pairs each frame's boxes on their own, and leaves one label for
+ * each paired proposal, in the class with the highest summed score. */
+OV_CHECKED gboolean ov_pair_by_frame(GArray *lifted, const GArray *proposals, const OvPairRule *rule,
+                                     GError **error);

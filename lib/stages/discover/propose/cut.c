@@ -1,0 +1,88 @@
+#include "stages/discover/propose/cut.h"
+
+#include <glib.h>
+#include <math.h>
+#include <string.h>
+
+enum { BINS = 48 };
+
+/* Added to each size, so that a flat piece is not free. */
+static const float PADDING_M = 0.08f;
+
+typedef struct {
+    float low[3], high[3];
+    size_t count;
+} Bounds;
+
+static const Bounds NOTHING = {{INFINITY, INFINITY, INFINITY}, {-INFINITY, -INFINITY, -INFINITY}, 0};
+
+static inline void include(Bounds *bounds, const float low[3], const float high[3], size_t count)
+{
+    for (int k = 0; k < 3; k++) {
+        bounds->low[k] = MIN(bounds->low[k], low[k]);
+        bounds->high[k] = MAX(bounds->high[k], high[k]);
+    }
+    bounds->count += count;
+}
+
+static float volume(const Bounds *bounds)
+{
+    float product = 1;
+
+    for (int k = 0; k < 3; k++)
+        product *= bounds->high[k] - bounds->low[k] + PADDING_M;
+    return product;
+}
+
+static void try_axis(OvCut *best, const float *xyz, const Bounds *all, int axis, size_t min_points)
+{
+    const float start = all->low[axis], width = (all->high[axis] - start + PADDING_M) / BINS;
+    Bounds bins[BINS], from[BINS], before = NOTHING;
+
+    for (int b = 0; b < BINS; b++)
+        bins[b] = NOTHING;
+    for (const float *p = xyz; p < xyz + 3 * all->count; p += 3) {
+        const float bin = (p[axis] - start) * (1 / width);
+
+        include(&bins[bin < BINS ? (int)bin : BINS - 1], p, p, 1);
+    }
+    memcpy(from, bins, sizeof from);
+    for (int b = BINS - 1; b > 0; b--)
+        include(&from[b - 1], from[b].low, from[b].high, from[b].count);
+    for (int b = 1; b < BINS; b++) {
+        include(&before, bins[b - 1].low, bins[b - 1].high, bins[b - 1].count);
+        if (before.count < min_points || from[b].count < min_points)
+            continue;
+        const float share = (volume(&before) + volume(&from[b])) / volume(all);
+
+        if (share < best->share)
+            *best = (OvCut){axis, from[b].low[axis], share};
+    }
+}
+
+OvCut ov_best_cut(const float *xyz, size_t count, size_t min_points)
+{
+    OvCut best = {.share = 1};
+    Bounds all = NOTHING;
+
+    for (const float *p = xyz; p < xyz + 3 * count; p += 3)
+        include(&all, p, p, 1);
+    for (int axis = 0; axis < 3 && count >= 2 * min_points; axis++)
+        try_axis(&best, xyz, &all, axis, min_points);
+    return best;
+}
+
+size_t ov_cut_points(float *xyz, size_t count, OvCut cut)
+{
+    size_t before = 0;
+
+    for (float *p = xyz; p < xyz + 3 * count; p += 3) {
+        if (p[cut.axis] < cut.place) {
+            const float point[3] = {p[0], p[1], p[2]};
+
+            memmove(p, xyz + 3 * before, sizeof point);
+            memcpy(xyz + 3 * before++, point, sizeof point);
+        }
+    }
+    return before;
+}

@@ -1,0 +1,190 @@
+/* Clusters are found at a coarse scale, and again inside each at a fine one. A cluster that fills its box
+ * badly is cut in two and clustered again, which parts things that touch or stand on one another. */
+#include "stages/discover/propose/segment.h"
+
+#include "geom/fit.h"
+#include "geom/voxel.h"
+#include "stages/discover/common/room.h"
+#include "stages/discover/common/slabs.h"
+#include "stages/discover/propose/cut.h"
+#include "stages/discover/propose/shell.h"
+
+#include <string.h>
+
+enum { MIN_POINTS = 12, MAX_CUTS = 10 };
+
+/* Further from the origin, float32 cannot place a point to a centimetre. */
+static const float RANGE_M = 1e5f;
+static const float THIN_M = 0.035f;
+static const float COARSEST_M = 0.1f;
+static const float FINEST_M = 0.04f;
+/* A cut must leave less than this share of the volume. */
+static const float CUT_SHARE = 0.92f;
+
+/* Each cut makes a part this much less likely to be a whole object. */
+static const float CUT_DECAY = 0.8f;
+static const float LARGEST_M = 5;
+/* A part that ends this near to the floor stands on it. */
+static const float STANDING_M = 0.15f;
+/* The walls' yaw is kept unless another makes the footprint this much smaller. */
+static const float OWN_YAW_GAIN = 0.75f;
+/* A part with this many points scores a half. */
+static const float TYPICAL_POINTS = 60;
+static const float DUPLICATE_IOU = 0.7f;
+static const float LOWEST_QUANTILE = 0.005f;
+static const float HANGING_M = 0.9f;
+
+/* Points are in the room's frame: x and y along the walls, z from the floor. */
+typedef struct {
+    const OvProtocol *shape;
+    float yaw, floor_z;
+    GArray *proposals;
+} Room;
+
+static void add_box(Room *room, OvBox box, float score)
+{
+    const float c = cosf(room->yaw), s = sinf(room->yaw);
+    OvLabel proposal = {.box = box, .label = -1, .score = score, .frame = -1};
+
+    proposal.box.x = c * box.x - s * box.y;
+    proposal.box.y = s * box.x + c * box.y;
+    proposal.box.z += room->floor_z;
+    proposal.box.yaw = room->shape->axis_aligned ? 0 : box.yaw + room->yaw;
+    if (ov_box_is_valid(&proposal.box))
+        g_array_append_val(room->proposals, proposal);
+}
+
+static OvBox down_to_floor(OvBox box)
+{
+    box.h = box.z + box.h / 2;
+    box.z = box.h / 2;
+    return box;
+}
+
+static void propose(Room *room, const float *xyz, size_t count, float plausibility)
+{
+    OvBox box = ov_box_fit(xyz, count, room->shape->axis_aligned ? -room->yaw : 0, OV_MIN_SIZE_M);
+    const float bottom = box.z - box.h / 2,
+                score = plausibility * (float)count / ((float)count + TYPICAL_POINTS);
+
+    if (MAX(box.l, box.w) > LARGEST_M)
+        return;
+    if (!room->shape->axis_aligned) {
+        const OvBox own = ov_box_fit(xyz, count, ov_min_area_yaw(xyz, count), OV_MIN_SIZE_M);
+
+        box = own.l * own.w < OWN_YAW_GAIN * box.l * box.w ? own : box;
+    }
+    add_box(room, bottom < STANDING_M ? down_to_floor(box) : box, bottom < STANDING_M ? score : score / 2);
+    /* Its legs may be hidden. */
+    if (!room->shape->seen_extent && bottom >= STANDING_M && bottom < HANGING_M)
+        add_box(room, down_to_floor(box), score / 2);
+}
+
+/* Points that are still to be clustered. */
+typedef struct {
+    size_t first, count;
+    float cell;
+    int cuts;
+} Part;
+
+/* Sorts the points by cluster. Returns where each cluster ends; free it with g_free(). */
+static size_t *sort_by_cluster(size_t *clusters, float *xyz, size_t count, float cell)
+{
+    g_autofree int32_t *cluster = g_new(int32_t, count);
+    g_autofree float *copy = g_memdup2(xyz, 3 * count * sizeof *xyz);
+
+    *clusters = ov_cluster_points(xyz, count, cell, cluster);
+    size_t *next = g_new0(size_t, *clusters + 1);
+
+    for (size_t i = 0; i < count; i++)
+        next[cluster[i] + 1]++;
+    for (size_t c = 1; c < *clusters; c++)
+        next[c] += next[c - 1];
+    for (size_t i = 0; i < count; i++)
+        memcpy(xyz + 3 * next[cluster[i]]++, copy + 3 * i, 3 * sizeof *xyz);
+    return next;
+}
+
+/* Proposes each cluster of the part, and queues what may be found inside it. */
+static void split(Room *room, float *xyz, Part part, GArray *queue)
+{
+    size_t clusters;
+    g_autofree size_t *ends = sort_by_cluster(&clusters, xyz + 3 * part.first, part.count, part.cell);
+
+    for (size_t c = 0, start = 0; c < clusters; start = ends[c++]) {
+        const size_t first = part.first + start, count = ends[c] - start;
+        float *points = xyz + 3 * first;
+
+        if (count < MIN_POINTS)
+            continue;
+        const OvCut cut = ov_best_cut(points, count, MIN_POINTS);
+
+        propose(room, points, count, cut.share * powf(CUT_DECAY, (float)part.cuts));
+        if (part.cell > FINEST_M) {
+            const Part finer = {first, count, FINEST_M, 0};
+
+            g_array_append_val(queue, finer);
+        } else if (cut.share < CUT_SHARE && part.cuts < MAX_CUTS) {
+            const size_t before = ov_cut_points(points, count, cut);
+            const Part halves[] = {{first, before, part.cell, part.cuts + 1},
+                                   {first + before, count - before, part.cell, part.cuts + 1}};
+
+            g_array_append_vals(queue, halves, G_N_ELEMENTS(halves));
+        }
+    }
+}
+
+/* Where no floor shows, the lowest points stand in for it. */
+static float floor_of(const float *xyz, size_t count)
+{
+    const float floor_z = ov_room_floor(xyz, count);
+
+    return isnan(floor_z) ? ov_height_quantile(xyz, count, LOWEST_QUANTILE) : floor_z;
+}
+
+/* Moves the points that are within range to the front, and returns how many there are. */
+static size_t keep_in_range(OvPoints *points)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < points->n; i++) {
+        const float *p = points->xyz[i];
+
+        if (fabsf(p[0]) + fabsf(p[1]) + fabsf(p[2]) < RANGE_M)
+            memmove(points->xyz[kept++], p, sizeof *points->xyz);
+    }
+    return kept;
+}
+
+GArray *ov_segment(OvPoints *points, const OvProtocol *shape)
+{
+    Room room = {.shape = shape, .proposals = ov_labels_new()};
+
+    points->n = keep_in_range(points);
+    if (points->n == 0)
+        return room.proposals;
+    float *xyz = *points->xyz;
+    const size_t count = ov_thin_points(xyz, points->n, THIN_M);
+
+    room.floor_z = floor_of(xyz, count);
+    room.yaw = ov_room_yaw(xyz, count);
+    const float c = cosf(room.yaw), s = sinf(room.yaw);
+
+    for (float *p = xyz; p < xyz + 3 * count; p += 3) {
+        const float x = p[0];
+
+        p[0] = c * x + s * p[1];
+        p[1] = c * p[1] - s * x;
+        p[2] -= room.floor_z;
+    }
+
+    g_autoptr(GArray) queue = g_array_new(FALSE, FALSE, sizeof(Part));
+    const Part all = {0, ov_remove_shell(xyz, count), COARSEST_M, 0};
+
+    if (all.count > 0)
+        g_array_append_val(queue, all);
+    for (guint k = 0; k < queue->len; k++)
+        split(&room, xyz, g_array_index(queue, Part, k), queue);
+    ov_labels_suppress(room.proposals, DUPLICATE_IOU, false);
+    return room.proposals;
+}

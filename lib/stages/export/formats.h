@@ -1,0 +1,32 @@
+/* What the formats of an export share. Each writes its bulk as files, and one JSON object whose long list
+ * has entries from each scene. */
+#pragma once
+
+#include "base/folder.h"
+#include "base/tree.h"
+#include "stages/export/export.h"
+#include "store/scenes.h"
+#include "store/vocab.h"
+
+typedef struct {
+    const OvExportOptions *options;
+    const OvFolder *folder;
+    const OvProtocol *protocol;
+    const OvVocab *vocab; /* or NULL */
+    const OvBoxes *boxes; /* or NULL */
+} OvExport;
+
+typedef struct {
+    const char *file;
+    const char *head_key, *list_key, *number_key;
+    int first_number;
+    const char *entries, *lacking; /* for messages: what the list holds, and what a scene without any lacks */
+    json_t *(*head)(const OvExport *export);
+    /* Writes the scene's files, and adds its entries, without their numbers. Any thread. */
+    gboolean (*write)(json_t *entries, const OvExport *export, const OvScene *scene, GError **error);
+} OvFormat;
+
+extern const OvFormat ov_format_frames, ov_format_mmdet3d;
+
+/* A list of `rows` lists. */
+json_t *ov_json_matrix(const double *values, size_t rows, size_t columns);

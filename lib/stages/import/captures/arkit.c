@@ -1,0 +1,185 @@
+/* ARKitScenes: a video's files are named VIDEO_TIME, in its folder or in VIDEO_frames/ below it. */
+#include "base/tree.h"
+#include "formats/calibration.h"
+#include "formats/files.h"
+#include "formats/own_boxes.h"
+#include "formats/trajectory.h"
+#include "stages/import/captures/layouts.h"
+
+#include <string.h>
+
+static const char DEPTH[] = "lowres_depth", COLOR[] = "lowres_wide", CAMERAS[] = "lowres_wide_intrinsics",
+                  POSES[] = "lowres_wide.traj";
+static const char *const PNG[] = {".png", NULL};
+static const char *const PINCAM[] = {".pincam", NULL};
+
+static const double SAME_MOMENT_S = 0.005;
+
+/* The video's id, and the folder below its own that has the frames. */
+static char *video_id(const char *folder)
+{
+    g_autofree char *absolute = g_canonicalize_filename(folder, NULL);
+
+    return g_path_get_basename(absolute);
+}
+
+static char *frames_below(const char *folder)
+{
+    g_autofree char *id = video_id(folder);
+
+    return ov_is_folder(folder, DEPTH) ? g_strdup("") : g_strconcat(id, "_frames/", NULL);
+}
+
+static char *part_path(const char *folder, const char *part)
+{
+    g_autofree char *below = frames_below(folder);
+
+    return g_build_filename(folder, below, part, NULL);
+}
+
+static char *annotation_path(const char *folder)
+{
+    g_autofree char *id = video_id(folder);
+
+    if (g_str_has_suffix(id, "_frames"))
+        return g_strdup_printf("%s/../%.*s_3dod_annotation.json", folder, (int)(strrchr(id, '_') - id), id);
+    return g_strdup_printf("%s/%s_3dod_annotation.json", folder, id);
+}
+
+static gboolean matches(const char *folder)
+{
+    g_autofree char *depth = part_path(folder, DEPTH);
+
+    return g_file_test(depth, G_FILE_TEST_IS_DIR);
+}
+
+static double time_in_name(const char *name)
+{
+    const char *underscore = strrchr(name, '_');
+
+    return g_ascii_strtod(underscore ? underscore + 1 : name, NULL);
+}
+
+/* A .pincam's time may be a millisecond off its image's. */
+static gboolean read_cameras(OvScan *scan, const char *folder, GError **error)
+{
+    g_auto(GStrv) names = ov_list_folder(folder, PINCAM, error);
+    g_autoptr(GArray) cameras = g_array_new(FALSE, FALSE, sizeof(OvStampedFile));
+
+    if (!names)
+        return FALSE;
+    for (size_t i = 0; names[i]; i++)
+        g_array_append_vals(cameras, &(OvStampedFile){time_in_name(names[i]), names[i]}, 1);
+    ov_sort_by_time(cameras);
+    for (size_t i = 0; names[0] && i < scan->shots->len; i++) {
+        OvFrame *frame = &ov_scan_shot(scan, i)->frame;
+        const OvStampedFile *nearest = ov_nearest_in_time(cameras, time_in_name(frame->name), SAME_MOMENT_S);
+
+        if (!nearest)
+            return ov_fail(error, "%s: frame %s has no .pincam", folder, frame->name);
+        if (!ov_intrinsics_read(&frame->color, ov_scan_text(scan, "%s/%s", folder, nearest->file), error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean read_video(OvScan *scan, const char *folder, gboolean posed, GError **error)
+{
+    g_autofree char *below = frames_below(folder), *depth = part_path(folder, DEPTH),
+                    *color = part_path(folder, COLOR), *cameras = part_path(folder, CAMERAS),
+                    *path = part_path(folder, POSES);
+    g_auto(GStrv) names = ov_list_folder(depth, PNG, error);
+    g_autoptr(GArray) times = g_array_new(FALSE, FALSE, sizeof(double));
+
+    if (!names)
+        return FALSE;
+    for (size_t i = 0; names[i]; i++) {
+        if (!ov_is_file(color, names[i])) {
+            ov_scan_skip(scan, "frames without a colour image", names[i]);
+            continue;
+        }
+        ov_capture_add_shot(scan, folder, ov_scan_text(scan, "%s%s/%s", below, COLOR, names[i]),
+                            ov_scan_text(scan, "%s%s/%s", below, DEPTH, names[i]));
+        g_array_append_vals(times, &(double){time_in_name(names[i])}, 1);
+    }
+    if (!scan->shots->len)
+        return ov_fail(error, "%s: expected images of the same names in %s and %s, found none", folder, COLOR,
+                       DEPTH);
+
+    g_autoptr(GArray) poses = posed ? ov_trajectory_read(path, TRUE, error) : NULL;
+
+    return (!posed ||
+            (poses && ov_trajectory_match(scan, (double *)times->data, poses, SAME_MOMENT_S, path, error))) &&
+           read_cameras(scan, cameras, error);
+}
+
+static gboolean read_box(OvBox *box, const json_t *given, const OvRigid *world_from_source)
+{
+    double centre[3], size[3], axes[9];
+    OvRigid source_from_box;
+
+    if (!ov_tree_numbers(centre, 3, json_object_get(given, "centroid")) ||
+        !ov_tree_numbers(size, 3, json_object_get(given, "axesLengths")) ||
+        !ov_tree_numbers(axes, 9, json_object_get(given, "normalizedAxes")))
+        return FALSE;
+    for (int i = 0; i < 3; i++)
+        for (int j = 0; j < 4; j++)
+            source_from_box.m[i][j] = j < 3 ? axes[3 * j + i] : centre[i]; /* an axis a row */
+
+    OvRigid world_from_box = ov_rigid_compose(world_from_source, &source_from_box);
+
+    *box = ov_box_upright((float[]){(float)size[0], (float)size[1], (float)size[2]}, &world_from_box);
+    return TRUE;
+}
+
+static gboolean annotate(OvScan *scan, const char *folder, GError **error)
+{
+    g_autofree char *path = annotation_path(folder);
+
+    if (!g_file_test(path, G_FILE_TEST_EXISTS))
+        return TRUE;
+
+    g_autoptr(json_t) tree = ov_json_read(path, error);
+    const json_t *objects = json_object_get(tree, "data");
+
+    if (!tree)
+        return FALSE;
+    if (json_is_true(json_object_get(tree, "skipped"))) /* by the annotators */
+        return TRUE;
+    if (!json_is_array(objects))
+        return ov_fail(error, "%s: expected a list named data", path);
+    ov_scan_annotate(scan);
+    for (size_t i = 0; i < json_array_size(objects); i++) {
+        const json_t *object = json_array_get(objects, i);
+        OvBox box;
+
+        if (!read_box(&box, json_object_get(json_object_get(object, "segments"), "obbAligned"),
+                      &scan->world_from_source))
+            return ov_fail(
+                error, "%s: object %zu: expected obbAligned with centroid, axesLengths and normalizedAxes",
+                path, i + 1);
+        ov_scan_add_box(scan, box, json_string_value(json_object_get(object, "label")));
+    }
+    return TRUE;
+}
+
+static gboolean list_inputs(OvInputs *files, const char *folder, GError **error)
+{
+    g_autofree char *depth = part_path(folder, DEPTH), *color = part_path(folder, COLOR),
+                    *cameras = part_path(folder, CAMERAS);
+
+    ov_inputs_take(files, part_path(folder, POSES));
+    ov_inputs_take(files, annotation_path(folder));
+    return ov_inputs_add_folder(files, depth, PNG, error) && ov_inputs_add_folder(files, color, PNG, error) &&
+           ov_inputs_add_folder(files, cameras, PINCAM, error);
+}
+
+/* Every video has poses, so a missing trajectory is reported. */
+const OvCaptureLayout ov_layout_arkit = {"ARKitScenes",
+                                         matches,
+                                         matches,
+                                         read_video,
+                                         list_inputs,
+                                         annotate,
+                                         {1000, OV_WORLD_TO_CAMERA, OV_AXES_OPENCV},
+                                         {0, 0, 1}};

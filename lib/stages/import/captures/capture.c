@@ -1,0 +1,320 @@
+#include "stages/import/captures/capture.h"
+
+#include "base/log.h"
+#include "formats/calibration.h"
+#include "formats/files.h"
+#include "formats/ply.h"
+#include "stages/import/captures/gravity.h"
+#include "stages/import/source.h"
+
+#include <string.h>
+
+static const char *const SETTINGS_FILES[] = {"capture.yaml", "capture.yml", NULL};
+static const char *const INTRINSICS_FILES[] = {
+    "K.txt",           "intrinsics.txt",        "intrinsic.txt",          "camera-intrinsics.txt",
+    "calibration.txt", "camera_matrix.csv",     "intrinsics.json",        "intrinsic.json",
+    "camera.json",     "camera_intrinsic.json", "camera_primesense.json", NULL};
+
+/* 7-Scenes ships no intrinsics file; its authors give these. */
+static const OvCamera SEVEN_SCENES_CAMERA = {640, 480, 585, 585, 320, 240};
+static const double SAME_SHAPE = 0.02, FAR_ORIGIN_M = 100;
+
+/* In root/below, or the nearest folder above it in the source; with `beside_root`, also one further. Goes by
+ * the names, since captures are often links. */
+static char *find_upwards(const char *root, const char *below, gboolean beside_root, const char *const *names)
+{
+    g_autofree char *folder = g_build_filename(root, below, NULL), *above = g_path_get_dirname(below);
+    char *path = ov_find_path(folder, names);
+
+    if (path || (!*below && !beside_root))
+        return path;
+    if (*below)
+        return find_upwards(root, g_str_equal(above, ".") ? "" : above, beside_root, names);
+
+    g_autofree char *parent = g_build_filename(root, "..", NULL);
+
+    return ov_find_path(parent, names);
+}
+
+OvCapture *ov_capture_open(const OvCaptureLayout *layout, const char *root, const char *below,
+                           const char *settings_path, GError **error)
+{
+    g_autoptr(OvCapture) capture = g_new(OvCapture, 1);
+    g_autofree char *path = g_build_filename(root, below, NULL);
+    /* The sequences of 7-Scenes and 3DMatch share the files beside them. */
+    gboolean shares = layout == &ov_layout_numbered && !*below;
+    g_autofree char *top = layout || *below ? g_strdup(root) : g_path_get_dirname(root);
+
+    *capture = (OvCapture){.layout = layout, g_strdup(path), g_strdup(below)};
+    capture->settings_path =
+        settings_path ? g_strdup(settings_path) : find_upwards(top, below, shares, SETTINGS_FILES);
+    capture->intrinsics_path = layout ? find_upwards(top, below, shares, INTRINSICS_FILES) : NULL;
+    capture->is_seven_scenes = layout == &ov_layout_numbered && ov_is_file(path, "../TrainSplit.txt");
+    if (!ov_capture_settings_read(&capture->settings, capture->settings_path, error))
+        return NULL;
+    if (layout && (capture->settings.convention.direction == OV_POSES_NONE || !layout->has_poses(path))) {
+        capture->loose_frames = ov_scan_new(below);
+        if (!layout->read(capture->loose_frames, path, FALSE, error))
+            return NULL;
+    }
+    return g_steal_pointer(&capture);
+}
+
+void ov_capture_free(OvCapture *capture)
+{
+    g_free(capture->path);
+    g_free(capture->below);
+    g_free(capture->settings_path);
+    g_free(capture->intrinsics_path);
+    ov_scan_free(capture->loose_frames);
+    g_free(capture);
+}
+
+/* ---- Intrinsics ---- */
+
+/* The camera for the first of two images. It may be given for either, or for another size of the same view.
+ */
+static gboolean fit_camera(OvCamera *camera, const int image[2], const int other[2], GError **error)
+{
+    const int sizes[][2] = {{image[0], image[1]}, {other[0], other[1]}};
+
+    if (!ov_camera_find_size(camera, sizes, 2, error))
+        return ov_fail_in(error, "give the intrinsics' width and height in capture.yaml");
+    if (fabs((double)camera->width * image[1] / ((double)camera->height * image[0]) - 1) > SAME_SHAPE)
+        return ov_fail(
+            error,
+            "intrinsics for %dx%d do not fit images of %dx%d; give intrinsics and depth_intrinsics "
+            "in capture.yaml",
+            camera->width, camera->height, image[0], image[1]);
+    *camera = ov_camera_resized(camera, image[0], image[1]);
+    return TRUE;
+}
+
+/* Zero where the frames have their own. No test can tell wrong intrinsics, so they are never guessed. */
+static gboolean find_intrinsics(OvCamera *camera, const OvCapture *capture, const OvShot *first,
+                                GError **error)
+{
+    *camera = capture->settings.intrinsics;
+    if (camera->fx || first->frame.color.fx)
+        return TRUE;
+    if (capture->intrinsics_path)
+        return ov_intrinsics_read(camera, capture->intrinsics_path, error);
+    *camera = capture->is_seven_scenes ? SEVEN_SCENES_CAMERA
+              : first->color_at.file   ? *camera
+                                       : capture->settings.depth_intrinsics;
+    return camera->fx || ov_fail(error,
+                                 "%s: found no intrinsics; put a 3x3 K.txt there, or give "
+                                 "intrinsics: [fx, fy, cx, cy] in capture.yaml",
+                                 capture->path);
+}
+
+static gboolean calibrate_cameras(OvScan *scan, const OvCapture *capture, GError **error)
+{
+    const OvShot *first = ov_scan_shot(scan, 0);
+    const OvCaptureSettings *settings = &capture->settings;
+    int color[2], depth[2];
+    OvCamera shared;
+
+    if (!find_intrinsics(&shared, capture, first, error) ||
+        !ov_image_file_size(depth, first->depth_at.file, error) ||
+        !ov_image_file_size(color, first->color_at.file ? first->color_at.file : first->depth_at.file, error))
+        return FALSE;
+    for (size_t i = 0; i < scan->shots->len; i++) {
+        OvFrame *frame = &ov_scan_shot(scan, i)->frame;
+
+        if (shared.fx)
+            frame->color = shared;
+        frame->depth = settings->depth_intrinsics.fx ? settings->depth_intrinsics : frame->color;
+        frame->color_from_depth = settings->color_from_depth;
+        if (!fit_camera(&frame->color, color, depth, error) ||
+            !fit_camera(&frame->depth, depth, color, error))
+            return ov_fail_in(error, "%s", capture->path);
+        if (*capture->below)
+            frame->path = ov_scan_text(scan, "%s/%s", capture->below, frame->path);
+    }
+    return TRUE;
+}
+
+/* ---- Depth scale, poses and gravity ---- */
+
+static void apply_convention(OvScan *scan, const OvConvention *convention, const OvCaptureSettings *settings)
+{
+    for (size_t i = 0; i < scan->shots->len; i++) {
+        OvFrame *frame = &ov_scan_shot(scan, i)->frame;
+        float saturated_m = UINT16_MAX / (float)convention->units_per_m; /* some sensors' "no reading" */
+
+        frame->units_per_m = (float)convention->units_per_m;
+        frame->max_depth_m =
+            settings->max_depth_m ? MIN((float)settings->max_depth_m, saturated_m) : saturated_m;
+        frame->world_from_cam = ov_convention_pose(convention, &frame->world_from_cam);
+    }
+}
+
+static OvVector vector_of(const double values[3])
+{
+    return (OvVector){values[0], values[1], values[2]};
+}
+
+static gboolean ask_for_up(const OvCapture *capture, GError **error)
+{
+    return ov_fail_in(error, "%s: cannot tell which way is up", capture->path);
+}
+
+static void stand_upright(OvScan *scan, OvVector up)
+{
+    OvRigid world_from_source = ov_level_rotation(up);
+
+    /* Points are single precision, so a map's far-off origin is moved to the first camera. */
+    if (scan->shots->len) {
+        OvRigid first = ov_rigid_compose(&world_from_source, &ov_scan_shot(scan, 0)->frame.world_from_cam);
+
+        for (int k = 0; k < 3; k++)
+            world_from_source.m[k][3] = fabs(first.m[k][3]) > FAR_ORIGIN_M ? -round(first.m[k][3]) : 0;
+    }
+
+    ov_scan_place(scan, &world_from_source);
+    for (size_t i = 0, turns = (size_t)ov_quarter_turns(scan); i < scan->shots->len; i++)
+        ov_scan_shot(scan, i)->quarter_turns = (int)turns;
+}
+
+static gboolean find_up(OvVector *up, const OvCapture *capture, GArray *views, const OvConvention *convention,
+                        GError **error)
+{
+    *up = vector_of(capture->settings.up);
+    if (ov_length(*up) > 0)
+        return TRUE;
+    for (guint i = 0; i < views->len; i++) {
+        OvRigid *pose = &g_array_index(views, OvDepthView, i).pose;
+
+        *pose = ov_convention_pose(convention, pose);
+    }
+    if (!ov_up_from_views(up, views, convention->units_per_m, capture->settings.image_up,
+                          vector_of(capture->layout->usual_up), error))
+        return ask_for_up(capture, error);
+    *up = ov_snap_to_axis(*up);
+    return TRUE;
+}
+
+static gboolean read_posed(OvScan *scan, const OvCapture *capture, GError **error)
+{
+    const OvCaptureLayout *layout = capture->layout;
+    OvConvention convention = capture->settings.convention;
+    gboolean doubtful;
+    OvVector up;
+
+    if (!layout->read(scan, capture->path, TRUE, error))
+        return FALSE;
+    ov_scan_drop_lost(scan);
+    if (!scan->shots->len)
+        return ov_fail(error, "%s: none of its poses is a rotation and a shift", capture->path);
+
+    g_autoptr(GArray) views = calibrate_cameras(scan, capture, error) ? ov_sample_views(scan, error) : NULL;
+
+    if (!views)
+        return FALSE;
+    if (!ov_find_convention(&convention, &doubtful, &layout->usual, views, error))
+        return ov_fail_in(error, "%s", capture->path);
+    if (!find_up(&up, capture, views, &convention, error))
+        return FALSE;
+    apply_convention(scan, &convention, &capture->settings);
+    stand_upright(scan, up);
+
+    g_autofree char *found = ov_convention_describe(&convention), *found_up = ov_up_describe(up);
+
+    ov_note("%s (%s): %s, up: %s", scan->name, layout->name, found, found_up);
+    if (doubtful)
+        ov_warn("%s: its frames' depth does not confirm %s", capture->path, found);
+    return !layout->annotate || layout->annotate(scan, capture->path, error);
+}
+
+static void drop_infinite(OvScan *scan)
+{
+    OvPoints *points = scan->points;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < points->n; i++) {
+        if (!isfinite(points->xyz[i][0] + points->xyz[i][1] + points->xyz[i][2]))
+            continue;
+        if (points->rgb)
+            memmove(points->rgb[kept], points->rgb[i], sizeof *points->rgb);
+        memmove(points->xyz[kept++], points->xyz[i], sizeof *points->xyz);
+    }
+    if (kept < points->n)
+        ov_note("%s: skipped points that are not finite: %zu", scan->name, points->n - kept);
+    points->n = kept;
+}
+
+static gboolean read_cloud(OvScan *scan, const OvCapture *capture, GError **error)
+{
+    OvVector up = vector_of(capture->settings.up);
+
+    if (!(scan->points = ov_ply_read(capture->path, error)))
+        return FALSE;
+    drop_infinite(scan);
+    if (!ov_check_cloud_size(scan->points, error))
+        return ov_fail_in(error, "%s", capture->path);
+    if (ov_length(up) == 0 && !ov_up_from_points(&up, scan->points, error))
+        return ask_for_up(capture, error);
+    stand_upright(scan, up);
+
+    g_autofree char *found_up = ov_up_describe(up);
+
+    ov_note("%s (point cloud): up: %s", scan->name, found_up);
+    return TRUE;
+}
+
+gboolean ov_capture_read(OvScan *scan, const OvCapture *capture, GError **error)
+{
+    if (*capture->below && ov_is_file(capture->path, OV_BOXES_FILE))
+        scan->boxes_file = ov_scan_text(scan, "%s/" OV_BOXES_FILE, capture->path);
+    return (capture->layout ? read_posed : read_cloud)(scan, capture, error);
+}
+
+/* ---- Frames without poses ---- */
+
+gboolean ov_capture_prepare_frames(OvCapture *capture, GError **error)
+{
+    OvScan *frames = capture->loose_frames;
+    OvConvention convention = {capture->settings.convention.units_per_m, OV_POSES_NONE, OV_AXES_OPENCV};
+    g_autoptr(GArray) views =
+        calibrate_cameras(frames, capture, error) ? ov_sample_views(frames, error) : NULL;
+
+    if (!views)
+        return FALSE;
+    if (!ov_find_depth_scale(&convention, &capture->layout->usual, views, error))
+        return ov_fail_in(error, "%s", capture->path);
+    capture->loose_edge = capture->settings.image_up;
+    if (!capture->loose_edge && ov_length(vector_of(capture->settings.up)) == 0 &&
+        !ov_edge_of_frames(&capture->loose_edge, views, convention.units_per_m, error))
+        return ask_for_up(capture, error);
+    apply_convention(frames, &convention, &capture->settings);
+    for (size_t i = 0; i < frames->shots->len; i++)
+        ov_shot_unload(ov_scan_shot(frames, i));
+
+    g_autofree char *found = ov_convention_describe(&convention);
+
+    ov_note("%s (%s): %s; each frame is a scene", capture->path, capture->layout->name, found);
+    return TRUE;
+}
+
+gboolean ov_capture_read_frame(OvScan *scan, const OvCapture *capture, size_t frame, GError **error)
+{
+    OvVector up = vector_of(capture->settings.up);
+
+    scan->is_frame = TRUE;
+    *ov_scan_add_shot(scan) = *ov_scan_shot(capture->loose_frames, frame);
+    if (ov_length(up) == 0) {
+        g_autoptr(GArray) views = ov_sample_views(scan, error);
+
+        if (!views)
+            return FALSE;
+        if (!ov_up_in_frame(&up, (const OvDepthView *)views->data, ov_scan_shot(scan, 0)->frame.units_per_m,
+                            capture->loose_edge, capture->settings.image_up != OV_EDGE_UNKNOWN)) {
+            ov_scan_skip(scan, "frames that do not show which way is up (capture.yaml can give it)", NULL);
+            ov_scan_keep_shots(scan, &(gboolean){FALSE});
+            return TRUE;
+        }
+    }
+    stand_upright(scan, up);
+    return TRUE;
+}

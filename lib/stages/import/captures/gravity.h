@@ -1,0 +1,37 @@
+/* Which way is up in a capture's own coordinates. */
+#pragma once
+
+#include "stages/import/captures/convention.h"
+#include "stages/import/captures/vertical.h"
+
+#define OV_GIVE_UP "give up (such as +z, or a vector) in capture.yaml"
+
+/* Where the data does not settle it, these fail with the cause and with what the user must give. */
+
+/* From the surfaces that the views show, near the way that the camera was held, or along `usual` if they bear
+ * that out. `given` and `usual` may be zero. The views' poses must be camera-to-world. */
+OV_CHECKED gboolean ov_up_from_views(OvVector *up, const GArray *views, double units_per_m, OvImageEdge given,
+                                     OvVector usual, GError **error);
+
+/* For frames without poses: the edge that is up in a sample of them, and then up in each. Unless the user
+ * gave the edge, a frame that looks turned another way fails. */
+OV_CHECKED gboolean ov_edge_of_frames(OvImageEdge *edge, const GArray *views, double units_per_m,
+                                      GError **error);
+OV_CHECKED gboolean ov_up_in_frame(OvVector *up, const OvDepthView *view, double units_per_m,
+                                   OvImageEdge edge, gboolean is_given);
+
+/* Fails unless the cloud has the size of a room or a building in metres. */
+OV_CHECKED gboolean ov_check_cloud_size(const OvPoints *points, GError **error);
+/* From the shape of a room's point cloud, in metres. */
+OV_CHECKED gboolean ov_up_from_points(OvVector *up, const OvPoints *points, GError **error);
+
+/* The least turn that takes `up` to +z. */
+OvRigid ov_level_rotation(OvVector up);
+
+/* One of the coordinates' own axes if it is that near, since a gravity-aligned world is exact. */
+OvVector ov_snap_to_axis(OvVector up);
+/* "+y", or the vector. */
+char *ov_up_describe(OvVector up);
+
+/* How many clockwise quarter turns would stand the cameras' images upright, in a world whose z is up. */
+int ov_quarter_turns(const OvScan *scan);

@@ -1,0 +1,47 @@
+/* The training scenes, ready for the loader. Each is decoded and thinned once, before the first step, into an
+ * unnamed temporary file: so bad input shows at once, an epoch decodes nothing, and memory holds only boxes.
+ */
+#pragma once
+
+#include "stages/train/targets.h"
+
+/* Points in the temporary file: a scene's, or one object's. */
+typedef struct {
+    off_t at;
+    int n_points;
+    float floor_z;
+} OvCloud;
+
+/* A sure object that stands on the floor, cut out for pasting into other scenes. */
+typedef struct {
+    OvCloud cloud;
+    OvObject object;
+} OvPiece;
+
+typedef struct {
+    const OvTargets *targets;
+    const OvNames *names; /* of the scenes file */
+    gboolean colour;
+    int file;
+    OvCloud *clouds;   /* (targets->n) */
+    GPtrArray *pieces; /* a GArray of OvPiece for each class that has any */
+    guint64 digest;    /* of all names, points and targets */
+} OvDatasetCache;
+
+/* `scenes` and `targets` must outlive it. */
+OV_CHECKED OvDatasetCache *ov_dataset_cache_new(OvScenes *scenes, const OvTargets *targets,
+                                                const OvTrainOptions *options, GError **error);
+void ov_dataset_cache_free(OvDatasetCache *dataset);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvDatasetCache, ov_dataset_cache_free)
+
+const char *ov_dataset_cache_name(const OvDatasetCache *dataset, size_t scene);
+
+/* Fills a zeroed example. Any thread may call these two. */
+OV_CHECKED gboolean ov_dataset_cache_read(OvExample *example, const OvDatasetCache *dataset, size_t scene,
+                                          GError **error);
+/* Adds the cloud's points to the example's. */
+OV_CHECKED gboolean ov_dataset_cache_append(OvExample *example, const OvDatasetCache *dataset,
+                                            const OvCloud *cloud, GError **error);
+
+/* Folds bytes into a digest, which tells runs apart but is no proof against forgery. */
+guint64 ov_digest(guint64 digest, const void *bytes, size_t size);

@@ -1,0 +1,28 @@
+/* The losses of a run, step by step, and the files in which people follow them. */
+#pragma once
+
+#include "base/error.h"
+#include "models/detector/loss.h"
+
+/* One step. Only floats, so that a run's records are a matrix in its checkpoint. */
+typedef struct {
+    float total, terms[OV_TERMS];
+    float matches, sigma_base, sigma_novel, gradient_norm, learning_rate;
+    float things; /* last, since older checkpoints lack it */
+} OvRecord;
+
+enum { OV_RECORD_VALUES = sizeof(OvRecord) / sizeof(float) };
+
+typedef struct OvHistory OvHistory;
+
+/* Starts the CSV file and TensorBoard's folder afresh; either may be NULL. A row is the mean of as many steps
+ * as gives a few hundred rows, and has the terms that `shown` names, with `sigma` the mean uncertainties, and
+ * with `things` that head's loss. */
+OV_CHECKED OvHistory *ov_history_open(const char *csv_path, const char *tensorboard_folder, gint64 steps,
+                                      const gboolean shown[OV_TERMS], gboolean sigma, gboolean things,
+                                      GError **error);
+void ov_history_free(OvHistory *log);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvHistory, ov_history_free)
+
+/* Takes each step in turn. */
+OV_CHECKED gboolean ov_history_add(OvHistory *log, const OvRecord *record, GError **error);

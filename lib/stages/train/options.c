@@ -1,0 +1,270 @@
+#include "stages/train/options.h"
+
+#include "base/text.h"
+#include "base/tool.h"
+#include "models/detector/detector.h"
+
+#include <math.h>
+
+static const double CHECKPOINT_SECONDS = 60;
+static const int RANK_TIMEOUT = 1800;
+/* A frame is seen from the front, which tells where an object goes on; a room has no front. */
+static const double TURN_FRAMES = 30, TURN_ROOMS = 180, TURN_AXIS_ALIGNED = 3;
+
+typedef struct {
+    const char *option;
+    size_t offset;
+    double low, high;
+    const char *help, *value;
+} Number;
+
+#define AT(field) offsetof(OvRecipe, field)
+
+static const Number NUMBERS[] = {
+    {"epochs", AT(epochs), 0, 1e6, "Pass over the scenes this often (default: the preset's)", "N"},
+    {"batch", AT(batch), 1, 1024, "Scenes in a step (default: the preset's)", "N"},
+    {"learning-rate", AT(learning_rate), 0, G_MAXFLOAT, "AdamW's highest rate (default: the preset's)", "R"},
+    {"weight-decay", AT(weight_decay), 0, 10, "AdamW's weight decay (default: the preset's)", "D"},
+    {"clip", AT(clip), 0, 1e6, "Greatest norm of the gradient; 0 for no limit (default 10)", "NORM"},
+    {"warm-up", AT(warm_up), 0, 0.5, "Raise the rate over this share of the run (default: the preset's)",
+     "SHARE"},
+    {"average", AT(average), 0, 1,
+     "Save the weights' average over about this share of the run; 0 for the last (default: the preset's)",
+     "SHARE"},
+    {"class-weight", AT(class_weight), 0, 1e3, "Weight of the focal loss (default: the preset's)", "W"},
+    {"box-weight", AT(box_weight), 0, 1e3, "Weight of L1, or of Eq. 3 and 4 (default: the preset's)", "W"},
+    {"parent-weight", AT(parent_weight), 0, 1e3, "Weight of Eq. 8 at each level (default: the preset's)",
+     "W"},
+    {"sigma-momentum", AT(sigma_momentum), 0, 1, "Decay of the moving average in Eq. 4 (default 0.9)", "M"},
+    {"balance", AT(balance), 0, 1, "Weigh a class's boxes by its rarity to this power (default 0.5)", "P"},
+    {"min-score", AT(min_score), 0, 100,
+     "Labels under this share of their class's typical score are background (default 0.2)", "SHARE"},
+    {"ignore-score", AT(ignore_score), 0, 100,
+     "Labels from --min-score up to this share are neither object nor background (default 0)", "SHARE"},
+    {"sure-score", AT(sure_score), 0, 100,
+     "Labels under this share are taught in proportion; 0 trusts every label fully (default 1.5)", "SHARE"},
+    {"turn", AT(turn), 0, 180, "Turn scenes by up to this (default: frames 30, rooms 180, axis-aligned 3)",
+     "DEGREES"},
+    {"scale", AT(scale), 0, 0.5, "Scale scenes by up to this share (default 0.1)", "SHARE"},
+    {"crop", AT(crop), 0, 1e4, "Train on squares this wide; 0 for whole scenes (default: the preset's)",
+     "METRES"},
+    {"paste", AT(paste), 0, 100,
+     "Paste this many objects from other scenes into each (default: the preset's)", "N"},
+};
+
+static double *number_in(OvRecipe *recipe, const Number *number)
+{
+    return G_STRUCT_MEMBER_P(recipe, number->offset);
+}
+
+OvTrainOptions ov_train_options_unset(void)
+{
+    OvTrainOptions options = {.checkpoint_seconds = CHECKPOINT_SECONDS, .rank_timeout = RANK_TIMEOUT};
+
+    G_STATIC_ASSERT(G_N_ELEMENTS(NUMBERS) * sizeof(double) == sizeof(OvRecipe));
+    for (size_t i = 0; i < G_N_ELEMENTS(NUMBERS); i++)
+        *number_in(&options.recipe, &NUMBERS[i]) = NAN;
+    return options;
+}
+
+void ov_train_options_clear(OvTrainOptions *options)
+{
+    char *const texts[] = {options->base,        options->novel,         options->classes,
+                           options->init,        options->checkpoint,    options->log,
+                           options->tensorboard, options->range,         options->preset_name,
+                           options->loss_name,   options->schedule_name, options->hold_out,
+                           options->things,      options->regions};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        g_free(texts[i]);
+    ov_device_options_clear(&options->device);
+}
+
+GOptionEntry *ov_train_option_entries(OvTrainOptions *o)
+{
+    const GOptionEntry before[] = {
+        {"base", 0, 0, G_OPTION_ARG_FILENAME, &o->base, "Annotated boxes of the base classes", "BASE.h5"},
+        {"novel", 0, 0, G_OPTION_ARG_FILENAME, &o->novel, "Discovered labels", "LABELS.h5"},
+        {"labels-complete", 0, 0, G_OPTION_ARG_NONE, &o->labels_complete,
+         "The labels cover the base classes too, so teach their background in scenes without annotation",
+         NULL},
+        {"things", 0, 0, G_OPTION_ARG_FILENAME, &o->things,
+         "Also learn these boxes, lifted from --regions, to answer to names outside the classes",
+         "THINGS.h5"},
+        {"regions", 0, 0, G_OPTION_ARG_FILENAME, &o->regions,
+         "The things' vectors, from ov2d-detect --regions", "REGIONS.h5"},
+        {"classes", 0, 0, G_OPTION_ARG_FILENAME, &o->classes, "The classes, with their text vectors",
+         "CLASSES.h5"},
+        {"agnostic", 0, 0, G_OPTION_ARG_NONE, &o->agnostic, "Learn boxes without classes", NULL},
+        {"init", 0, 0, G_OPTION_ARG_FILENAME, &o->init, "Start from this model's network and weights",
+         "MODEL.h5"},
+        {"hold-out", 0, 0, G_OPTION_ARG_STRING, &o->hold_out,
+         "Leave out fold I of N, counting from 0, for detect3d --fold", "I/N"},
+        {"preset", 0, 0, G_OPTION_ARG_STRING, &o->preset_name, "The network: sparse (default) or uni3detr",
+         "NAME"},
+        {"voxel", 0, 0, G_OPTION_ARG_DOUBLE, &o->net.voxel, "Size of a voxel (default: the preset's)",
+         "METRES"},
+        {"width", 0, 0, G_OPTION_ARG_INT, &o->net.width,
+         "Channels of the first stage (default: the preset's)", "N"},
+        {"depth", 0, 0, G_OPTION_ARG_INT, &o->net.depth,
+         "Residual blocks a level, or decoder layers (default: the preset's)", "N"},
+        {"queries", 0, 0, G_OPTION_ARG_INT, &o->net.queries, "uni3detr: queries in each group", "N"},
+        {"range", 0, 0, G_OPTION_ARG_STRING, &o->range, "uni3detr: metres that the network sees at once",
+         "X,Y,Z"},
+        {"colour", 0, 0, G_OPTION_ARG_NONE, &o->net.colour, "Give the network the points' colours too", NULL},
+        {"axis-aligned", 0, 0, G_OPTION_ARG_NONE, &o->net.axis_aligned,
+         "Boxes do not turn (default: as the scenes' dataset has it)", NULL},
+        {"loss", 0, 0, G_OPTION_ARG_STRING, &o->loss_name,
+         "plain, sgur (Eq. 3 to 5), lgha (Eq. 7 to 9 at three levels) or both (default: the preset's)",
+         "NAME"},
+        {"bare-cosine", 0, 0, G_OPTION_ARG_NONE, &o->net.bare_cosine, "Eq. 7 as printed: no scale or bias",
+         NULL},
+        {"matched-only", 0, 0, G_OPTION_ARG_NONE, &o->matched_only,
+         "Eq. 8 as printed in place of the focal loss: no background", NULL},
+        {"schedule", 0, 0, G_OPTION_ARG_STRING, &o->schedule_name, "cosine or steps (default: the preset's)",
+         "NAME"},
+    };
+    const GOptionEntry after[] = {
+        {"no-augment", 0, 0, G_OPTION_ARG_NONE, &o->no_augment, "Show the scenes only as they are", NULL},
+        {"log", 0, 0, G_OPTION_ARG_FILENAME, &o->log, "Write the losses here, as CSV", "FILE"},
+        {"tensorboard", 0, 0, G_OPTION_ARG_FILENAME, &o->tensorboard, "Write them here for TensorBoard",
+         "FOLDER"},
+        {"checkpoint", 0, 0, G_OPTION_ARG_FILENAME, &o->checkpoint,
+         "Save the run here, and go on from here (default: MODEL.h5.checkpoint)", "FILE"},
+        {"checkpoint-seconds", 0, 0, G_OPTION_ARG_DOUBLE, &o->checkpoint_seconds,
+         "Save this often (default 60)", "S"},
+        {"stop-after", 0, 0, G_OPTION_ARG_INT, &o->stop_after,
+         "Save and stop after N more steps, as on SIGTERM", "N"},
+        {"rank-timeout", 0, 0, G_OPTION_ARG_INT, &o->rank_timeout,
+         "Under mpirun or srun, wait this long for the other ranks (default 1800)", "S"},
+        OV_DEVICE_OPTION_ENTRIES(&o->device),
+    };
+    GArray *entries = g_array_new(TRUE, FALSE, sizeof(GOptionEntry));
+
+    g_array_append_vals(entries, before, G_N_ELEMENTS(before));
+    for (const Number *n = NUMBERS; n < NUMBERS + G_N_ELEMENTS(NUMBERS); n++) {
+        const GOptionEntry entry = {n->option, 0,       0, G_OPTION_ARG_DOUBLE, number_in(&o->recipe, n),
+                                    n->help,   n->value};
+
+        g_array_append_val(entries, entry);
+    }
+    g_array_append_vals(entries, after, G_N_ELEMENTS(after));
+    return (GOptionEntry *)g_array_free(entries, FALSE);
+}
+
+static gboolean parse_range(double range[3], const char *text, GError **error)
+{
+    g_autoptr(GArray) numbers = ov_text_numbers(text, NULL);
+
+    if (!numbers || numbers->len != 3)
+        return ov_misuse(error, "--range: expected three sizes in metres, found '%s'", text);
+    memcpy(range, numbers->data, 3 * sizeof *range);
+    return TRUE;
+}
+
+/* The network is that of --init, in whatever the options leave unset. */
+static gboolean inherit_network(OvTrainOptions *options, GError **error)
+{
+    g_auto(OvModelHeader) header = {0};
+    g_autoptr(OvH5) model = ov_model_open(options->init, &header, error);
+    OvNetSettings old, *net = &options->net;
+    const OvPreset *preset = model ? ov_detector_read_settings(&old, model, &header, error) : NULL;
+
+    if (!preset)
+        return FALSE;
+    if ((options->preset && options->preset != preset) || (net->width && net->width != old.width))
+        return ov_fail(error,
+                       "%s: --init needs a network of the same preset and width, and this is %s of width %d",
+                       options->init, preset->name, old.width);
+    options->preset = preset;
+    net->width = old.width;
+    net->voxel = net->voxel != 0 ? net->voxel : old.voxel;
+    net->depth = net->depth ? net->depth : old.depth;
+    net->queries = net->queries ? net->queries : old.queries;
+    net->colour |= old.colour;
+    if (!options->range)
+        memcpy(net->range, old.range, sizeof net->range);
+    return TRUE;
+}
+
+static gboolean complete_network(OvTrainOptions *options, const OvProtocol *protocol, GError **error)
+{
+    if ((options->preset_name && !(options->preset = ov_preset_find(options->preset_name, error))) ||
+        (options->range && !parse_range(options->net.range, options->range, error)) ||
+        (options->init && !inherit_network(options, error)))
+        return FALSE;
+    if (!options->preset)
+        options->preset = &ov_preset_sparse;
+    options->net.axis_aligned |= protocol->axis_aligned;
+    return options->preset->complete(&options->net, error);
+}
+
+static gboolean complete_recipe(OvTrainOptions *options, const OvProtocol *protocol, GError **error)
+{
+    const OvPresetDefaults *preset = &options->preset->defaults;
+    const gboolean frames = g_str_equal(protocol->unit, "frame");
+    const double free_turn = frames ? TURN_FRAMES : TURN_ROOMS;
+    OvRecipe defaults = {.epochs = preset->epochs,
+                         .batch = frames || !preset->room_batch ? preset->batch : preset->room_batch,
+                         .learning_rate = preset->learning_rate,
+                         .weight_decay = preset->weight_decay,
+                         .clip = preset->clip,
+                         .warm_up = preset->warm_up,
+                         .average = preset->average,
+                         .class_weight = preset->class_weight,
+                         .box_weight = preset->box_weight,
+                         .parent_weight = preset->parent_weight,
+                         .sigma_momentum = 0.9,
+                         .balance = 0.5,
+                         .min_score = 0.2,
+                         .ignore_score = 0,
+                         .sure_score = 1.5,
+                         .turn = options->net.axis_aligned ? TURN_AXIS_ALIGNED : free_turn,
+                         .scale = 0.1,
+                         .crop = preset->crop,
+                         .paste = preset->paste};
+
+    for (const Number *n = NUMBERS; n < NUMBERS + G_N_ELEMENTS(NUMBERS); n++) {
+        g_autofree char *option = g_strconcat("--", n->option, NULL);
+        double *value = number_in(&options->recipe, n);
+
+        if (isnan(*value))
+            *value = *number_in(&defaults, n);
+        if (!ov_option_range(option, *value, n->low, n->high, error))
+            return FALSE;
+    }
+    return options->recipe.batch == floor(options->recipe.batch) ||
+           ov_misuse(error, "--batch: expected a whole number, found %g", options->recipe.batch);
+}
+
+gboolean ov_train_options_complete(OvTrainOptions *options, const OvProtocol *protocol, GError **error)
+{
+    static const char *const losses[] = {"plain", "sgur", "lgha", "both", NULL};
+    static const char *const schedules[] = {"cosine", "steps", NULL};
+    int loss, schedule;
+
+    if (!options->base && !options->novel)
+        return ov_misuse(error, "expected boxes to learn from: --base, --novel or both");
+    if (!options->classes == !options->agnostic)
+        return ov_misuse(error, "expected either --classes or --agnostic");
+    if (!options->things != !options->regions || (options->things && options->agnostic))
+        return ov_misuse(error, "expected --things and --regions together, and with --classes");
+    if (!ov_device_options_check(&options->device, error) ||
+        !ov_option_range("--checkpoint-seconds", options->checkpoint_seconds, 0, G_MAXINT, error) ||
+        !ov_option_range("--stop-after", options->stop_after, 0, G_MAXINT, error) ||
+        !ov_option_part(&options->held_out, "--hold-out", options->hold_out, error) ||
+        !complete_network(options, protocol, error) || !complete_recipe(options, protocol, error))
+        return FALSE;
+
+    const OvPresetDefaults *defaults = &options->preset->defaults;
+
+    if (!ov_option_choice(&loss, "--loss", options->loss_name ? options->loss_name : defaults->loss, losses,
+                          error) ||
+        !ov_option_choice(&schedule, "--schedule",
+                          options->schedule_name ? options->schedule_name : defaults->schedule, schedules,
+                          error))
+        return FALSE;
+    options->loss = (OvLossChoice)loss;
+    options->schedule = (OvSchedule)schedule;
+    return TRUE;
+}

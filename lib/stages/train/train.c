@@ -1,0 +1,225 @@
+#include "stages/train/train.h"
+
+#include "base/log.h"
+#include "base/output.h"
+#include "base/tool.h"
+#include "nn/tape.h"
+#include "stages/train/checkpoint.h"
+#include "stages/train/ranks.h"
+
+#include <glib/gstdio.h>
+#include <math.h>
+#include <signal.h>
+
+static const int STOP_SIGNALS[] = {SIGTERM, SIGUSR1, SIGINT};
+
+typedef struct {
+    OvRun *run;
+    const char *checkpoint; /* NULL for none */
+    OvHistory *history;
+    OvBatch *pending; /* the batch whose update the device may still be working on */
+} Session;
+
+static volatile sig_atomic_t stop_requested;
+
+static void request_stop(int number G_GNUC_UNUSED)
+{
+    stop_requested = TRUE;
+}
+
+/* Of several ranks, the first writes every file. */
+static gboolean writes(void)
+{
+    return ov_rank().index == 0;
+}
+
+static void session_clear(Session *session)
+{
+    ov_history_free(session->history);
+    ov_batch_free(session->pending);
+    ov_run_free(session->run);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Session, session_clear)
+
+static gboolean fail_not_finite(const OvRun *run, GError **error)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    g_autofree size_t *scene = ov_batch_draw(run->dataset, run->options, (gint64)run->records->len - 1);
+
+    for (int s = 0; s < run->options->recipe.batch; s++)
+        g_string_append_printf(names, "%s%s", s ? ", " : "", ov_dataset_cache_name(run->dataset, scene[s]));
+    return ov_fail(error, "%s: scene %s: the gradient is not finite at step %u", ov_scenes_path(run->scenes),
+                   names->str, run->records->len);
+}
+
+/* Checks and logs the last step, once the device has been waited for. */
+static gboolean settle(Session *session, GError **error)
+{
+    const OvRun *run = session->run;
+    g_autoptr(OvBatch) batch = g_steal_pointer(&session->pending);
+
+    if (!batch)
+        return TRUE;
+
+    OvRecord *record = &g_array_index(run->records, OvRecord, run->records->len - 1);
+
+    record->gradient_norm = ov_optimiser_gradient_norm(run->optimiser);
+    if (!isfinite(record->gradient_norm) || !isfinite(record->total))
+        return fail_not_finite(run, error);
+    return ov_history_add(session->history, record, error);
+}
+
+/* A checkpoint is saved here, when the next forward pass has shown the weights to be sound, and before it has
+ * changed anything but the moving average. */
+static gboolean take_step(Session *session, OvLoader *loader, gboolean save, gboolean stop, GError **error)
+{
+    OvRun *run = session->run;
+    const OvLossState before = run->loss_state;
+    g_autoptr(OvBatch) batch = ov_loader_next(loader, error);
+    OvLossReport report;
+    g_autoptr(GPtrArray) assignment = batch ? ov_run_forward(run, batch, &report, error) : NULL;
+
+    if (!assignment || !settle(session, error) ||
+        (save && session->checkpoint && writes() &&
+         !ov_checkpoint_write(run, &before, session->checkpoint, error)))
+        return FALSE;
+    if (stop) {
+        ov_ranks_meet(); /* a rank's exit ends them all, so the checkpoint must be whole first */
+        return ov_fail(error, "stopped after step %u of %" G_GINT64_FORMAT "%s", run->records->len,
+                       run->steps, session->checkpoint ? "; the same command goes on from there" : "");
+    }
+    ov_run_update(run, &report);
+    session->pending = g_steal_pointer(&batch);
+    return TRUE;
+}
+
+static gboolean take_steps(Session *session, GError **error)
+{
+    const OvRun *run = session->run;
+    const guint first = run->records->len, stop_after = (guint)run->options->stop_after;
+    g_autoptr(OvLoader) loader = ov_run_loader(run);
+    g_autoptr(OvProgress) progress = ov_progress_new("training", (size_t)(run->steps - first));
+    g_autoptr(GTimer) since_saved = g_timer_new();
+
+    while (run->records->len < run->steps) {
+        const gboolean stop =
+            ov_ranks_any(stop_requested || (stop_after > 0 && run->records->len - first == stop_after));
+        const gboolean save = stop || g_timer_elapsed(since_saved, NULL) >= run->options->checkpoint_seconds;
+
+        if (!take_step(session, loader, save, stop, error))
+            return FALSE;
+        if (save)
+            g_timer_start(since_saved);
+        ov_progress_add(progress, 1);
+    }
+    if (!ov_tape_sync(run->tape, error) || !settle(session, error))
+        return FALSE;
+    ov_ranks_meet();
+    return TRUE;
+}
+
+static gboolean take_steps_until_signal(Session *session, GError **error)
+{
+    const struct sigaction action = {.sa_handler = request_stop, .sa_flags = SA_RESTART};
+    struct sigaction before[G_N_ELEMENTS(STOP_SIGNALS)];
+
+    for (size_t i = 0; i < G_N_ELEMENTS(STOP_SIGNALS); i++)
+        sigaction(STOP_SIGNALS[i], &action, &before[i]);
+
+    const gboolean ok = take_steps(session, error);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(STOP_SIGNALS); i++)
+        sigaction(STOP_SIGNALS[i], &before[i], NULL);
+    return ok;
+}
+
+/* Opens the logs, and gives them the steps that a checkpoint brought. */
+static gboolean open_history(Session *session, GError **error)
+{
+    const OvRun *run = session->run;
+    const OvTrainOptions *options = run->options;
+    const gboolean shown[OV_TERMS] = {[OV_TERM_CLASS] = TRUE,
+                                      [OV_TERM_PARENTS] = run->loss.parents[OV_LEVEL_MID] != NULL,
+                                      [OV_TERM_BOX_BASE] = options->base != NULL,
+                                      [OV_TERM_BOX_NOVEL] = options->novel != NULL,
+                                      [OV_TERM_IOU] = options->preset->own_loss != NULL,
+                                      [OV_TERM_IOU_PREDICT] = options->preset->own_loss != NULL};
+
+    session->history =
+        ov_history_open(writes() ? options->log : NULL, writes() ? options->tensorboard : NULL, run->steps,
+                        shown, run->loss.uncertainty, run->prototypes != NULL, error);
+    for (guint i = 0; session->history && i < run->records->len; i++)
+        if (!ov_history_add(session->history, &g_array_index(run->records, OvRecord, i), error))
+            return FALSE;
+    return session->history != NULL;
+}
+
+/* A path that cannot be written must not come to light after hours. */
+static gboolean can_write(const char *path, GError **error)
+{
+    g_autoptr(OvOutput) trial = writes() ? ov_output_open(path, error) : NULL;
+
+    return trial || !writes();
+}
+
+/* Each rank has read the inputs and the checkpoint for itself. */
+static gboolean meet_ranks(const OvRun *run, const char *checkpoint, GError **error)
+{
+    if (!ov_ranks_agree(run->digest))
+        return ov_fail(error, "expected the same inputs and settings on all %d ranks", ov_rank().count);
+    if (!ov_ranks_agree(run->records->len))
+        return ov_fail(error, "%s: expected a checkpoint that every rank can read",
+                       checkpoint ? checkpoint : "-");
+    ov_ranks_link(run->device);
+    if (ov_rank().count > 1)
+        ov_note("%d ranks share each batch", ov_rank().count);
+    return TRUE;
+}
+
+static char *checkpoint_path(const char *model_path, const OvTrainOptions *options)
+{
+    const gboolean is_stream =
+        g_str_equal(model_path, "-") ||
+        (g_file_test(model_path, G_FILE_TEST_EXISTS) && !g_file_test(model_path, G_FILE_TEST_IS_REGULAR));
+
+    if (options->checkpoint)
+        return g_strdup(options->checkpoint);
+    return is_stream ? NULL : g_strconcat(model_path, ".checkpoint", NULL);
+}
+
+gboolean ov_train(const char *model_path, const char *scenes_path, OvTrainOptions *options, GError **error)
+{
+    g_autofree char *checkpoint = checkpoint_path(model_path, options);
+    g_auto(Session) session = {.checkpoint = checkpoint};
+
+    if (!g_strcmp0(checkpoint, model_path) || !g_strcmp0(checkpoint, "-") ||
+        !g_strcmp0(options->log, model_path))
+        return ov_misuse(error, "expected files of their own for --checkpoint and --log");
+    if (!ov_option_range("--rank-timeout", options->rank_timeout, 1, G_MAXINT, error) ||
+        !ov_ranks_start(options->rank_timeout, error) || !can_write(model_path, error) ||
+        (checkpoint && !can_write(checkpoint, error)) ||
+        !(session.run = ov_run_new(scenes_path, options, error)) ||
+        (checkpoint && !ov_checkpoint_resume(session.run, checkpoint, error)) ||
+        !meet_ranks(session.run, checkpoint, error) || !open_history(&session, error))
+        return FALSE;
+
+    const OvRun *run = session.run;
+    const double scenes = (double)(run->steps - run->records->len) * options->recipe.batch;
+    g_autoptr(GTimer) timer = g_timer_new();
+
+    ov_note("%s, %.1f M parameters, %" G_GINT64_FORMAT " steps of %g scenes, on %s", options->preset->name,
+            (double)ov_params_size(run->detector->params) / 1e6, run->steps, options->recipe.batch,
+            ov_device_describe(run->device));
+    if (!take_steps_until_signal(&session, error))
+        return FALSE;
+    ov_note("trained in %.1f s, at %.1f scenes/s", g_timer_elapsed(timer, NULL),
+            scenes / g_timer_elapsed(timer, NULL));
+    if (!writes())
+        return TRUE;
+    if (!ov_detector_save(run->detector, options->recipe.average > 0 ? OV_AVERAGES : OV_VALUES, run->classes,
+                          run->prototypes, model_path, error))
+        return FALSE;
+    if (checkpoint)
+        g_unlink(checkpoint);
+    return TRUE;
+}

@@ -1,6 +1,0 @@
-# The pages carry their scripts and three.js inside them, so those are built into the tools.
-THREE_DIR ?= $(firstword $(wildcard $(CONDA_PREFIX:%=%/share/threejs)) /usr/share/javascript/three)
-PACKAGES += cairo
-
-$(BUILD)/obj/lib/view/html.o: OV_CPPFLAGS += -Wa,-Ilib/view/web,-I$(THREE_DIR),-I$(THREE_DIR)/build
-$(BUILD)/obj/lib/view/html.o: $(wildcard lib/view/web/* $(THREE_DIR)/three.min.js)
