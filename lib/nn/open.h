@@ -29,9 +29,6 @@ G_GNUC_WARN_UNUSED_RESULT bool ov_device_options_check(const OvDeviceOptions *op
 void ov_device_options_clear(OvDeviceOptions *options);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(OvDeviceOptions, ov_device_options_clear)
 
-/* For inference, this many devices on one GPU keep it busy. They share weights, as the CPU's do. */
-enum { OV_GPU_SEATS = 4 };
-
 /* Returns NULL, with one line on why, if a GPU was asked for and cannot be used. The CPU works with `threads`
  * threads, and its results do not depend on how many. Several CPU devices may be open, one for each thread of
  * the caller's, and share parameters and frozen weights for inference. */

@@ -8,7 +8,7 @@
 #include "models/detector/outputs.h"
 #include "models/detector/things.h"
 #include "models/detector/vote.h"
-#include "nn/tape.h"
+#include "nn/pool.h"
 
 enum { VIEWS_MAX = 16, BOXES_MAX = 100000 };
 
@@ -16,20 +16,12 @@ enum { VIEWS_MAX = 16, BOXES_MAX = 100000 };
  * falls differently on the voxels. */
 static const float VIEW_TURN = 0.25F;
 
-/* One network at work. A CPU has one for each thread; a GPU has a few, for which threads take turns while the
- * others read and voxelise. */
-typedef struct {
-    OvDevice *device;
-    OvTape *tape;
-} Runner;
-
 typedef struct {
     OvScenes *scenes;
     OvShard fold;
     OvDetector *detector;
     OvNewNames *new_names; /* NULL unless the things' head answers for some */
-    GPtrArray *runners;
-    GAsyncQueue *idle;
+    OvDevicePool *pool;
     gboolean agnostic;
     float min_score;
     int views;
@@ -37,21 +29,11 @@ typedef struct {
     OvBoxes *boxes;
 } Detection;
 
-static void runner_free(void *pointer)
-{
-    Runner *runner = pointer;
-
-    ov_tape_free(runner->tape);
-    ov_device_close(runner->device);
-    g_free(runner);
-}
-
 static void detection_clear(Detection *detection)
 {
     ov_detector_free(detection->detector);
     ov_new_names_free(detection->new_names);
-    g_clear_pointer(&detection->idle, g_async_queue_unref);
-    g_clear_pointer(&detection->runners, g_ptr_array_unref);
+    ov_device_pool_free(detection->pool);
     g_clear_pointer(&detection->boxes, ov_boxes_free);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Detection, detection_clear)
@@ -61,31 +43,6 @@ void ov_detect_options_clear(OvDetectOptions *options)
     ov_device_options_clear(&options->device);
     g_free(options->classes);
     g_free(options->fold);
-}
-
-static gboolean open_runners(Detection *detection, const OvDeviceOptions *options, size_t scenes,
-                             GError **error)
-{
-    const size_t wanted = CLAMP(scenes, 1, (size_t)ov_threads());
-    OvDeviceOptions chosen = *options;
-
-    detection->runners = g_ptr_array_new_with_free_func(runner_free);
-    detection->idle = g_async_queue_new();
-    while (detection->runners->len < wanted) {
-        OvDevice *device = ov_device_open(&chosen, scenes > 1 ? 1 : ov_threads(), error);
-
-        if (!device)
-            return FALSE;
-
-        const Runner runner = {device, ov_tape_new(device, OV_INFERENCE)};
-
-        g_ptr_array_add(detection->runners, g_memdup2(&runner, sizeof runner));
-        g_async_queue_push(detection->idle, detection->runners->pdata[detection->runners->len - 1]);
-        if (ov_device_is_gpu(device) && detection->runners->len == OV_GPU_SEATS)
-            break;
-        chosen.device = ov_device_is_gpu(device) ? "cuda" : "cpu";
-    }
-    return TRUE;
 }
 
 static OvMove view_move(int view, const OvNetSettings *settings)
@@ -113,10 +70,10 @@ static gboolean find_in_view(GArray *found, Detection *detection, const OvExampl
     ov_move_example(&move, &example, detector->settings.axis_aligned);
 
     void *inputs = detector->preset->prepare(detector->net, &example, 1, FALSE);
-    Runner *runner = g_async_queue_pop(detection->idle);
-    gboolean ok = ov_outputs_compute(&outputs, detector, runner->tape, inputs, &example, 1, error);
+    OvDeviceLease *lease = ov_device_pool_take(detection->pool, error);
+    gboolean ok = lease && ov_outputs_compute(&outputs, detector, lease->tape, inputs, &example, 1, error);
 
-    g_async_queue_push(detection->idle, runner);
+    g_clear_pointer(&lease, ov_device_lease_release);
     for (int l = 0; ok && l < outputs.layers; l++) {
         layers[l] = ov_outputs_values(&outputs, l, 0);
         ok = ov_rows_are_finite(&layers[l]) || ov_fail(error, "the model's outputs are not finite");
@@ -246,7 +203,7 @@ static gboolean ask(Detection *detection, OvNetSettings *settings, const OvPrese
 
 /* Makes the detector, and the empty result with its classes. */
 static gboolean load(Detection *detection, const char *model_path, const OvDetectOptions *options,
-                     size_t scenes, GError **error)
+                     GError **error)
 {
     g_auto(OvModelHeader) header = {0};
     g_autoptr(OvH5) model = ov_model_open(model_path, &header, error);
@@ -260,12 +217,11 @@ static gboolean load(Detection *detection, const char *model_path, const OvDetec
         (!(asked = ov_classes_read(options->classes, error)) ||
          !ask(detection, &settings, preset, model, &header, asked, options->classes, error)))
         return FALSE;
-    if (!open_runners(detection, &options->device, scenes, error))
+    if (!(detection->pool = ov_device_pool_new(&options->device, error)))
         return FALSE;
 
     const OvClassLevel trained[OV_LEVELS] = {header.classes};
     const OvClassLevel *names = asked ? &asked->levels[OV_LEVEL_CLASS] : &header.classes;
-    const Runner *runner = detection->runners->pdata[0];
 
     detection->agnostic = options->agnostic || !header.encoder;
     detection->boxes = ov_boxes_new(ov_scenes_protocol(detection->scenes), NULL);
@@ -277,7 +233,7 @@ static gboolean load(Detection *detection, const char *model_path, const OvDetec
         ov_note("%s was trained on axis-aligned boxes, so its boxes do not turn", model_path);
     detection->detector = ov_detector_new(
         preset, &settings, ov_class_head_names(trained, names, header.text_width, settings.bare_cosine),
-        runner->device, FALSE);
+        ov_device_pool_main(detection->pool), FALSE);
     return ov_detector_read_weights(detection->detector, model, NULL, error);
 }
 
@@ -295,7 +251,7 @@ OvBoxes *ov_detect_boxes(const char *model_path, OvScenes *scenes, const OvDetec
         !ov_option_range("--nms", options->nms_iou, 0, 1, error) ||
         !ov_option_range("--max-boxes", options->max_boxes, 0, BOXES_MAX, error) ||
         !ov_option_range("--views", options->views, 0, VIEWS_MAX, error) ||
-        !load(&detection, model_path, options, end - first, error))
+        !load(&detection, model_path, options, error))
         return NULL;
 
     const OvPresetDefaults *defaults = &detection.detector->preset->defaults;

@@ -1,33 +1,21 @@
 #include "stages/detect2d/encoder.h"
 
 #include "base/log.h"
-#include "base/parallel.h"
 #include "models/pretrained/text.h"
 #include "models/pretrained/vision.h"
+#include "nn/pool.h"
 #include "stages/detect2d/cache.h"
 #include "store/classes.h"
 
 #include <math.h>
-#include <omp.h>
 #include <string.h>
 
 /* The one model on which int8 is known to keep label AP. */
 #define MEASURED_MODEL "owlvit:3d693b342726661b"
 
-/* A device and its tape, which one thread at a time may use. */
-typedef struct {
-    OvDevice *device;
-    OvTape *tape;
-    GMutex taken;
-} Seat;
-
-/* A GPU has a few seats, at which the threads take turns while the others prepare their images. On a CPU each
- * thread has one, and a lone image gets the main seat, which uses all threads. */
 typedef struct OvImageEncoderState {
-    Seat main;
-    Seat *seats; /* (n_seats), made as they are needed */
-    int n_seats;
-    OvDeviceOptions seat_options;
+    OvDevicePool *pool;
+    OvDevice *device; /* the pool's main one */
     GMutex lock;
     OvVision *vision; /* loaded for the first image that the cache lacks */
     int patches;
@@ -35,19 +23,6 @@ typedef struct OvImageEncoderState {
     OvRegionCache cache;
     int computed;
 } State;
-
-static void seat_clear(Seat *seat)
-{
-    g_clear_pointer(&seat->tape, ov_tape_free);
-    g_clear_pointer(&seat->device, ov_device_close);
-}
-
-static gboolean seat_open(Seat *seat, const OvDeviceOptions *options, int threads, GError **error)
-{
-    if (!seat->device && (seat->device = ov_device_open(options, threads, error)))
-        seat->tape = ov_tape_new(seat->device, OV_INFERENCE);
-    return seat->device != NULL;
-}
 
 void ov_image_encoder_free(OvImageEncoder *encoder)
 {
@@ -57,11 +32,8 @@ void ov_image_encoder_free(OvImageEncoder *encoder)
     State *state = encoder->state;
 
     ov_vision_free(state->vision);
-    for (int i = 0; i < state->n_seats; i++)
-        seat_clear(&state->seats[i]);
-    seat_clear(&state->main);
+    ov_device_pool_free(state->pool);
     g_mutex_clear(&state->lock);
-    g_free(state->seats);
     g_free(state->cache.folder);
     g_free(state);
     ov_checkpoint_free(encoder->checkpoint);
@@ -102,7 +74,7 @@ static gboolean embed_classes(OvImageEncoder *encoder, const OvVocab *vocab, con
 
 static const char *arithmetic(const State *state)
 {
-    const bool bfloat16 = g_str_equal(ov_device_precision(state->main.device), "bfloat16");
+    const bool bfloat16 = g_str_equal(ov_device_precision(state->device), "bfloat16");
 
     if (!state->int8)
         return bfloat16 ? "bfloat16" : "float32";
@@ -118,16 +90,10 @@ static gboolean open_device(State *state, const OvCheckpoint *checkpoint, const 
 
     if (automatic && options->exact)
         device.precision = "float32";
-    if (!seat_open(&state->main, &device, ov_threads(), error))
+    if (!(state->pool = ov_device_pool_new(&device, error)))
         return FALSE;
-
-    const bool on_gpu = ov_device_is_gpu(state->main.device);
-
-    state->seat_options = device;
-    state->seat_options.device = on_gpu ? "cuda" : "cpu";
-    state->n_seats = on_gpu ? OV_GPU_SEATS : ov_threads();
-    state->seats = g_new0(Seat, (size_t)state->n_seats);
-    state->int8 = measured && automatic && !options->exact && !on_gpu;
+    state->device = ov_device_pool_main(state->pool);
+    state->int8 = measured && automatic && !options->exact && !ov_device_is_gpu(state->device);
     state->patches = MAX(options->patches, OV_PATCHES_STANDARD);
     if (checkpoint->family == OV_CLIP && state->patches != OV_PATCHES_STANDARD)
         return ov_misuse(error, "--patches: CLIP always sees its whole grid");
@@ -137,8 +103,8 @@ static gboolean open_device(State *state, const OvCheckpoint *checkpoint, const 
 static gboolean open_cache(State *state, const OvCheckpoint *checkpoint, const char *root, GError **error)
 {
     g_autofree char *settings =
-        g_strdup_printf("patches%d-%s-%s", state->patches,
-                        ov_device_is_gpu(state->main.device) ? "gpu" : "cpu", arithmetic(state));
+        g_strdup_printf("patches%d-%s-%s", state->patches, ov_device_is_gpu(state->device) ? "gpu" : "cpu",
+                        arithmetic(state));
 
     return ov_region_cache_open(&state->cache, root, checkpoint, settings, error);
 }
@@ -159,29 +125,23 @@ OvImageEncoder *ov_image_encoder_new(const OvDetect2dOptions *options, GError **
         !embed_classes(encoder, vocab, options, error))
         return NULL;
     if (!options->cache) /* here, the loading has all threads */
-        state->vision = ov_vision_new(encoder->checkpoint, state->main.device, state->int8);
+        state->vision = ov_vision_new(encoder->checkpoint, state->device, state->int8);
     return g_steal_pointer(&encoder);
 }
 
-static OvVisionOutput *run_at_a_seat(OvImageEncoder *encoder, const OvPatches *patches, GError **error)
+static OvVisionOutput *run_vision(OvImageEncoder *encoder, const OvPatches *patches, GError **error)
 {
     State *state = encoder->state;
     g_autoptr(GMutexLocker) turn = g_mutex_locker_new(&state->lock);
 
     if (!state->vision)
-        state->vision = ov_vision_new(encoder->checkpoint, state->main.device, state->int8);
+        state->vision = ov_vision_new(encoder->checkpoint, state->device, state->int8);
     state->computed++;
-    if (!omp_in_parallel() || state->main.device->failure)
-        return ov_vision_run(state->vision, state->main.tape, patches, error);
     g_clear_pointer(&turn, g_mutex_locker_free);
 
-    Seat *seat = &state->seats[omp_get_thread_num() % state->n_seats];
+    g_autoptr(OvDeviceLease) lease = ov_device_pool_take(state->pool, error);
 
-    turn = g_mutex_locker_new(&seat->taken);
-
-    return seat_open(seat, &state->seat_options, 1, error)
-               ? ov_vision_run(state->vision, seat->tape, patches, error)
-               : NULL;
+    return lease ? ov_vision_run(state->vision, lease->tape, patches, error) : NULL;
 }
 
 OvRegions *ov_look_at_image(OvImageEncoder *encoder, const OvImage *image, GError **error)
@@ -190,7 +150,7 @@ OvRegions *ov_look_at_image(OvImageEncoder *encoder, const OvImage *image, GErro
     g_autoptr(OvPatches) patches = most == OV_PATCHES_STANDARD
                                        ? ov_patches_standard(encoder->checkpoint, image)
                                        : ov_patches_within(encoder->checkpoint, image, most);
-    g_autoptr(OvVisionOutput) output = run_at_a_seat(encoder, patches, error);
+    g_autoptr(OvVisionOutput) output = run_vision(encoder, patches, error);
 
     return output ? ov_vision_regions(encoder->state->vision, output, patches, error) : NULL;
 }
@@ -275,7 +235,7 @@ void ov_image_encoder_report(const OvImageEncoder *encoder)
     const State *state = encoder->state;
 
     ov_note("%s ran on %d images (%s, %s); %d came from the cache", encoder->checkpoint->name,
-            state->computed, state->main.device->name, arithmetic(state), state->cache.hits);
+            state->computed, state->device->name, arithmetic(state), state->cache.hits);
     if (state->cache.damaged)
         ov_note("%d entries of the cache were damaged, and have been replaced", state->cache.damaged);
 }
