@@ -37,6 +37,24 @@ int ov_names_find(const OvNames *names, const char *name)
     return GPOINTER_TO_INT(g_hash_table_lookup(names->index, name)) - 1;
 }
 
+size_t ov_names_shared(const OvNames *a, const OvNames *b)
+{
+    size_t shared = 0;
+
+    for (size_t i = 0; i < a->n; i++)
+        shared += ov_names_find(b, a->name[i]) >= 0;
+    return shared;
+}
+
+gboolean ov_check_scenes_shared(const OvNames *scenes, const char *path, const OvNames *others,
+                                const char *other_path, GError **error)
+{
+    if (scenes->n == 0 || ov_names_shared(scenes, others) > 0)
+        return TRUE;
+    return ov_fail(error, "%s: none of its scenes, such as %s, is in %s%s%s", path, scenes->name[0],
+                   other_path, others->n ? ", whose names are like " : "", others->n ? others->name[0] : "");
+}
+
 gboolean ov_name_matches(const char *name, char *const *patterns)
 {
     for (char *const *pattern = patterns; pattern && *pattern; pattern++)

@@ -214,10 +214,8 @@ static gboolean check_pair(OvScenes *scenes, const OvBoxes *proposals, const cha
     if (!ov_protocol_check(ov_scenes_protocol(scenes), ov_scenes_path(scenes), &proposals->protocol, path,
                            error))
         return FALSE;
-    for (char **name = proposals->scenes->name; *name; name++)
-        if (ov_names_find(ov_scenes_names(scenes), *name) >= 0)
-            return TRUE;
-    return partial || ov_fail(error, "%s: none of its scenes is in %s", path, ov_scenes_path(scenes));
+    return partial || ov_check_scenes_shared(proposals->scenes, path, ov_scenes_names(scenes),
+                                             ov_scenes_path(scenes), error);
 }
 
 gboolean ov_name_proposals(const char *out, const char *scenes_path, const char *proposals_path,

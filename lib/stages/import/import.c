@@ -306,7 +306,6 @@ static gboolean read_index(Import *import, GError **error)
 static gboolean read_own_boxes(Import *import, GError **error)
 {
     const OvNames *scans = import->source->scans;
-    size_t known = 0;
 
     if (!(import->own_boxes = ov_boxes_read(import->boxes_path, error)))
         return FALSE;
@@ -315,14 +314,12 @@ static gboolean read_own_boxes(Import *import, GError **error)
 
     if (scans->n == 1 && scenes->n == 1)
         return TRUE;
-    for (size_t i = 0; i < scenes->n; i++) {
-        if (ov_names_find(scans, scenes->name[i]) >= 0)
-            known++;
-        else if (import->options->shard.index == 0)
+    if (scenes->n == 0)
+        return ov_fail(error, "%s: expected boxes, found none", import->boxes_path);
+    for (size_t i = 0; i < scenes->n && import->options->shard.index == 0; i++)
+        if (ov_names_find(scans, scenes->name[i]) < 0)
             ov_skips_add(import->skips, "annotated scenes that name no scan", scenes->name[i]);
-    }
-    return known || ov_fail(error, "%s: none of its scenes is a scan of %s, whose names are like %s",
-                            import->boxes_path, import->source->root, scans->name[0]);
+    return ov_check_scenes_shared(scenes, import->boxes_path, scans, import->source->root, error);
 }
 
 static gboolean check_result(const Import *import, GError **error)

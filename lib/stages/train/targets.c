@@ -30,18 +30,14 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Sources, sources_clear)
 static OvBoxes *read_in_scenes(const char *path, const OvScenes *scenes, GError **error)
 {
     g_autoptr(OvBoxes) all = ov_boxes_read(path, error);
-    size_t absent = 0;
 
     if (!all ||
-        !ov_protocol_check(ov_scenes_protocol(scenes), ov_scenes_path(scenes), &all->protocol, path, error))
+        !ov_protocol_check(ov_scenes_protocol(scenes), ov_scenes_path(scenes), &all->protocol, path, error) ||
+        !ov_check_scenes_shared(all->scenes, path, ov_scenes_names(scenes), ov_scenes_path(scenes), error))
         return NULL;
-    for (size_t s = 0; s < all->scenes->n; s++)
-        absent += ov_names_find(ov_scenes_names(scenes), all->scenes->name[s]) < 0;
-    if (absent > 0 && absent == all->scenes->n) {
-        ov_fail(error, "%s: none of its scenes, such as %s, is in %s", path, all->scenes->name[0],
-                ov_scenes_path(scenes));
-        return NULL;
-    }
+
+    const size_t absent = all->scenes->n - ov_names_shared(all->scenes, ov_scenes_names(scenes));
+
     if (absent > 0)
         ov_note("%s: %zu scenes are not in %s, and are left out", path, absent, ov_scenes_path(scenes));
     return g_steal_pointer(&all);

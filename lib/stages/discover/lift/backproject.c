@@ -26,18 +26,16 @@ static gboolean check_inputs(const OvLift *lift, const OvBackprojectOptions *opt
     const OvNames *scenes = ov_scenes_names(lift->scenes),
                   *looked_at = ov_detections_scenes(lift->detections);
     const OvDetectionsInfo *info = ov_detections_info(lift->detections);
-    bool scene_shared = looked_at->n == 0 || options->partial, class_shared = info->classes->n == 0;
+    bool class_shared = info->classes->n == 0;
 
-    for (size_t s = 0; s < scenes->n; s++)
-        scene_shared |= ov_names_find(looked_at, scenes->name[s]) >= 0;
     for (size_t c = 0; c < info->classes->n; c++)
         class_shared |= lift->class_map[c] >= 0;
     if (!ov_protocol_check(ov_scenes_protocol(lift->scenes), ov_scenes_path(lift->scenes), &info->protocol,
                            lift->detections_path, error))
         return FALSE;
-    if (!scene_shared)
-        return ov_fail(error, "%s: none of its scenes, such as %s, is in %s", lift->detections_path,
-                       looked_at->name[0], ov_scenes_path(lift->scenes));
+    if (!options->partial && !ov_check_scenes_shared(looked_at, lift->detections_path, scenes,
+                                                     ov_scenes_path(lift->scenes), error))
+        return FALSE;
     if (!class_shared)
         return ov_fail(error, "%s: none of its classes, such as %s, is in %s", lift->detections_path,
                        info->classes->name[0], options->vocab);

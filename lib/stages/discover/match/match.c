@@ -240,7 +240,7 @@ static gboolean choose_scenes(Match *match, GError **error)
     const OvNames *named = match->named->boxes->scenes, *proposed = match->proposals.boxes->scenes;
     const OvNames *order = match->scenes ? ov_scenes_names(match->scenes) : named;
     const bool pairs = match->method != ONLY_2D && match->method != ONLY_3D;
-    size_t first, end, shared = 0, unproposed = 0;
+    size_t first, end, unproposed = 0;
 
     match->wanted = ov_names_new();
     ov_shard_range(&first, &end, match->options->shard, order->n);
@@ -250,17 +250,11 @@ static gboolean choose_scenes(Match *match, GError **error)
             unproposed += ov_names_find(proposed, order->name[s]) < 0;
         }
     }
-    for (size_t s = 0; s < order->n; s++)
-        shared += ov_names_find(named, order->name[s]) >= 0;
-    if (!match->options->partial && named->n > 0 && shared == 0)
-        return ov_fail(error, "%s: none of its scenes, such as %s, is in %s", match->named->path,
-                       named->name[0], match->options->scenes);
-    shared = 0;
-    for (size_t s = 0; s < named->n; s++)
-        shared += ov_names_find(proposed, named->name[s]) >= 0;
-    if (!match->options->partial && pairs && named->n > 0 && proposed->n > 0 && shared == 0)
-        return ov_fail(error, "%s: none of its scenes, such as %s, is in %s", match->proposals.path,
-                       proposed->name[0], match->lifted.path);
+    if (!match->options->partial &&
+        (!ov_check_scenes_shared(named, match->named->path, order, match->options->scenes, error) ||
+         (pairs && named->n > 0 &&
+          !ov_check_scenes_shared(proposed, match->proposals.path, named, match->lifted.path, error))))
+        return FALSE;
     if (match->wanted->n < end - first)
         ov_note("skipped %zu scenes that are not in %s", end - first - match->wanted->n, match->named->path);
     if (pairs && unproposed > 0)

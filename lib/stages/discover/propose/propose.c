@@ -85,13 +85,10 @@ static OvBoxes *from_file(const Propose *propose, GError **error)
     const OvNames *names = ov_scenes_names(propose->scenes);
     const bool json = ov_cutr_is_json(path);
     g_autoptr(OvBoxes) boxes = json ? ov_cutr_read(path, propose->scenes, error) : ov_boxes_read(path, error);
-    size_t shared = 0;
 
-    if (!boxes)
+    if (!boxes || !ov_check_scenes_shared(boxes->scenes, path, names, scenes_path, error))
         return NULL;
-    for (size_t s = 0; s < names->n; s++)
-        shared += ov_names_find(boxes->scenes, names->name[s]) >= 0;
-    if (shared == 0) {
+    if (boxes->scenes->n == 0) {
         ov_fail(error, "%s: none of its %s is in %s", path, json ? "images" : "scenes", scenes_path);
         return NULL;
     }
@@ -102,6 +99,8 @@ static OvBoxes *from_file(const Propose *propose, GError **error)
         !ov_protocol_check(ov_scenes_protocol(propose->scenes), scenes_path, &boxes->protocol, path, error) ||
         !ov_boxes_check_frame(boxes, path, propose->scenes, error))
         return NULL;
+    const size_t shared = ov_names_shared(boxes->scenes, names);
+
     if (shared < boxes->scenes->n)
         ov_note("skipped %zu scenes of %s that are not in %s", boxes->scenes->n - shared, path, scenes_path);
     if (shared < names->n)
