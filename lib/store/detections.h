@@ -11,6 +11,10 @@ typedef struct {
     OvMask mask;
     const float *class_scores; /* (classes), or NULL */
     const float *vector;       /* (vector_width), or NULL */
+    /* These are 0 unless OvDetectionsInfo says that the file has them. */
+    float quality;          /* the mask's predicted IoU with its object; 0 where there is no mask */
+    float objectness;       /* the region's best score for any of the fixed names */
+    float distractor_score; /* its best for a fixed name that is unrelated to its label */
 } OvDetection;
 
 typedef struct {
@@ -38,6 +42,7 @@ typedef struct {
     const char *detector; /* a model's name, or "imported" */
     gboolean class_scores;
     size_t vector_width;
+    gboolean quality, objectness, distractor_score;
 } OvDetectionsInfo;
 
 /* Reading, from any thread */

@@ -13,7 +13,9 @@ struct OvDetections {
 
 OvDetections *ov_detections_open(const char *path, GError **error)
 {
-    static const char *const by_row[] = {"label", "score", "class_scores", "vector", "mask_size", NULL};
+    static const char *const by_row[] = {"label",   "score",      "class_scores",     "vector",
+                                         "quality", "objectness", "distractor_score", "mask_size",
+                                         NULL};
     g_autoptr(OvDetections) detections = g_new0(OvDetections, 1);
     OvH5 *file = detections->file = ov_h5_open(path, OV_DETECTIONS_KIND, OV_DETECTIONS_VERSION, error);
     OvDetectionsInfo *info = &detections->info;
@@ -38,6 +40,9 @@ OvDetections *ov_detections_open(const char *path, GError **error)
     if (!info->detector)
         info->detector = g_strdup("imported");
     info->class_scores = ov_h5_has(file, "class_scores");
+    info->quality = ov_h5_has(file, "quality");
+    info->objectness = ov_h5_has(file, "objectness");
+    info->distractor_score = ov_h5_has(file, "distractor_score");
     detections->has_masks = ov_h5_has(file, "mask_rle");
     return g_steal_pointer(&detections);
 }
@@ -105,6 +110,13 @@ static gboolean read_masks(OvDetection *rows, OvSceneDetections *scene, OvH5 *fi
     return runs != NULL;
 }
 
+/* Zeros if the file has no such column. */
+static float *read_optional(OvH5 *file, const char *name, size_t first, size_t n, GError **error)
+{
+    return ov_h5_has(file, name) ? ov_h5_read_slice(file, name, OV_H5_F32, first, n, 0, error)
+                                 : g_new0(float, n + 1);
+}
+
 static OvDetection *read_rows(OvSceneDetections *scene, const OvDetections *detections, size_t first,
                               size_t n, GError **error)
 {
@@ -114,11 +126,15 @@ static OvDetection *read_rows(OvSceneDetections *scene, const OvDetections *dete
     g_autofree float *box = NULL;
     g_autofree float *score = NULL;
     g_autofree int32_t *label = NULL;
+    g_autofree float *quality = NULL, *objectness = NULL, *distractor = NULL;
     const float *scores = NULL, *vectors = NULL;
 
     if (!(box = ov_h5_read_slice(file, "box", OV_H5_F32, first, n, 4, error)) ||
         !(label = ov_h5_read_slice(file, "label", OV_H5_I32, first, n, 0, error)) ||
         !(score = ov_h5_read_slice(file, "score", OV_H5_F32, first, n, 0, error)) ||
+        !(quality = read_optional(file, "quality", first, n, error)) ||
+        !(objectness = read_optional(file, "objectness", first, n, error)) ||
+        !(distractor = read_optional(file, "distractor_score", first, n, error)) ||
         (info->class_scores && !(scores = keep(scene, ov_h5_read_slice(file, "class_scores", OV_H5_F32, first,
                                                                        n, n_classes, error)))) ||
         (info->vector_width && !(vectors = keep(scene, ov_h5_read_slice(file, "vector", OV_H5_F32, first, n,
@@ -139,7 +155,10 @@ static OvDetection *read_rows(OvSceneDetections *scene, const OvDetections *dete
         rows[i] = (OvDetection){.label = label[i],
                                 .score = score[i],
                                 .class_scores = scores ? scores + i * n_classes : NULL,
-                                .vector = vectors ? vectors + i * info->vector_width : NULL};
+                                .vector = vectors ? vectors + i * info->vector_width : NULL,
+                                .quality = quality[i],
+                                .objectness = objectness[i],
+                                .distractor_score = distractor[i]};
         memcpy(rows[i].box, corners, sizeof rows[i].box);
     }
     return !detections->has_masks || read_masks(rows, scene, file, first, n, error) ? rows : NULL;

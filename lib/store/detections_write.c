@@ -3,7 +3,21 @@
 
 #define MOST_PLAIN_CLASSES 16 /* with more, most of a row's scores are usually 0 */
 
-enum { OFFSETS, BOX, LABEL, SCORE, CLASS_SCORES, VECTOR, MASK_SIZE, MASK_OFFSETS, MASK_RLE, N_COLUMNS };
+enum {
+    OFFSETS,
+    BOX,
+    LABEL,
+    SCORE,
+    CLASS_SCORES,
+    VECTOR,
+    QUALITY,
+    OBJECTNESS,
+    DISTRACTOR_SCORE,
+    MASK_SIZE,
+    MASK_OFFSETS,
+    MASK_RLE,
+    N_COLUMNS
+};
 
 struct OvDetectionsWriter {
     OvH5 *file;
@@ -23,6 +37,9 @@ OvDetectionsWriter *ov_detections_create(const char *path, const OvDetectionsInf
         [SCORE] = {"score", OV_H5_F32, .width = 0},
         [CLASS_SCORES] = {info->class_scores ? "class_scores" : NULL, OV_H5_F32, .width = info->classes->n},
         [VECTOR] = {info->vector_width ? "vector" : NULL, OV_H5_F32, .width = info->vector_width},
+        [QUALITY] = {info->quality ? "quality" : NULL, OV_H5_F32, .width = 0},
+        [OBJECTNESS] = {info->objectness ? "objectness" : NULL, OV_H5_F32, .width = 0},
+        [DISTRACTOR_SCORE] = {info->distractor_score ? "distractor_score" : NULL, OV_H5_F32, .width = 0},
         [MASK_SIZE] = {"mask_size", OV_H5_I32, .width = 2},
         [MASK_OFFSETS] = {"mask_offsets", OV_H5_I64, .width = 0},
         [MASK_RLE] = {"mask_rle", OV_H5_U8, .width = 0},
@@ -85,6 +102,9 @@ gboolean ov_detections_add_frame(OvDetectionsWriter *writer, const char *scene,
         ov_columns_put(&writer->columns, SCORE, &row->score, 1);
         ov_columns_put(&writer->columns, CLASS_SCORES, row->class_scores, 1);
         ov_columns_put(&writer->columns, VECTOR, row->vector, 1);
+        ov_columns_put(&writer->columns, QUALITY, &row->quality, 1);
+        ov_columns_put(&writer->columns, OBJECTNESS, &row->objectness, 1);
+        ov_columns_put(&writer->columns, DISTRACTOR_SCORE, &row->distractor_score, 1);
         ov_columns_put(&writer->columns, MASK_SIZE, (int32_t[]){row->mask.width, row->mask.height}, 1);
         ov_columns_put(&writer->columns, MASK_OFFSETS, &writer->rle_bytes, 1);
         ov_columns_put(&writer->columns, MASK_RLE, row->mask.rle, row->mask.rle_length);
