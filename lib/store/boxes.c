@@ -35,6 +35,9 @@ void ov_boxes_free(OvBoxes *boxes)
         g_free(boxes->columns[i].name);
         g_free(boxes->columns[i].values);
     }
+    for (size_t row = 0; boxes->points && row < boxes->n; row++)
+        g_bytes_unref(boxes->points[row]);
+    g_free(boxes->points);
     ov_names_free(boxes->scenes);
     ov_names_free(boxes->classes);
     g_free(boxes->offsets);
@@ -53,6 +56,8 @@ void ov_boxes_reserve(OvBoxes *boxes, size_t rows)
     boxes->box = g_renew(OvBox, boxes->box, boxes->capacity);
     boxes->label = g_renew(int32_t, boxes->label, boxes->capacity);
     boxes->score = g_renew(float, boxes->score, boxes->capacity);
+    if (boxes->points)
+        boxes->points = g_renew(GBytes *, boxes->points, boxes->capacity);
     for (OvColumn *column = boxes->columns; column < boxes->columns + boxes->n_columns; column++)
         column->values = g_renew(float, column->values, boxes->capacity *MAX(column->width, 1));
 }
@@ -82,6 +87,8 @@ size_t ov_boxes_add(OvBoxes *boxes, OvBox box, int32_t label, float score)
     boxes->box[row] = box;
     boxes->label[row] = label;
     boxes->score[row] = score;
+    if (boxes->points)
+        boxes->points[row] = NULL;
     for (size_t i = 0; i < boxes->n_columns; i++)
         clear_rows(&boxes->columns[i], row, row + 1);
     boxes->offsets[boxes->scenes->n] = ++boxes->n;
@@ -131,6 +138,36 @@ float *ov_boxes_add_column(OvBoxes *boxes, const char *name, size_t width, gbool
     return ensure_column(boxes, name, width, integer)->values;
 }
 
+/* Takes over the reference. */
+static void put_points(OvBoxes *boxes, size_t row, GBytes *points)
+{
+    if (!boxes->points)
+        boxes->points = g_new0(GBytes *, boxes->capacity);
+    g_bytes_unref(boxes->points[row]);
+    boxes->points[row] = points;
+}
+
+void ov_boxes_set_points(OvBoxes *boxes, size_t row, const float *xyz, size_t count)
+{
+    put_points(boxes, row, count > 0 ? g_bytes_new(xyz, 3 * count * sizeof *xyz) : NULL);
+}
+
+void ov_boxes_share_points(OvBoxes *boxes, size_t row, const OvBoxes *from, size_t from_row)
+{
+    if (from->points && from->points[from_row])
+        put_points(boxes, row, g_bytes_ref(from->points[from_row]));
+}
+
+const float *ov_boxes_points(size_t *count, const OvBoxes *boxes, size_t row)
+{
+    gsize bytes = 0;
+    const float *xyz =
+        boxes->points && boxes->points[row] ? g_bytes_get_data(boxes->points[row], &bytes) : NULL;
+
+    *count = bytes / (3 * sizeof *xyz);
+    return xyz;
+}
+
 /* Class scores go to the classes of the same name; those that `boxes` does not list are left out. */
 static void copy_class_scores(OvBoxes *boxes, size_t row, const OvNames *classes, const float *scores)
 {
@@ -162,6 +199,7 @@ size_t ov_boxes_add_row(OvBoxes *boxes, const OvBoxes *from, size_t row)
             memcpy(to->values + added * to->width, values, column->width * sizeof *values);
         }
     }
+    ov_boxes_share_points(boxes, added, from, row);
     return added;
 }
 

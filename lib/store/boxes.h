@@ -6,6 +6,15 @@
 
 /* The one optional column whose width is the number of classes; joins keep it in step with them. */
 #define OV_CLASS_SCORES "class_scores"
+/* A proposal's or an object's best views, best first: (n, OV_BEST_VIEWS) frames as positions in the scene, -1
+ * for none; (n, 4 * OV_BEST_VIEWS) its x0, y0, x1, y1 in each colour frame; and (n) how many frames found it.
+ */
+#define OV_VIEW_FRAMES "view_frames"
+#define OV_VIEW_BOXES "view_boxes"
+#define OV_VIEWS "views"
+enum { OV_BEST_VIEWS = 4 };
+/* (n, 7): the box around what was seen of a proposal, whose own box may be amodal. */
+#define OV_SEEN_BOX "seen_box"
 /* (n, 4): the quaternion x, y, z, w that turns the box's l, w, h axes into a frame whose z may not be up. */
 #define OV_ROTATION "rotation"
 
@@ -27,6 +36,7 @@ typedef struct {
     float *score;
     OvColumn *columns;
     size_t n_columns;
+    GBytes **points; /* (n), or NULL if no row has any: see ov_boxes_points(). Copies of a row share them */
     size_t capacity;
 } OvBoxes;
 
@@ -43,7 +53,7 @@ void ov_boxes_reserve(OvBoxes *boxes, size_t rows);
 void ov_boxes_add_scene(OvBoxes *boxes, const char *scene);
 /* Returns the new row. */
 size_t ov_boxes_add(OvBoxes *boxes, OvBox box, int32_t label, float score);
-/* Adds a row of `from` with its optional columns, finding or adding its class by name. */
+/* Adds a row of `from` with its optional columns and points, finding or adding its class by name. */
 size_t ov_boxes_add_row(OvBoxes *boxes, const OvBoxes *from, size_t row);
 /* Adds all of `from`, whose scenes must be new: how a scene done in a thread joins the result. */
 void ov_boxes_append(OvBoxes *boxes, const OvBoxes *from);
@@ -55,6 +65,13 @@ gboolean ov_boxes_find_scene(size_t *first, size_t *end, const OvBoxes *boxes, c
 float *ov_boxes_add_column(OvBoxes *boxes, const char *name, size_t width, gboolean integer);
 /* Its values; NULL if there is no such column of this width. */
 float *ov_boxes_column(const OvBoxes *boxes, const char *name, size_t width);
+
+/* Gives the row a copy of xyz (count, 3), in the boxes' own coordinates. */
+void ov_boxes_set_points(OvBoxes *boxes, size_t row, const float *xyz, size_t count);
+/* Gives the row the points of a row of `from`. */
+void ov_boxes_share_points(OvBoxes *boxes, size_t row, const OvBoxes *from, size_t from_row);
+/* The row's points, (*count, 3); NULL, and a count of 0, if it has none. */
+const float *ov_boxes_points(size_t *count, const OvBoxes *boxes, size_t row);
 
 /* HDF5 or CSV, told by content. */
 OV_CHECKED OvBoxes *ov_boxes_read(const char *path, GError **error);

@@ -2,14 +2,47 @@
 
 #include "base/path.h"
 
+#include <string.h>
+
 #define KIND "boxes"
 #define VERSION 1
+#define POINTS "points"
+#define POINT_OFFSETS "point_offsets"
 #define BOX_WIDTH (sizeof(OvBox) / sizeof(float))
 
 /* Where the rows that are read lie in the file. */
 typedef struct {
     size_t first, total;
 } Span;
+
+static gboolean has_points(OvH5 *file)
+{
+    return ov_h5_has(file, POINT_OFFSETS);
+}
+
+static gboolean read_points(OvBoxes *boxes, OvH5 *file, Span span, GError **error)
+{
+    if (!has_points(file))
+        return TRUE;
+    g_autofree size_t *all_offsets = ov_h5_read_offsets(file, POINT_OFFSETS, span.total, POINTS, error);
+
+    if (!all_offsets)
+        return FALSE;
+    const size_t *offsets = all_offsets + span.first, count = offsets[boxes->n] - offsets[0];
+    const size_t point_bytes = 3 * sizeof(float);
+    float *xyz = ov_h5_read_slice(file, POINTS, OV_H5_F32, offsets[0], count, 3, error);
+
+    if (!xyz)
+        return FALSE;
+    g_autoptr(GBytes) all = g_bytes_new_take(xyz, count * point_bytes);
+
+    boxes->points = g_new0(GBytes *, boxes->capacity);
+    for (size_t row = 0; row < boxes->n; row++)
+        if (offsets[row + 1] > offsets[row])
+            boxes->points[row] = g_bytes_new_from_bytes(all, (offsets[row] - offsets[0]) * point_bytes,
+                                                        (offsets[row + 1] - offsets[row]) * point_bytes);
+    return TRUE;
+}
 
 static gboolean read_optional_columns(OvBoxes *boxes, OvH5 *file, Span span, GError **error)
 {
@@ -23,7 +56,9 @@ static gboolean read_optional_columns(OvBoxes *boxes, OvH5 *file, Span span, GEr
         if (g_str_equal(*name, OV_CLASS_SCORES) &&
             !ov_h5_check_rows(file, (const char *[]){*name, NULL}, span.total, error))
             return FALSE;
-        /* Whatever else people keep in the file is theirs. */
+        if (g_str_equal(*name, POINTS) && has_points(file))
+            continue;
+        /* Other datasets that users keep in the file are ignored. */
         if (g_strv_contains(required, *name) || !ov_h5_shape(&rows, &width, &integer, file, *name, NULL) ||
             rows != span.total || !width)
             continue;
@@ -101,7 +136,8 @@ static OvBoxes *read_h5(const char *path, const OvNames *wanted, GError **error)
         !(boxes->score = read_scores(file, span.first, boxes->n, error)))
         return NULL;
     ov_boxes_reserve(boxes, 1);
-    return check_rows(boxes, path, span.first, error) && read_optional_columns(boxes, file, span, error)
+    return check_rows(boxes, path, span.first, error) && read_optional_columns(boxes, file, span, error) &&
+                   read_points(boxes, file, span, error)
                ? g_steal_pointer(&boxes)
                : NULL;
 }
@@ -134,6 +170,29 @@ static void write_column(OvH5 *file, const OvBoxes *boxes, const OvColumn *colum
         ov_h5_write(file, column->name, OV_H5_F32, column->values, boxes->n, width);
 }
 
+static void write_points(OvH5 *file, const OvBoxes *boxes)
+{
+    g_autofree size_t *offsets = g_new0(size_t, boxes->n + 1);
+    size_t count;
+
+    for (size_t row = 0; row < boxes->n; row++) {
+        ov_boxes_points(&count, boxes, row);
+        offsets[row + 1] = offsets[row] + count;
+    }
+    if (offsets[boxes->n] == 0)
+        return;
+    g_autofree float *all = g_new(float, 3 * offsets[boxes->n]);
+
+    for (size_t row = 0; row < boxes->n; row++) {
+        const float *xyz = ov_boxes_points(&count, boxes, row);
+
+        if (xyz)
+            memcpy(all + 3 * offsets[row], xyz, 3 * count * sizeof *xyz);
+    }
+    ov_h5_write(file, POINT_OFFSETS, OV_H5_I64, offsets, boxes->n + 1, 0);
+    ov_h5_write(file, POINTS, OV_H5_F32, all, offsets[boxes->n], 3);
+}
+
 gboolean ov_boxes_write(const OvBoxes *boxes, const char *path, GError **error)
 {
     if (ov_path_has_ending(path, ".csv"))
@@ -152,5 +211,6 @@ gboolean ov_boxes_write(const OvBoxes *boxes, const char *path, GError **error)
     ov_h5_write(file, "score", OV_H5_F32, boxes->score, boxes->n, 0);
     for (size_t i = 0; i < boxes->n_columns; i++)
         write_column(file, boxes, &boxes->columns[i]);
+    write_points(file, boxes);
     return ov_h5_commit(file, error);
 }

@@ -24,6 +24,7 @@ static void copy_row(OvBoxes *to, const OvBoxes *from, size_t row, const int *cl
 {
     size_t new_row = ov_boxes_add(to, from->box[row], class_of[from->label[row]], from->score[row]);
 
+    ov_boxes_share_points(to, new_row, from, row);
     for (size_t c = 0; c < from->n_columns; c++) {
         const OvColumn *column = &from->columns[c];
         const float *values = column->values + row * column->width;

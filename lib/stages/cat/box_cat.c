@@ -122,7 +122,19 @@ static OvBoxes *filter(const OvBoxes *boxes, const OvBoxCat *options, const OvSc
     return kept;
 }
 
-static void add_moved(OvBoxes *moved, const OvBoxes *boxes, size_t row, const OvRigid *target_from_world)
+static void move_points(OvBoxes *boxes, size_t row, const OvRigid *target_from_world)
+{
+    size_t count;
+    const float *xyz = ov_boxes_points(&count, boxes, row);
+    g_autofree float *moved = g_new(float, 3 * count);
+
+    for (size_t i = 0; i < count; i++)
+        ov_rigid_apply(moved + 3 * i, target_from_world, xyz + 3 * i);
+    ov_boxes_set_points(boxes, row, moved, count);
+}
+
+static void add_moved(OvBoxes *moved, const OvBoxes *boxes, size_t row, const OvRigid *target_from_world,
+                      bool with_points)
 {
     const OvBox *box = &boxes->box[row];
     const double c = cos((double)box->yaw), s = sin((double)box->yaw);
@@ -139,6 +151,10 @@ static void add_moved(OvBoxes *moved, const OvBoxes *boxes, size_t row, const Ov
                                 box->h,
                                 (float)atan2(m[1][0], m[0][0])};
     ov_rigid_quaternion(ov_boxes_column(moved, OV_ROTATION, 4) + 4 * added, &target_from_box);
+    if (with_points)
+        move_points(moved, added, target_from_world);
+    else
+        ov_boxes_set_points(moved, added, NULL, 0);
 }
 
 static gboolean is_in_view(const OvBox *box, const OvRigid *cam_from_world, const OvCamera *camera)
@@ -148,7 +164,8 @@ static gboolean is_in_view(const OvBox *box, const OvRigid *cam_from_world, cons
     return ov_box_image_bounds(bounds, box, cam_from_world, camera);
 }
 
-/* In a camera's frame, each frame of a room becomes a scene "ROOM/FRAME" with the boxes in its view. */
+/* In a camera's frame, each frame of a room becomes a scene "ROOM/FRAME" with the boxes in its view. Their
+ * points are left out, as they would be repeated for every frame. */
 static void move_scene(OvBoxes *moved, const OvBoxes *boxes, size_t s, const OvScene *scene,
                        OvBoxFrame target, gboolean single_frame)
 {
@@ -157,7 +174,7 @@ static void move_scene(OvBoxes *moved, const OvBoxes *boxes, size_t s, const OvS
 
         ov_boxes_add_scene(moved, scene->name);
         for (size_t row = boxes->offsets[s]; row < boxes->offsets[s + 1]; row++)
-            add_moved(moved, boxes, row, &source_from_world);
+            add_moved(moved, boxes, row, &source_from_world, true);
         return;
     }
     for (const OvFrame *frame = scene->frames; frame < scene->frames + scene->n_frames; frame++) {
@@ -170,7 +187,7 @@ static void move_scene(OvBoxes *moved, const OvBoxes *boxes, size_t s, const OvS
         ov_boxes_add_scene(moved, name);
         for (size_t row = boxes->offsets[s]; row < boxes->offsets[s + 1]; row++)
             if (single_frame || is_in_view(&boxes->box[row], &cam_from_world, &frame->depth))
-                add_moved(moved, boxes, row, &cam_from_world);
+                add_moved(moved, boxes, row, &cam_from_world, single_frame);
     }
 }
 
