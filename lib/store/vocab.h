@@ -50,9 +50,6 @@ OV_CHECKED OvVocab *ov_vocab_read_bare(const char *path, GError **error);
 /* Novel classes with these names (NULL-terminated) and nothing else known about them. */
 OV_CHECKED OvVocab *ov_vocab_from_names(const char *const *names, GError **error);
 
-/* The shipped table, as a vocabulary. */
-OV_CHECKED OvVocab *ov_vocab_read_table(GError **error);
-
 /* Fills what is unknown from the shipped table. It never touches `truth` or `base`. */
 OV_CHECKED gboolean ov_vocab_complete(OvVocab *vocab, GError **error);
 

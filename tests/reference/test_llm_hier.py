@@ -8,6 +8,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -286,7 +287,11 @@ def test_a_broken_download_starts_again(fetch):
 
 def test_unknown_classes_take_the_parents_of_the_nearest_known_one(run, model, tmp_path):
     (tmp_path / "vocab.yaml").write_text("[{name: zzz, prompt: toilet, rests: any}, qqq]")
-    table = os.path.join(os.path.dirname(__file__), "../../data/indoor-classes.yaml")
+    data = Path(__file__).parents[2] / "data"
+    table = tmp_path / "table.yaml"
+    table.write_text(
+        "".join((data / f"indoor-{part}.yaml").read_text() for part in ["classes", "background"])
+    )
     for vocab, out in [(table, "table.h5"), (tmp_path / "vocab.yaml", "out.h5")]:
         run("llm-hier", vocab, "--encoder", model, "-o", tmp_path / out)
     with h5py.File(tmp_path / "table.h5") as known, h5py.File(tmp_path / "out.h5") as new:

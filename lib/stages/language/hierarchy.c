@@ -6,6 +6,7 @@
 #include "models/pretrained/text.h"
 #include "nn/open.h"
 #include "stages/language/ask.h"
+#include "store/class_table.h"
 #include "store/classes.h"
 
 #include <math.h>
@@ -103,13 +104,13 @@ static gboolean find_parents(OvVocab *vocab, const float *vectors, const Encoder
     ov_note("%u of %d classes, such as '%s', lack parents, and take those of the nearest known class",
             orphans->len, vocab->n, ((OvClass *)orphans->pdata[0])->name);
 
-    g_autoptr(OvVocab) table = ov_vocab_read_table(error);
-    g_autofree float *row_vectors = table ? encode_classes(encoder, table, error) : NULL;
+    g_autoptr(OvClassTable) table = ov_class_table_read(error);
+    g_autofree float *row_vectors = table ? encode_classes(encoder, table->rows, error) : NULL;
 
     for (guint i = 0; row_vectors && i < orphans->len; i++) {
         OvClass *orphan = orphans->pdata[i];
         const float *vector = vectors + (orphan - vocab->classes) * encoder->width;
-        const OvClass *row = nearest(vector, table, row_vectors, encoder->width);
+        const OvClass *row = nearest(vector, table->rows, row_vectors, encoder->width);
 
         adopt(orphan, row->mid, row->top);
     }
