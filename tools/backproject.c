@@ -1,8 +1,9 @@
 #include "stages/discover/lift/backproject.h"
+#include "stages/discover/common/constants.h"
 
 int main(int argc, char **argv)
 {
-    OvBackprojectOptions options = {0};
+    OvBackprojectOptions options = OV_BACKPROJECT_DEFAULTS;
     char *output = NULL;
     const GOptionEntry entries[] = {
         {"vocab", 0, 0, G_OPTION_ARG_FILENAME, &options.vocab,
@@ -31,7 +32,7 @@ int main(int argc, char **argv)
                          .operands = "SCENES.h5 DETECTIONS.h5",
                          .min_operands = 2,
                          .max_operands = 2,
-                         .options = {entries},
+                         .options = {entries, ov_constants_options(OV_TOOL_LIFT)},
                          .output = &output,
                          .output_name = "LIFTED.h5",
                          .shard = &options.shard};

@@ -1,3 +1,4 @@
+#include "stages/discover/common/constants.h"
 #include "stages/discover/propose/propose.h"
 
 int main(int argc, char **argv)
@@ -22,7 +23,7 @@ int main(int argc, char **argv)
                          .operands = "SCENES.h5",
                          .min_operands = 1,
                          .max_operands = 1,
-                         .options = {entries},
+                         .options = {entries, ov_constants_options(OV_TOOL_PROPOSE)},
                          .output = &output,
                          .output_name = "PROPOSALS.h5",
                          .shard = &options.shard};

@@ -1,3 +1,4 @@
+#include "stages/discover/common/constants.h"
 #include "stages/discover/match/match.h"
 
 int main(int argc, char **argv)
@@ -38,7 +39,7 @@ int main(int argc, char **argv)
                          .operands = "LIFTED.h5 PROPOSALS.h5",
                          .min_operands = 2,
                          .max_operands = 2,
-                         .options = {entries},
+                         .options = {entries, ov_constants_options(OV_TOOL_MATCH)},
                          .output = &output,
                          .output_name = "LABELS.h5",
                          .shard = &options.shard};

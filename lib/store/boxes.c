@@ -24,6 +24,7 @@ OvBoxes *ov_boxes_new_like(const OvBoxes *boxes)
 
     for (const OvColumn *column = boxes->columns; column < boxes->columns + boxes->n_columns; column++)
         ov_boxes_add_column(like, column->name, column->width, column->integer);
+    like->constants = g_strdup(boxes->constants);
     return like;
 }
 
@@ -45,7 +46,23 @@ void ov_boxes_free(OvBoxes *boxes)
     g_free(boxes->label);
     g_free(boxes->score);
     g_free(boxes->columns);
+    g_free(boxes->constants);
     g_free(boxes);
+}
+
+void ov_boxes_add_constants(OvBoxes *boxes, const char *constants)
+{
+    g_auto(GStrv) lines = g_strsplit(constants ? constants : "", "\n", -1);
+
+    for (GStrv line = lines; *line; line++) {
+        g_autofree char *tool = g_strndup(*line, strcspn(*line, ":") + 1);
+        char *old = boxes->constants;
+
+        if (**line && !(old && strstr(old, tool))) {
+            boxes->constants = g_strconcat(old ? old : "", *line, "\n", NULL);
+            g_free(old);
+        }
+    }
 }
 
 void ov_boxes_reserve(OvBoxes *boxes, size_t rows)

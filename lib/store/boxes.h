@@ -38,14 +38,18 @@ typedef struct {
     size_t n_columns;
     GBytes **points; /* (n), or NULL if no row has any: see ov_boxes_points(). Copies of a row share them */
     size_t capacity;
+    char *constants; /* the tuned constants that made them, as a config file of one line a tool; or NULL */
 } OvBoxes;
 
 /* `protocol` and `classes` are copied, and may be NULL. */
 OvBoxes *ov_boxes_new(const OvProtocol *protocol, const OvNames *classes);
-/* No scenes or rows, but the protocol, classes and columns of `boxes`. */
+/* No scenes or rows, but the protocol, classes, columns and constants of `boxes`. */
 OvBoxes *ov_boxes_new_like(const OvBoxes *boxes);
 void ov_boxes_free(OvBoxes *boxes);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvBoxes, ov_boxes_free)
+
+/* Adds the lines of `constants`, which may be NULL, for the tools that have none yet. */
+void ov_boxes_add_constants(OvBoxes *boxes, const char *constants);
 
 /* Makes room for this many rows in all. */
 void ov_boxes_reserve(OvBoxes *boxes, size_t rows);

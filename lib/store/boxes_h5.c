@@ -127,6 +127,7 @@ static OvBoxes *read_h5(const char *path, const OvNames *wanted, GError **error)
         !(boxes->offsets = ov_h5_read_offsets(file, "offsets", boxes->scenes->n, "box", error)))
         return NULL;
     boxes->protocol = ov_protocol_read(file);
+    boxes->constants = ov_h5_get_text(file, "constants");
 
     const Span span = narrow(boxes, wanted);
 
@@ -203,6 +204,8 @@ gboolean ov_boxes_write(const OvBoxes *boxes, const char *path, GError **error)
     if (!file || !check_rows(boxes, path, 0, error))
         return FALSE;
     ov_protocol_write(file, &boxes->protocol);
+    if (boxes->constants)
+        ov_h5_set_text(file, "constants", boxes->constants);
     ov_h5_write_strings(file, "scenes", boxes->scenes->name, boxes->scenes->n);
     ov_h5_write_strings(file, "classes", boxes->classes->name, boxes->classes->n);
     ov_h5_write(file, "offsets", OV_H5_I64, boxes->offsets, boxes->scenes->n + 1, 0);

@@ -68,10 +68,27 @@ setup() {
     refuses 'frame.*room|room.*frame' hungarian-match lifted.h5 by-frame.h5 -o out.h5
 }
 
-@test "a vocabulary that shares no class is refused" {
+@test "finding nothing gives empty results and one line" {
     echo zebra >zoo.txt
-    refuses 'detections.h5: none of its classes.*zoo.txt' backproject train.h5 detections.h5 --vocab zoo.txt -o out.h5
-    refuses 'lifted.h5.*zoo.txt' hungarian-match lifted.h5 proposals.h5 --vocab zoo.txt -o out.h5
+    run -0 backproject train.h5 detections.h5 --vocab zoo.txt -o nothing.h5
+    [[ ${#lines[@]} = 1 && $output = *"found nothing"* ]]
+    for lifted in nothing.h5 lifted.h5; do
+        run -0 hungarian-match $lifted proposals.h5 --scenes train.h5 --vocab zoo.txt -o nothing.csv
+        [[ ${#lines[@]} = 1 && $output = *"found nothing"* ]]
+        run -1 grep -q zebra nothing.csv
+    done
+}
+
+@test "the constants are a config file that changes results, and outputs record them" {
+    backproject --show-constants >same.yaml
+    backproject train.h5 detections.h5 --config same.yaml -o same.h5
+    cmp <(box-cat lifted.h5) <(box-cat same.h5)
+    echo 'backproject: {margin: 0.125}' >wide.yaml
+    backproject train.h5 detections.h5 --config wide.yaml -o wide.h5
+    run -1 cmp <(box-cat lifted.h5) <(box-cat wide.h5)
+    hungarian-match wide.h5 proposals.h5 -o - | box-cat - -o joined.h5
+    grep -aq 'backproject: {.* margin: 0.125,' joined.h5
+    grep -aq 'hungarian-match: {.* nms-iou: ' joined.h5
 }
 
 @test "priors must be of the same classes" {
@@ -93,5 +110,8 @@ setup() {
     run -2 backproject train.h5 detections.h5 --base train-truth.h5 -o out.h5
     run -2 cagnostic3d train.h5 --model a --import b -o out.h5
     run -2 hungarian-match lifted.h5 proposals.h5 --min-iou 2 -o out.h5
+    run -2 backproject train.h5 detections.h5 --even-score 0 -o out.h5
+    run -2 backproject train.h5 detections.h5 --temperature 0 -o out.h5
+    run -2 hungarian-match lifted.h5 proposals.h5 --nms-iou half -o out.h5
     [ ! -e out.h5 ]
 }

@@ -31,7 +31,7 @@ static void match(const float *numbers, size_t count)
     g_autoptr(GArray) proposals = g_array_copy(labels);
 
     ov_fuse_views(labels, count % 2);
-    g_assert(ov_pair(labels, proposals, &(OvPairRule){0.1, 0.1}, NULL) && ov_settle_names(labels, NULL));
+    g_assert(ov_pair(labels, proposals, &(OvPairRule){0.1, 0.1}, NULL) && ov_demote_runner_ups(labels, NULL));
 }
 
 static void lift(const float *numbers, size_t count)

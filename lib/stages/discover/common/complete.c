@@ -3,26 +3,15 @@
 #include "stages/discover/common/complete.h"
 
 #include "geom/fit.h"
+#include "stages/discover/common/constants.h"
 
 #include <math.h>
 
 enum { YAWS = 2, DEPTHS = 2, FACINGS = 2, MAX_STARTS = YAWS * DEPTHS * FACINGS };
-enum { COARSE_ROUNDS = 2, ROUNDS = 8, FINALISTS = 2, MAX_STRIDES = 16, SOFTEN_STEPS = 3 };
+enum { COARSE_ROUNDS = 2, ROUNDS = 8, FINALISTS = 2, MAX_STRIDES = 16, MEAN_STEPS = 3 };
 
-/* Starts stand at these quantiles of the believed depth: one in front, and one behind an occluder. */
+/* Starts stand at these quantiles of the object's depth: one in front, and one behind an occluder. */
 static const float START_DEPTHS[DEPTHS] = {0.25f, 0.7f};
-static const float FIRST_STEP = 0.25f;
-static const float STEP_DECAY = 0.7f;
-/* The object's own yaw is tried, at a cost, where enough of it agrees on one that is not the walls'. */
-static const float OWN_YAW_COST = 0.3f;
-static const float OWN_YAW_BELIEF = 0.1f;
-static const float SAME_YAW_RAD = 0.12f;
-static const float TEMPERATURE = 0.6f;
-static const float SOFTEN_STEP = 0.12f;
-/* Samples stop short of an object's edges, by about this share of its size. */
-static const float MARGIN = 0.02f;
-/* A box thinner than this many errors of depth would mostly miss its object. */
-static const float THINNEST = 2;
 
 typedef struct {
     const OvEnergy *energy;
@@ -63,7 +52,7 @@ static void descend(Candidate *candidate, int first_round, int end_round)
     static const float moves[][2] = {{1, 1}, {1, 0}, {0, 1}}; /* both faces, the low one, the high one */
 
     for (int round = first_round; round < end_round; round++) {
-        const float share = FIRST_STEP * powf(STEP_DECAY, (float)round);
+        const float share = ov_tuned.first_step * powf(ov_tuned.step_decay, (float)round);
 
         for (size_t m = 0; m < G_N_ELEMENTS(moves); m++) {
             for (int axis = 0; axis < 3; axis++) {
@@ -113,15 +102,15 @@ static void sort_candidates(Candidate *candidates, int count)
 /* The mean offset of one face under exp(-energy), the others held still. */
 static float mean_offset(const Candidate *best, int axis, bool high)
 {
-    const float step = SOFTEN_STEP * (best->slabs.high[axis] - best->slabs.low[axis]);
+    const float step = ov_tuned.mean_step * (best->slabs.high[axis] - best->slabs.low[axis]);
     float sum = 0, total = 0;
 
-    for (int k = -SOFTEN_STEPS; k <= SOFTEN_STEPS; k++) {
+    for (int k = -MEAN_STEPS; k <= MEAN_STEPS; k++) {
         OvSlabs moved = best->slabs;
 
         (high ? moved.high : moved.low)[axis] += (float)k * step;
         const float gain = best->value - ov_energy_of(best->energy, &moved);
-        const float weight = expf(MIN(gain, 0) / TEMPERATURE);
+        const float weight = expf(MIN(gain, 0) / ov_tuned.temperature);
 
         sum += weight * (float)k * step;
         total += weight;
@@ -141,16 +130,17 @@ static OvSlabs mean_slabs(const Candidate *candidates, int count)
     }
     for (int i = 1; i < count; i++) {
         if (candidates[i].energy == best->energy) {
-            const float weight = expf((best->value - candidates[i].value) / TEMPERATURE);
+            const float weight = expf((best->value - candidates[i].value) / ov_tuned.temperature);
 
             total += weight;
             ov_slabs_blend(&mean, &candidates[i].slabs, weight / total);
         }
     }
     for (int axis = 0; axis < 3; axis++) {
-        mean.low[axis] -= axis < 2 ? MARGIN * best->energy->scale : 0;
-        mean.high[axis] += MARGIN * best->energy->scale;
-        const float lack = MAX(THINNEST * best->energy->noise - (mean.high[axis] - mean.low[axis]), 0);
+        mean.low[axis] -= axis < 2 ? ov_tuned.margin * best->energy->scale : 0;
+        mean.high[axis] += ov_tuned.margin * best->energy->scale;
+        const float lack =
+            MAX(ov_tuned.min_thickness * best->energy->noise - (mean.high[axis] - mean.low[axis]), 0);
         mean.low[axis] -= lack / 2;
         mean.high[axis] += lack / 2;
     }
@@ -161,9 +151,9 @@ OvFit ov_complete(const OvEvidence *evidence, const OvClass *kind)
 {
     float agreeing;
     const float yaws[YAWS] = {evidence->layout.wall_yaw,
-                              ov_dominant_yaw(evidence->inner, evidence->belief, OV_INNER, &agreeing)};
+                              ov_dominant_yaw(evidence->inner, evidence->weight, OV_INNER, &agreeing)};
     const bool has_own_yaw =
-        agreeing > OWN_YAW_BELIEF && fabsf(ov_quarter_yaw(yaws[1] - yaws[0])) > SAME_YAW_RAD;
+        agreeing > ov_tuned.own_yaw_share && fabsf(ov_quarter_yaw(yaws[1] - yaws[0])) > ov_tuned.same_yaw_rad;
     OvEnergy energies[YAWS];
     Candidate candidates[MAX_STARTS];
     int count = 0;
@@ -174,7 +164,7 @@ OvFit ov_complete(const OvEvidence *evidence, const OvClass *kind)
             for (int facing = 0; facing < FACINGS; facing++)
                 candidates[count++] =
                     start(&energies[y], facing, ov_evidence_depth(evidence, START_DEPTHS[d]),
-                          y == 0 ? 0 : OWN_YAW_COST);
+                          y == 0 ? 0 : ov_tuned.own_yaw_cost);
     }
     sort_candidates(candidates, count);
     for (int i = 0; i < FINALISTS; i++)
@@ -184,10 +174,10 @@ OvFit ov_complete(const OvEvidence *evidence, const OvClass *kind)
     const OvSlabs mean = mean_slabs(candidates, count);
 
     return (OvFit){ov_box_of_slabs(&mean, candidates[0].energy->yaw, evidence->origin),
-                   ov_energy_of_fit(candidates[0].energy, &candidates[0].slabs)};
+                   ov_energy_to_score(candidates[0].energy, &candidates[0].slabs)};
 }
 
-float ov_misfit(const OvEvidence *evidence, const OvClass *kind, const OvBox *box)
+float ov_box_energy(const OvEvidence *evidence, const OvClass *kind, const OvBox *box)
 {
     const OvSlabs slabs = ov_slabs_of_box(box, box->yaw, evidence->origin);
     OvEnergy energy;

@@ -5,10 +5,10 @@
 
 typedef struct {
     OvBox box;
-    float doubt; /* see ov_energy_of_fit() */
+    float energy; /* see ov_energy_to_score() */
 } OvFit;
 
 OvFit ov_complete(const OvEvidence *evidence, const OvClass *kind);
 
 /* The energy of any box in the world, such as a proposal. */
-float ov_misfit(const OvEvidence *evidence, const OvClass *kind, const OvBox *box);
+float ov_box_energy(const OvEvidence *evidence, const OvClass *kind, const OvBox *box);

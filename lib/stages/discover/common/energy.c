@@ -2,52 +2,10 @@
 
 #include "geom/quantile.h"
 #include "geom/vector.h"
+#include "stages/discover/common/constants.h"
 
 #include <math.h>
 #include <string.h>
-
-/* The object's points should lie in the box. Reaches are shares of the object's scale, past which one
- * sample's penalty grows no further. */
-static const float MISSED_WEIGHT = 6;
-static const float MISSED_REACH = 0.1f;
-/* Rays through the detection should not travel far in the box before they end. */
-static const float HOLLOW_WEIGHT = 2;
-static const float HOLLOW_REACH = 0.4f;
-/* Rays beside the detection should not reach the box at all: they miss it, or something hides it. */
-static const float SPILL_WEIGHT = 12;
-static const float SPILL_REACH = 0.2f;
-static const float SPILL_BEYOND = 0.05f;
-/* The box should touch each side of the detection's frustum. Occlusion excuses passing through one. */
-static const float SIDE_SPREAD = 0.08f;
-static const float OVERSHOOT_WEIGHT = 0.5f;
-/* Past the image's edge an object may go on, but seldom for much of its size. */
-static const float CUT_SPREAD = 0.4f;
-/* Likewise behind something that hides all of one side. */
-static const float HIDDEN_SPREAD = 0.25f;
-/* The spread of log sizes about a class's typical ones. */
-static const float WIDTH_SPREAD = 0.35f;
-static const float DEPTH_SPREAD = 0.25f;
-static const float HEIGHT_SPREAD = 0.25f;
-/* A class of unknown size is expected, weakly, to fill its window, to be larger by some where the image cuts
- * it, and to be fairly compact. */
-static const float UNSIZED_PRIOR_WEIGHT = 0.25f;
-static const float UNSIZED_CUT = 1.5f;
-static const float UNSIZED_DEPTH = 0.7f;
-static const float UNSIZED_HUNG_DEPTH = 0.15f;
-/* It must also fit between its front, at this quantile of its points, and a wall. */
-static const float FRONT_QUANTILE = 0.1f;
-static const float THINNEST_M = 0.04f;
-/* What it costs a thing that may stand anywhere not to stand on the floor. */
-static const float OFF_FLOOR_COST = 1;
-/* The most that it costs to be away from the level surface, or the wall, that shows beside the object. */
-static const float OFF_SUPPORT_COST = 2;
-static const float WALL_SPREAD = 0.1f;
-static const float NOISE_M = 0.01f;
-static const float NOISE_PER_M = 0.005f;
-
-/* Clutter and open frames raise these penalties for true objects too, so they say less about the name. */
-static const float DEPTH_DOUBT = 0.25f;
-static const float FRUSTUM_DOUBT = 0.5f;
 
 enum { LANES = 8 };
 
@@ -102,19 +60,23 @@ static float space_before_walls(const OvEnergy *energy)
 
     for (int k = 0; k < 2; k++) {
         memcpy(places, energy->point[k], sizeof places);
-        space = fminf(space, energy->wall_high[k] - ov_quantile(places, OV_DRAWS, FRONT_QUANTILE));
-        space = fminf(space, ov_quantile(places, OV_DRAWS, 1 - FRONT_QUANTILE) - energy->wall_low[k]);
+        space = fminf(space, energy->wall_high[k] - ov_quantile(places, OV_DRAWS, ov_tuned.front_quantile));
+        space =
+            fminf(space, ov_quantile(places, OV_DRAWS, 1 - ov_tuned.front_quantile) - energy->wall_low[k]);
     }
-    return MAX(space, THINNEST_M);
+    return MAX(space, ov_tuned.unsized_min_depth_m);
 }
 
 static void expect_class(OvEnergy *energy, const OvClass *kind)
 {
-    const bool *cut = energy->evidence->cut;
-    const float width = energy->extent[0] * (cut[OV_LEFT] || cut[OV_RIGHT] ? UNSIZED_CUT : 1);
-    const float height = energy->extent[1] * (cut[OV_TOP] || cut[OV_BOTTOM] ? UNSIZED_CUT : 1);
+    const bool *truncated = energy->evidence->truncated;
+    const float width =
+        energy->extent[0] * (truncated[OV_LEFT] || truncated[OV_RIGHT] ? ov_tuned.unsized_truncation : 1);
+    const float height =
+        energy->extent[1] * (truncated[OV_TOP] || truncated[OV_BOTTOM] ? ov_tuned.unsized_truncation : 1);
     const float compact =
-        (kind->rests == OV_RESTS_WALL ? UNSIZED_HUNG_DEPTH : UNSIZED_DEPTH) * sqrtf(width * height);
+        (kind->rests == OV_RESTS_WALL ? ov_tuned.unsized_hung_depth : ov_tuned.unsized_depth) *
+        sqrtf(width * height);
     const float guess[3] = {width, fminf(compact, space_before_walls(energy)), height};
     const bool sized = ov_class_has_size(kind);
 
@@ -123,7 +85,7 @@ static void expect_class(OvEnergy *energy, const OvClass *kind)
         energy->log_typical[k] = logf(energy->typical[k]);
     }
     energy->scale = cbrtf(energy->typical[0] * energy->typical[1] * energy->typical[2]);
-    energy->prior_weight = sized ? 1 : UNSIZED_PRIOR_WEIGHT;
+    energy->prior_weight = sized ? 1 : ov_tuned.unsized_prior_weight;
     energy->rests = kind->rests;
 }
 
@@ -145,7 +107,7 @@ void ov_energy_init(OvEnergy *energy, const OvEvidence *evidence, const OvClass 
 
     energy->evidence = evidence;
     energy->yaw = yaw;
-    energy->noise = NOISE_M + NOISE_PER_M * distance;
+    energy->noise = ov_tuned.depth_noise_m + ov_tuned.depth_noise_per_m * distance;
     turn_samples(energy, cosf(yaw), sinf(yaw));
     for (int k = 0; k < 2; k++) {
         energy->extent[k] = evidence->angle[k] * distance;
@@ -187,33 +149,34 @@ static inline float distance_outside(const OvEnergy *energy, const OvSlabs *slab
 
 OV_VECTORISED static float depth_penalty(const OvEnergy *energy, OvSlabs slabs)
 {
-    const float missed_reach = MISSED_REACH * energy->scale + energy->noise;
-    const float hollow_reach = HOLLOW_REACH * energy->scale, spill_reach = SPILL_REACH * energy->scale;
-    const float noise = energy->noise, beyond = SPILL_BEYOND * energy->scale;
+    const float outside_reach = ov_tuned.outside_reach * energy->scale + energy->noise;
+    const float free_reach = ov_tuned.free_space_reach * energy->scale,
+                ring_reach = ov_tuned.ring_reach * energy->scale;
+    const float noise = energy->noise, beyond = ov_tuned.ring_beyond * energy->scale;
     const int ray_count = OV_INNER_RAYS + energy->ring_rays;
-    float missed = 0, hollow = 0, spill = 0;
+    float missed = 0, free_space = 0, ring = 0;
 
 #pragma omp simd reduction(+ : missed)
     for (int i = 0; i < OV_DRAWS; i++) {
         const float outside = distance_outside(energy, &slabs, i);
 
-        missed += MIN(outside, missed_reach);
+        missed += MIN(outside, outside_reach);
     }
-#pragma omp simd reduction(+ : hollow)
+#pragma omp simd reduction(+ : free_space)
     for (int i = 0; i < OV_INNER_RAYS; i++) {
         const float length = seen_length(energy, &slabs, i, -noise);
 
-        hollow += MIN(length, hollow_reach);
+        free_space += MIN(length, free_reach);
     }
-#pragma omp simd reduction(+ : spill)
+#pragma omp simd reduction(+ : ring)
     for (int i = OV_INNER_RAYS; i < ray_count; i++) {
         const float length = seen_length(energy, &slabs, i, beyond);
 
-        spill += MIN(length, spill_reach);
+        ring += MIN(length, ring_reach);
     }
-    return MISSED_WEIGHT * missed / (missed_reach * OV_DRAWS) +
-           HOLLOW_WEIGHT * hollow / (hollow_reach * OV_INNER_RAYS) +
-           SPILL_WEIGHT * spill / (spill_reach * OV_RING);
+    return ov_tuned.outside_weight * missed / (outside_reach * OV_DRAWS) +
+           ov_tuned.free_space_weight * free_space / (free_reach * OV_INNER_RAYS) +
+           ov_tuned.ring_weight * ring / (ring_reach * OV_RING);
 }
 
 /* The log of this is a penalty that is quadratic near 0 and grows slowly far from it, so that no one
@@ -232,30 +195,31 @@ static float frustum_penalty(const OvEnergy *energy, const OvSlabs *slabs)
 
         for (int k = 0; k < 3; k++)
             past += energy->side[s][k] * (energy->side[s][k] > 0 ? slabs->high[k] : slabs->low[k]);
-        const float touching = SIDE_SPREAD * energy->extent[s % 2] + energy->noise;
+        const float touching = ov_tuned.frustum_sigma * energy->extent[s % 2] + energy->noise;
 
-        const float passing = energy->evidence->cut[s]
-                                  ? CUT_SPREAD * energy->scale
-                                  : touching + HIDDEN_SPREAD * energy->evidence->hidden[s] * energy->scale;
+        const float passing =
+            energy->evidence->truncated[s]
+                ? ov_tuned.truncated_sigma * energy->scale
+                : touching + ov_tuned.occluded_sigma * energy->evidence->occluded[s] * energy->scale;
 
         if (past < 0)
             undershoot *= cauchy_loss(past / touching);
         else
             overshoot *= cauchy_loss(past / passing);
     }
-    return logf(undershoot) + OVERSHOOT_WEIGHT * logf(overshoot);
+    return logf(undershoot) + ov_tuned.overshoot_weight * logf(overshoot);
 }
 
 /* Either level axis may be the front. */
 static float penalty_of_sides(const float sides[3], const float log_typical[3])
 {
     const float first = logf(sides[0]), second = logf(sides[1]);
-    const float straight = cauchy_loss((first - log_typical[0]) / WIDTH_SPREAD) *
-                           cauchy_loss((second - log_typical[1]) / DEPTH_SPREAD);
-    const float turned = cauchy_loss((second - log_typical[0]) / WIDTH_SPREAD) *
-                         cauchy_loss((first - log_typical[1]) / DEPTH_SPREAD);
+    const float straight = cauchy_loss((first - log_typical[0]) / ov_tuned.width_sigma) *
+                           cauchy_loss((second - log_typical[1]) / ov_tuned.size_sigma);
+    const float turned = cauchy_loss((second - log_typical[0]) / ov_tuned.width_sigma) *
+                         cauchy_loss((first - log_typical[1]) / ov_tuned.size_sigma);
 
-    return logf(MIN(straight, turned) * cauchy_loss((logf(sides[2]) - log_typical[2]) / HEIGHT_SPREAD));
+    return logf(MIN(straight, turned) * cauchy_loss((logf(sides[2]) - log_typical[2]) / ov_tuned.size_sigma));
 }
 
 static float size_penalty(const OvEnergy *energy, const OvSlabs *slabs)
@@ -282,11 +246,11 @@ static float support_loss(const OvEnergy *energy, const OvSlabs *slabs)
         for (int k = 0; k < 2; k++)
             gap = MIN(gap, MIN(energy->wall_high[k] - slabs->high[k], slabs->low[k] - energy->wall_low[k]));
         gap = MAX(gap, 0);
-        spread = WALL_SPREAD * energy->scale;
+        spread = ov_tuned.wall_sigma * energy->scale;
     } else if (energy->rests != OV_RESTS_FLOOR && energy->rests != OV_RESTS_CEILING) {
         gap = slabs->low[2] - energy->evidence->support_z;
     }
-    return isfinite(gap) ? MIN(cauchy_loss(gap / spread), expf(OFF_SUPPORT_COST)) : 1;
+    return isfinite(gap) ? MIN(cauchy_loss(gap / spread), expf(ov_tuned.off_support_cost)) : 1;
 }
 
 /* Nothing passes through the floor or a wall, and most things rest on something. */
@@ -299,12 +263,12 @@ static float room_penalty(const OvEnergy *energy, const OvSlabs *slabs)
     if (above > 0 && energy->rests != OV_RESTS_FLOOR) {
         const bool may_stand = energy->rests == OV_RESTS_ANY || energy->rests == OV_RESTS_UNKNOWN;
 
-        factor = may_stand ? MIN(factor, expf(OFF_FLOOR_COST)) : 1;
+        factor = may_stand ? MIN(factor, expf(ov_tuned.off_floor_cost)) : 1;
     }
     for (int k = 0; k < 2; k++) {
         const float through = MAX(slabs->high[k] - energy->wall_high[k], energy->wall_low[k] - slabs->low[k]);
 
-        factor *= cauchy_loss(MAX(through, 0) / (WALL_SPREAD * energy->scale));
+        factor *= cauchy_loss(MAX(through, 0) / (ov_tuned.wall_sigma * energy->scale));
     }
     return logf(factor * support_loss(energy, slabs));
 }
@@ -315,8 +279,9 @@ float ov_energy_of(const OvEnergy *energy, const OvSlabs *slabs)
            room_penalty(energy, slabs);
 }
 
-float ov_energy_of_fit(const OvEnergy *energy, const OvSlabs *slabs)
+float ov_energy_to_score(const OvEnergy *energy, const OvSlabs *slabs)
 {
-    return DEPTH_DOUBT * depth_penalty(energy, *slabs) + FRUSTUM_DOUBT * frustum_penalty(energy, slabs) +
-           size_penalty(energy, slabs) + room_penalty(energy, slabs);
+    return ov_tuned.score_depth_energy * depth_penalty(energy, *slabs) +
+           ov_tuned.score_frustum_energy * frustum_penalty(energy, slabs) + size_penalty(energy, slabs) +
+           room_penalty(energy, slabs);
 }

@@ -11,7 +11,7 @@ enum { OV_INNER_RAYS = OV_INNER / 2, OV_RAYS = OV_INNER_RAYS + OV_RING };
 typedef struct {
     const OvEvidence *evidence;
     float yaw;
-    float point[3][OV_DRAWS]; /* drawn in proportion to belief */
+    float point[3][OV_DRAWS]; /* drawn in proportion to weight */
     float inverse_ray[3][OV_RAYS], depth[OV_RAYS];
     int ring_rays; /* they follow the inner ones */
     float side[OV_SIDES][3];
@@ -31,7 +31,7 @@ void ov_energy_init(OvEnergy *energy, const OvEvidence *evidence, const OvClass 
 float ov_energy_of(const OvEnergy *energy, const OvSlabs *slabs);
 
 /* The same penalties, weighted by how much each says against the detection's being of this class. */
-float ov_energy_of_fit(const OvEnergy *energy, const OvSlabs *slabs);
+float ov_energy_to_score(const OvEnergy *energy, const OvSlabs *slabs);
 
 /* The penalty for the box's size alone. The class must have a size. */
 float ov_size_penalty(const OvBox *box, const OvClass *kind);

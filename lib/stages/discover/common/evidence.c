@@ -2,6 +2,7 @@
 
 #include "geom/quantile.h"
 #include "geom/vector.h"
+#include "stages/discover/common/constants.h"
 #include "stages/discover/common/mask.h"
 
 #include <math.h>
@@ -12,31 +13,6 @@ enum { MIN_READINGS = 6, MIN_PLANE_SAMPLES = 6 };
 
 /* The ring's layers, as shares of the window's size beyond its sides. */
 static const float RING_OFFSETS[RING_LAYERS] = {0.06f, 0.15f, 0.3f, 0.55f};
-/* A side this near to the image's edge, as a share of the image, is cut by it. */
-static const float EDGE_SHARE = 0.02f;
-/* Belief falls off from the window's centre, whose sides are at 1. */
-static const float CENTRE_SPREAD = 1.0f;
-static const float FLOOR_CLEARANCE_M = 0.08f;
-/* What is left of the belief of a sample on the floor, on a surface that goes on outside, or off the mask. */
-static const float FLOOR_BELIEF = 0.02f;
-static const float BACKDROP_BELIEF = 0.15f;
-static const float OFF_MASK_BELIEF = 0.01f;
-/* A surface goes on outside if this many of the ring's samples lie in its plane, give or take noise and tilt.
- */
-static const float BACKDROP_SAMPLES = 6;
-static const float PLANE_TILT = 0.04f;
-static const float PARALLEL_COSINE = 0.9f;
-static const float PLANE_TOLERANCE_M = 0.02f;
-static const float PLANE_TOLERANCE_PER_M = 0.008f;
-/* Furniture stands before a wall, so the wall is among the furthest upright surfaces. */
-static const float WALL_QUANTILE = 0.9f;
-/* What is nearer than this share of the object may hide more of it. */
-static const float HIDING_QUANTILE = 0.25f;
-/* A support shows within this many window sizes of the object's centre, and at most this share of that above
- * it.
- */
-static const float SUPPORT_REACH = 1.2f;
-static const float SUPPORT_RISE = 0.125f;
 
 static float dot(const float a[3], const float b[3])
 {
@@ -45,7 +21,7 @@ static float dot(const float a[3], const float b[3])
 
 static bool is_floor(const OvEvidence *evidence, const OvDepthSample *sample)
 {
-    return ov_sample_height(sample) < evidence->layout.floor_z + FLOOR_CLEARANCE_M;
+    return ov_sample_height(sample) < evidence->layout.floor_z + ov_tuned.floor_clearance_m;
 }
 
 static void find_sides(OvEvidence *evidence, const OvView *view)
@@ -64,7 +40,7 @@ static void find_sides(OvEvidence *evidence, const OvView *view)
             normal[k] = b[(k + 1) % 3] * a[(k + 2) % 3] - b[(k + 2) % 3] * a[(k + 1) % 3];
         for (int k = 0; k < 3; k++)
             evidence->side[s][k] = normal[k] / sqrtf(dot(normal, normal));
-        evidence->cut[s] = margins[s] < EDGE_SHARE;
+        evidence->truncated[s] = margins[s] < ov_tuned.truncation_margin;
     }
     ov_view_ray(evidence->centre_ray, view, (w.x0 + w.x1) / 2, (w.y0 + w.y1) / 2);
     evidence->angle[0] = (w.x1 - w.x0) / view->camera.fx;
@@ -117,7 +93,7 @@ OV_VECTORISED static int count_coplanar(const Surfaces *surfaces, const OvDepthS
     const float *n = sample->normal;
     const float p[3] = {sample->depth * sample->ray[0], sample->depth * sample->ray[1],
                         sample->depth * sample->ray[2]};
-    const float tolerance = PLANE_TOLERANCE_M + PLANE_TOLERANCE_PER_M * sample->depth;
+    const float tolerance = ov_tuned.plane_tolerance_m + ov_tuned.plane_tolerance_per_m * sample->depth;
     int count = 0;
 
     for (int i = 0; i < surfaces->count; i++) {
@@ -126,8 +102,8 @@ OV_VECTORISED static int count_coplanar(const Surfaces *surfaces, const OvDepthS
                     dz = surfaces->point[2][i] - p[2];
         const float apart = (dx * (nx + n[0]) + dy * (ny + n[1]) + dz * (nz + n[2])) / 2;
 
-        count += (nx * n[0] + ny * n[1] + nz * n[2] > PARALLEL_COSINE) &
-                 (fabsf(apart) < tolerance + PLANE_TILT * (fabsf(dx) + fabsf(dy) + fabsf(dz)));
+        count += (nx * n[0] + ny * n[1] + nz * n[2] > ov_tuned.parallel_cosine) &
+                 (fabsf(apart) < tolerance + ov_tuned.plane_tilt * (fabsf(dx) + fabsf(dy) + fabsf(dz)));
     }
     return count;
 }
@@ -142,7 +118,7 @@ static int sample_inner(OvEvidence *evidence, const OvView *view, const OvMaskIn
 
     list_surfaces(&surfaces, evidence->ring);
     for (int i = 0; i < OV_GRID; i++) {
-        const float place = ((float)(2 * i + 1) / OV_GRID - 1) / CENTRE_SPREAD;
+        const float place = ((float)(2 * i + 1) / OV_GRID - 1) / ov_tuned.centre_sigma;
 
         centrality[i] = expf(-place * place / 2);
     }
@@ -151,16 +127,17 @@ static int sample_inner(OvEvidence *evidence, const OvView *view, const OvMaskIn
         const float x = w.x0 + ((float)column + 0.5f) / OV_GRID * (w.x1 - w.x0);
         const float y = w.y0 + ((float)row + 0.5f) / OV_GRID * (w.y1 - w.y0);
         const OvDepthSample *sample = &evidence->inner[i];
-        float belief = centrality[column] * centrality[row];
+        float weight = centrality[column] * centrality[row];
 
         evidence->inner[i] = ov_view_sample(view, x, y);
         if (evidence->masked)
-            belief = ov_mask_covers(mask, x, y) ? 1 : OFF_MASK_BELIEF;
+            weight = ov_mask_covers(mask, x, y) ? 1 : ov_tuned.off_mask_weight;
         if (is_floor(evidence, sample))
-            belief *= FLOOR_BELIEF;
+            weight *= ov_tuned.floor_weight;
         else if (!evidence->masked)
-            belief *= MAX(1 - (float)count_coplanar(&surfaces, sample) / BACKDROP_SAMPLES, BACKDROP_BELIEF);
-        evidence->belief[i] = sample->depth > 0 ? belief : 0;
+            weight *= MAX(1 - (float)count_coplanar(&surfaces, sample) / ov_tuned.background_samples,
+                          ov_tuned.background_weight);
+        evidence->weight[i] = sample->depth > 0 ? weight : 0;
         readings += sample->depth > 0;
     }
     return readings;
@@ -172,33 +149,33 @@ static void draw_samples(OvEvidence *evidence)
     int drawn = 0;
 
     for (int i = 0; i < OV_INNER; i++)
-        total += evidence->belief[i];
+        total += evidence->weight[i];
     for (int i = 0; i < OV_INNER; i++) {
-        due += evidence->belief[i] / total * OV_DRAWS;
+        due += evidence->weight[i] / total * OV_DRAWS;
         while (drawn + 1 <= due)
             evidence->draws[drawn++] = i;
-        evidence->belief[i] /= (float)total;
+        evidence->weight[i] /= (float)total;
     }
 }
 
-static void find_hidden(OvEvidence *evidence)
+static void find_occlusion(OvEvidence *evidence)
 {
-    const float front = ov_evidence_depth(evidence, HIDING_QUANTILE);
+    const float front = ov_evidence_depth(evidence, ov_tuned.occluder_quantile);
 
     for (int side = 0; side < OV_SIDES; side++) {
         const OvDepthSample *beside = evidence->ring + side * RING_LAYERS * RING_ALONG;
-        int hiding = 0;
+        int occluding = 0;
 
         for (int i = 0; i < BESIDE_SAMPLES; i++)
-            hiding += beside[i].depth > 0 && beside[i].depth < front && !is_floor(evidence, &beside[i]);
-        evidence->hidden[side] = (float)hiding / BESIDE_SAMPLES;
+            occluding += beside[i].depth > 0 && beside[i].depth < front && !is_floor(evidence, &beside[i]);
+        evidence->occluded[side] = (float)occluding / BESIDE_SAMPLES;
     }
 }
 
 static void find_support(OvEvidence *evidence)
 {
     const float distance = ov_evidence_depth(evidence, 0.5f), height = distance * evidence->angle[1];
-    const float reach = SUPPORT_REACH * MAX(distance * evidence->angle[0], height);
+    const float reach = ov_tuned.support_reach * MAX(distance * evidence->angle[0], height);
     float heights[OV_RING];
     size_t count = 0;
 
@@ -208,7 +185,7 @@ static void find_support(OvEvidence *evidence)
         for (int k = 0; k < 3; k++)
             away[k] = sample->depth * sample->ray[k] - distance * evidence->centre_ray[k];
         if (ov_sample_is_level(sample) && away[0] * away[0] + away[1] * away[1] < reach * reach &&
-            away[2] > -height && away[2] < SUPPORT_RISE * reach)
+            away[2] > -height && away[2] < ov_tuned.support_rise * reach)
             heights[count++] = ov_sample_height(sample);
     }
     evidence->support_z = count < MIN_PLANE_SAMPLES ? NAN : ov_quantile(heights, count, 0.5f);
@@ -230,7 +207,7 @@ bool ov_evidence_gather(OvEvidence *evidence, const OvView *view, const OvRoomLa
     if (sample_inner(evidence, view, &mask) < MIN_READINGS)
         return false;
     draw_samples(evidence);
-    find_hidden(evidence);
+    find_occlusion(evidence);
     find_support(evidence);
     return true;
 }
@@ -258,8 +235,8 @@ float ov_evidence_wall(const OvEvidence *evidence, float direction_x, float dire
     for (int i = 0; i < OV_RING; i++) {
         const OvDepthSample *sample = &evidence->ring[i];
 
-        if (dot(sample->normal, direction) < -PARALLEL_COSINE && ov_sample_height(sample) > middle)
+        if (dot(sample->normal, direction) < -ov_tuned.parallel_cosine && ov_sample_height(sample) > middle)
             offsets[count++] = sample->depth * dot(sample->ray, direction);
     }
-    return count < MIN_PLANE_SAMPLES ? INFINITY : ov_quantile(offsets, count, WALL_QUANTILE);
+    return count < MIN_PLANE_SAMPLES ? INFINITY : ov_quantile(offsets, count, ov_tuned.wall_quantile);
 }

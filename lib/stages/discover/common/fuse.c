@@ -1,35 +1,15 @@
 #include "stages/discover/common/fuse.h"
 
 #include "geom/iou.h"
+#include "stages/discover/common/constants.h"
 #include "stages/discover/common/slabs.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-/* Between frames, boxes are compared as if at least this thick, so that thin ones meet despite drift. */
-static const float THICKNESS_M = 0.2f;
-static const float SAME_IOU = 0.2f;
-/* Another frame may show only part of an object: this share of the smaller box in the larger is enough. */
-static const float SAME_SHARE = 0.6f;
-/* Each view sees only part of the scanned extent, whose faces therefore lie towards the outside: the more so,
- * the more of the views are cut by their images' edges. */
-static const float SEEN_QUANTILE = 0.65f;
 static const float WHOLE_QUANTILE = 0.5f;
-static const float QUANTILE_BAND = 0.2f;
-/* A view weighs this power of its odds, whose ratios do not depend on how the scores were calibrated. */
-static const float WEIGHT_POWER = 0.5f;
 static const float LEAST_CHANCE = 1e-6f;
 static const float MOST_CHANCE = 0.999f;
-/* Detections of one object err together, so odds grow only with this power of the votes. */
-static const float VOTE_POWER = 0.5f;
-/* A label is truncated if this share of its votes are. */
-static const float TRUNCATED_SHARE = 0.7f;
-/* Two truncated labels are parts of one long object if they overlap, score alike and fill their joint box. */
-static const float PART_SHARE = 0.25f;
-static const float PART_SCORE_RATIO = 0.3f;
-static const float PARTS_FILL = 0.8f;
-static const float RIVAL_IOU = 0.3f;
-static const float RIVAL_POWER = 0.5f;
 
 typedef struct {
     OvPrism prism;
@@ -68,8 +48,8 @@ static Group *find_group(const GArray *groups, const Group *own)
         const double shared = ov_prism_intersection(&a->prism, &b->prism);
         const double iou = shared / (a->volume + b->volume - shared);
 
-        if (iou > most &&
-            (iou > SAME_IOU || (other_view && shared > SAME_SHARE * MIN(a->volume, b->volume)))) {
+        if (iou > most && (iou > ov_tuned.fuse_iou ||
+                           (other_view && shared > ov_tuned.fuse_containment * MIN(a->volume, b->volume)))) {
             most = iou;
             best = group;
         }
@@ -93,8 +73,8 @@ static float consensus(Vote *votes, size_t count, float quantile)
     for (size_t i = 0; i < count; i++)
         total += votes[i].weight;
     for (size_t i = 0; i < count; i++) {
-        const float from = MAX(below, (quantile - QUANTILE_BAND) * total);
-        const float to = MIN(below + votes[i].weight, (quantile + QUANTILE_BAND) * total);
+        const float from = MAX(below, (quantile - ov_tuned.fuse_quantile_band) * total);
+        const float to = MIN(below + votes[i].weight, (quantile + ov_tuned.fuse_quantile_band) * total);
 
         sum += MAX(to - from, 0) * votes[i].place;
         weight += MAX(to - from, 0);
@@ -107,7 +87,7 @@ static float weight_of(const OvLabel *label)
 {
     const float chance = CLAMP(label->score, LEAST_CHANCE, MOST_CHANCE);
 
-    return powf(chance / (1 - chance), WEIGHT_POWER);
+    return powf(chance / (1 - chance), ov_tuned.view_weight_power);
 }
 
 static OvBox consensus_box(const GArray *members, float quantile)
@@ -150,10 +130,12 @@ static OvLabel fuse_group(const GArray *members, bool seen_extent)
         all += weight_of(member);
         truncated += member->truncated ? weight_of(member) : 0;
     }
-    fused.truncated = truncated > TRUNCATED_SHARE * all;
-    fused.score = ov_scale_odds(fused.score, powf(all / weight_of(&fused), VOTE_POWER));
-    fused.box = fused.lifted = consensus_box(
-        members, seen_extent ? SEEN_QUANTILE + (1 - SEEN_QUANTILE) * truncated / all : WHOLE_QUANTILE);
+    fused.truncated = truncated > ov_tuned.truncated_share * all;
+    fused.score = ov_scale_odds(fused.score, powf(all / weight_of(&fused), ov_tuned.vote_power));
+    fused.box = fused.lifted =
+        consensus_box(members, seen_extent ? ov_tuned.fuse_seen_quantile +
+                                                 (1 - ov_tuned.fuse_seen_quantile) * truncated / all
+                                           : WHOLE_QUANTILE);
     return fused;
 }
 
@@ -161,9 +143,10 @@ static OvLabel fuse_group(const GArray *members, bool seen_extent)
 static bool absorb(OvLabel *label, const OvLabel *part)
 {
     if (!label->truncated || !part->truncated || label->frame == part->frame || part->score == OV_DROPPED ||
-        weight_of(part) < PART_SCORE_RATIO * weight_of(label))
+        weight_of(part) < ov_tuned.part_weight_ratio * weight_of(label))
         return false;
-    const Solid a = solid(label->box, THICKNESS_M), b = solid(part->box, THICKNESS_M);
+    const Solid a = solid(label->box, ov_tuned.fuse_thickness_m),
+                b = solid(part->box, ov_tuned.fuse_thickness_m);
     const double shared = ov_prism_intersection(&a.prism, &b.prism);
     const float origin[3] = {label->box.x, label->box.y, label->box.z}, yaw = label->box.yaw;
     const OvSlabs other = ov_slabs_of_box(&part->box, yaw, origin);
@@ -175,8 +158,8 @@ static bool absorb(OvLabel *label, const OvLabel *part)
     }
     const OvBox joint = ov_box_of_slabs(&both, yaw, origin);
 
-    if (shared <= PART_SHARE * MIN(a.volume, b.volume) ||
-        a.volume + b.volume - shared < PARTS_FILL * solid(joint, THICKNESS_M).volume)
+    if (shared <= ov_tuned.part_containment * MIN(a.volume, b.volume) ||
+        a.volume + b.volume - shared < ov_tuned.part_fill * solid(joint, ov_tuned.fuse_thickness_m).volume)
         return false;
     label->box = label->lifted = joint;
     label->votes += part->votes;
@@ -205,7 +188,7 @@ static void fuse_class(GArray *fused, const OvLabel *views, size_t count, bool s
     g_autoptr(GArray) objects = ov_labels_new();
 
     for (const OvLabel *view = views; view < views + count; view++) {
-        Group own = {solid(view->box, 0), solid(view->box, THICKNESS_M), view->frame, NULL};
+        Group own = {solid(view->box, 0), solid(view->box, ov_tuned.fuse_thickness_m), view->frame, NULL};
         const Group *group = find_group(groups, &own);
 
         if (!group) {
@@ -243,13 +226,13 @@ void ov_fuse_views(GArray *labels, bool seen_extent)
     }
 }
 
-gboolean ov_settle_names(GArray *labels, GError **error)
+gboolean ov_demote_runner_ups(GArray *labels, GError **error)
 {
     g_autoptr(GArray) winners = g_array_copy(labels);
 
     /* An object may have hundreds of names, and comparing each with each would take too long. */
-    ov_labels_suppress(winners, RIVAL_IOU, false);
-    g_autoptr(GArray) overlaps = ov_labels_overlaps(labels, winners, RIVAL_IOU, error);
+    ov_labels_suppress(winners, ov_tuned.same_object_iou, false);
+    g_autoptr(GArray) overlaps = ov_labels_overlaps(labels, winners, ov_tuned.same_object_iou, error);
     g_autofree float *best = g_new0(float, labels->len);
 
     if (!overlaps)
@@ -263,7 +246,7 @@ gboolean ov_settle_names(GArray *labels, GError **error)
         OvLabel *label = ov_label_at(labels, i);
 
         if (label->score > 0 && best[i] > label->score)
-            label->score *= powf(label->score / best[i], RIVAL_POWER);
+            label->score *= powf(label->score / best[i], ov_tuned.runner_up_power);
     }
     return TRUE;
 }

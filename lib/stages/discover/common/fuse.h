@@ -8,4 +8,4 @@
 void ov_fuse_views(GArray *labels, bool seen_extent);
 
 /* Where labels give one object different names, lowers the scores of all but the best. */
-OV_CHECKED gboolean ov_settle_names(GArray *labels, GError **error);
+OV_CHECKED gboolean ov_demote_runner_ups(GArray *labels, GError **error);

@@ -1,23 +1,11 @@
 #include "stages/discover/common/layout.h"
 
 #include "geom/quantile.h"
+#include "stages/discover/common/constants.h"
 
 #include <math.h>
 
 enum { COLUMNS = 56, ROWS = 42, SAMPLES = COLUMNS * ROWS };
-
-/* The floor is the lowest level surface: FLOOR_BAND_M thick, with little below it. */
-static const float FLOOR_BAND_M = 0.12f;
-static const float MIN_FLOOR_SHARE = 0.004f;
-static const float SEEN_FLOOR_SPREAD_M = 0.05f;
-/* A view's own floor is preferred to its room's where they are this close, since poses drift. */
-static const float FLOOR_DRIFT_M = 0.2f;
-/* Nearer to the camera than this, a level surface is taken for a table or a bed unless it is very wide. */
-static const float MIN_CAMERA_HEIGHT_M = 0.95f;
-static const float WIDEST_FURNITURE_M = 3.0f;
-/* With no floor in view, the camera is taken to be held at chest height. */
-static const float CAMERA_HEIGHT_M = 1.3f;
-static const float GUESSED_FLOOR_SPREAD_M = 0.15f;
 
 float ov_dominant_yaw(const OvDepthSample *samples, const float *weights, size_t count, float *agreeing)
 {
@@ -51,7 +39,7 @@ float ov_dominant_yaw(const OvDepthSample *samples, const float *weights, size_t
 
 static bool lies_at(const OvDepthSample *sample, float z)
 {
-    return ov_sample_is_level(sample) && fabsf(ov_sample_height(sample) - z) < FLOOR_BAND_M;
+    return ov_sample_is_level(sample) && fabsf(ov_sample_height(sample) - z) < ov_tuned.floor_thickness_m;
 }
 
 /* The diagonal of the level surface at this height. */
@@ -73,21 +61,21 @@ static void find_floor(OvRoomLayout *layout, const OvDepthSample *samples)
     float heights[SAMPLES];
     size_t count = 0;
 
-    layout->floor_z = -CAMERA_HEIGHT_M;
-    layout->floor_spread = GUESSED_FLOOR_SPREAD_M;
+    layout->floor_z = -ov_tuned.camera_height_m;
+    layout->floor_spread = ov_tuned.floor_guessed_sigma_m;
     for (size_t i = 0; i < SAMPLES; i++)
         if (samples[i].depth > 0)
             heights[count++] = ov_sample_height(&samples[i]);
     if (count == 0)
         return;
-    const float lowest = ov_quantile(heights, count, 2 * MIN_FLOOR_SHARE);
+    const float lowest = ov_quantile(heights, count, 2 * ov_tuned.floor_min_share);
 
     layout->floor_z = MIN(layout->floor_z, lowest);
     count = 0;
     for (size_t i = 0; i < SAMPLES; i++)
         if (lies_at(&samples[i], lowest))
             heights[count++] = ov_sample_height(&samples[i]);
-    if ((float)count < MIN_FLOOR_SHARE * SAMPLES)
+    if ((float)count < ov_tuned.floor_min_share * SAMPLES)
         return;
     const float seed = ov_quantile(heights, count, 0.5f);
 
@@ -97,9 +85,10 @@ static void find_floor(OvRoomLayout *layout, const OvDepthSample *samples)
             heights[count++] = ov_sample_height(&samples[i]);
     const float z = ov_quantile(heights, count, 0.5f);
 
-    if (z < -MIN_CAMERA_HEIGHT_M || (z < 0 && level_width(samples, z) > WIDEST_FURNITURE_M)) {
+    if (z < -ov_tuned.min_camera_height_m ||
+        (z < 0 && level_width(samples, z) > ov_tuned.widest_furniture_m)) {
         layout->floor_z = z;
-        layout->floor_spread = SEEN_FLOOR_SPREAD_M;
+        layout->floor_spread = ov_tuned.floor_seen_sigma_m;
     }
 }
 
@@ -117,10 +106,10 @@ OvRoomLayout ov_layout_of_view(const OvView *view, float known_floor_z)
                 ov_view_sample(view, ((float)column + 0.5f) * step_x, ((float)row + 0.5f) * step_y);
     layout.wall_yaw = ov_dominant_yaw(samples, NULL, SAMPLES, &agreeing);
     find_floor(&layout, samples);
-    if (!isnan(room_floor_z) &&
-        (layout.floor_spread > SEEN_FLOOR_SPREAD_M || fabsf(layout.floor_z - room_floor_z) > FLOOR_DRIFT_M)) {
+    if (!isnan(room_floor_z) && (layout.floor_spread > ov_tuned.floor_seen_sigma_m ||
+                                 fabsf(layout.floor_z - room_floor_z) > ov_tuned.floor_drift_m)) {
         layout.floor_z = room_floor_z;
-        layout.floor_spread = SEEN_FLOOR_SPREAD_M;
+        layout.floor_spread = ov_tuned.floor_seen_sigma_m;
     }
     return layout;
 }

@@ -1,27 +1,18 @@
 #include "stages/discover/common/rescore.h"
 
 #include "stages/discover/common/complete.h"
+#include "stages/discover/common/constants.h"
 #include "stages/discover/common/room.h"
 
 #include <math.h>
 #include <string.h>
-
-/* The lifted box was fitted to this very evidence and the proposal was not, so a confident one gets a start.
- * A consensus was not either, and has other views behind it: its start grows with the log of its votes. */
-static const float PROPOSAL_CREDIT = 0.5f;
-static const float VOTE_CREDIT = 1;
-/* A label's log-odds rise by this times the pair's IoU and the proposal's score. */
-static const float AGREEMENT_GAIN = 0.5f;
-/* A place that many frames show collects votes, and a high best score, whatever is there. So the odds fall
- * with this power of their number. */
-static const float SIGHTING_POWER = 0.75f;
 
 typedef struct {
     GArray *labels;
     const OvScene *scene;
     const OvVocab *vocab;
     float floor_z;
-    int *sightings; /* (labels->len) */
+    int *visible_in; /* (labels->len) */
 } Rescoring;
 
 static bool has_detection(const OvLabel *label, const OvScene *scene)
@@ -32,7 +23,8 @@ static bool has_detection(const OvLabel *label, const OvScene *scene)
 
 static void choose_box(OvLabel *label, const OvView *view, const OvRoomLayout *layout, OvClass kind)
 {
-    const float credit = PROPOSAL_CREDIT * label->score3d - VOTE_CREDIT * logf((float)label->votes);
+    const float credit =
+        ov_tuned.proposal_credit * label->score3d - ov_tuned.vote_credit * logf((float)label->votes);
     OvDetection detection = {0};
     OvEvidence evidence;
 
@@ -41,7 +33,8 @@ static void choose_box(OvLabel *label, const OvView *view, const OvRoomLayout *l
         memcpy(kind.size, (float[]){label->lifted.l, label->lifted.w, label->lifted.h}, sizeof kind.size);
     memcpy(detection.box, label->box2d, sizeof detection.box);
     if (ov_evidence_gather(&evidence, view, layout, &detection) &&
-        ov_misfit(&evidence, &kind, &label->proposal) - credit < ov_misfit(&evidence, &kind, &label->lifted))
+        ov_box_energy(&evidence, &kind, &label->proposal) - credit <
+            ov_box_energy(&evidence, &kind, &label->lifted))
         label->box = label->proposal;
 }
 
@@ -53,7 +46,7 @@ static gboolean rescore_in_frame(const Rescoring *rescoring, size_t frame, GErro
     for (size_t i = 0; view && i < rescoring->labels->len; i++) {
         OvLabel *label = ov_label_at(rescoring->labels, i);
 
-        rescoring->sightings[i] += ov_view_shows(view, &label->box);
+        rescoring->visible_in[i] += ov_view_shows(view, &label->box);
         if ((size_t)label->frame != frame || !ov_label_is_paired(label) ||
             !has_detection(label, rescoring->scene))
             continue;
@@ -89,20 +82,22 @@ static gboolean rescore_in_scene(Rescoring *rescoring, GError **error)
 
 gboolean ov_rescore_labels(GArray *labels, const OvScene *scene, const OvVocab *vocab, GError **error)
 {
-    g_autofree int *sightings = g_new0(int, labels->len);
+    g_autofree int *visible_in = g_new0(int, labels->len);
 
-    if (scene && !rescore_in_scene(&(Rescoring){labels, scene, vocab, NAN, sightings}, error))
+    if (scene && !rescore_in_scene(&(Rescoring){labels, scene, vocab, NAN, visible_in}, error))
         return FALSE;
     for (size_t i = 0; i < labels->len; i++) {
         OvLabel *label = ov_label_at(labels, i);
 
-        if (sightings[i] > 1)
-            label->score = ov_scale_odds(label->score, powf((float)(1 + sightings[i]) / 2, -SIGHTING_POWER));
+        if (visible_in[i] > 1)
+            label->score =
+                ov_scale_odds(label->score, powf((float)(1 + visible_in[i]) / 2, -ov_tuned.visibility_power));
         if (!ov_label_is_paired(label))
             continue;
         if (!has_detection(label, scene) && label->score3d > label->score)
             label->box = label->proposal;
-        label->score = ov_scale_odds(label->score, expf(AGREEMENT_GAIN * label->iou * label->score3d));
+        label->score =
+            ov_scale_odds(label->score, expf(ov_tuned.score_agreement * label->iou * label->score3d));
     }
     return TRUE;
 }

@@ -2,18 +2,12 @@
 
 #include "geom/fit.h"
 #include "geom/quantile.h"
+#include "stages/discover/common/constants.h"
 
 #include <math.h>
 
 enum { QUANTILE_POINTS = 2000, FLOOR_POINTS = 20000, FLOOR_BINS = 24, LAYER_BINS = 3 };
 enum { YAW_POINTS = 1500, YAW_BINS = 1024, COARSE_YAWS = 24, FINE_YAWS = 3 };
-
-static const float FLOOR_BIN_M = 0.03f;
-/* Stray points, such as reflections, may lie under the floor. */
-static const float STRAY_SHARE = 0.01f;
-/* A floor holds this many times as many points as an equal layer a little above it. */
-static const float FLOOR_CONTRAST = 2;
-static const float YAW_BIN_M = 0.06f;
 
 float ov_height_quantile(const float *xyz, size_t count, float share)
 {
@@ -44,20 +38,22 @@ float ov_room_floor(const float *xyz, size_t count)
 
     for (size_t i = 0; i < count; i++)
         heights[i] = xyz[3 * i + 2];
-    const float bottom = ov_height_quantile(xyz, count, STRAY_SHARE) - LAYER_BINS * FLOOR_BIN_M;
+    const float bottom =
+        ov_height_quantile(xyz, count, ov_tuned.floor_stray_share) - LAYER_BINS * ov_tuned.floor_bin_m;
 
     for (size_t i = 0; i < count; i++) {
-        const float bin = (heights[i] - bottom) / FLOOR_BIN_M;
+        const float bin = (heights[i] - bottom) / ov_tuned.floor_bin_m;
 
         if (bin >= 0 && bin < FLOOR_BINS)
             bins[(int)bin]++;
     }
     for (int b = 1; b <= FLOOR_BINS - 3 * LAYER_BINS; b++)
         best = layer_count(bins, b) > layer_count(bins, best) ? b : best;
-    if ((float)layer_count(bins, best) <= FLOOR_CONTRAST * (float)layer_count(bins, best + 2 * LAYER_BINS))
+    if ((float)layer_count(bins, best) <=
+        ov_tuned.floor_contrast * (float)layer_count(bins, best + 2 * LAYER_BINS))
         return NAN;
     for (size_t i = 0; i < count; i++) {
-        const float bin = (heights[i] - bottom) / FLOOR_BIN_M;
+        const float bin = (heights[i] - bottom) / ov_tuned.floor_bin_m;
 
         if (bin >= (float)best && bin < (float)(best + LAYER_BINS))
             heights[kept++] = heights[i];
@@ -80,7 +76,7 @@ gboolean ov_scene_floor(float *floor_z, const OvScene *scene, GError **error)
 /* How many pairs of points share a thin strip along either axis of this yaw. Far strips wrap around. */
 static size_t alignment(const float *xyz, size_t count, float yaw)
 {
-    const float c = cosf(yaw) / YAW_BIN_M, s = sinf(yaw) / YAW_BIN_M, far = 1 << 20;
+    const float c = cosf(yaw) / ov_tuned.yaw_bin_m, s = sinf(yaw) / ov_tuned.yaw_bin_m, far = 1 << 20;
     uint16_t strips[2][YAW_BINS] = {0};
     size_t pairs = 0;
 

@@ -1,14 +1,9 @@
 #include "stages/discover/common/view.h"
 
 #include "geom/warp.h"
+#include "stages/discover/common/constants.h"
 
 #include <math.h>
-
-/* A normal is taken across this much surface on either side, to outweigh the sensor's steps and noise. */
-static const float NORMAL_REACH_M = 0.03f;
-static const float NORMAL_REACH_RAD = 0.012f;
-/* Inverse depth is linear across a plane; a larger relative bend than this is an edge. */
-static const float MAX_BEND = 0.03f;
 
 OvView *ov_view_new(const OvFrame *frame, float *depth)
 {
@@ -89,7 +84,7 @@ static inline bool inverse_slope(float *slope, const float *pixel, int place, in
     if (first <= 0 || last <= 0 || before + after == 0)
         return false;
     *slope = (first - last) / (first * last * (float)(before + after));
-    return fabsf((1 / first + *slope * (float)before) * *pixel - 1) < MAX_BEND;
+    return fabsf((1 / first + *slope * (float)before) * *pixel - 1) < ov_tuned.edge_bend;
 }
 
 OvDepthSample ov_view_sample(const OvView *view, float x, float y)
@@ -103,7 +98,7 @@ OvDepthSample ov_view_sample(const OvView *view, float x, float y)
     ov_view_ray(sample.ray, view, (float)u + 0.5f, (float)v + 0.5f);
     if (sample.depth <= 0)
         return sample;
-    const float angle = MAX(NORMAL_REACH_M / MAX(sample.depth, 1), NORMAL_REACH_RAD);
+    const float angle = MAX(ov_tuned.normal_reach_m / MAX(sample.depth, 1), ov_tuned.normal_reach_rad);
     const int reach = (int)MIN(angle * camera->fx, OV_CAMERA_MAX_SIDE) + 1;
 
     if (!inverse_slope(&slope_u, pixel, u, camera->width, 1, reach) ||

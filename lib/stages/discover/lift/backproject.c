@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "stages/discover/common/classes.h"
+#include "stages/discover/common/constants.h"
 #include "stages/discover/lift/calibrate.h"
 #include "stages/discover/lift/sizes.h"
 
@@ -18,7 +19,8 @@ static gboolean check_options(int *method, const OvBackprojectOptions *options, 
     return (!options->method || ov_option_choice(method, "--method", options->method, METHODS, error)) &&
            ov_shape_apply(&unused, &options->shape, error) &&
            ov_option_range("--min-score", options->min_score, 0, 1, error) &&
-           ov_option_range("--even-score", options->even_score, 0, 1, error);
+           (options->even_score == OV_LEARN_EVEN_SCORE ||
+            ov_option_range("--even-score", options->even_score, 1e-6, 1, error));
 }
 
 static gboolean check_inputs(const OvLift *lift, const OvBackprojectOptions *options, GError **error)
@@ -26,19 +28,13 @@ static gboolean check_inputs(const OvLift *lift, const OvBackprojectOptions *opt
     const OvNames *scenes = ov_scenes_names(lift->scenes),
                   *looked_at = ov_detections_scenes(lift->detections);
     const OvDetectionsInfo *info = ov_detections_info(lift->detections);
-    bool class_shared = info->classes->n == 0;
 
-    for (size_t c = 0; c < info->classes->n; c++)
-        class_shared |= lift->class_map[c] >= 0;
     if (!ov_protocol_check(ov_scenes_protocol(lift->scenes), ov_scenes_path(lift->scenes), &info->protocol,
                            lift->detections_path, error))
         return FALSE;
     if (!options->partial && !ov_check_scenes_shared(looked_at, lift->detections_path, scenes,
                                                      ov_scenes_path(lift->scenes), error))
         return FALSE;
-    if (!class_shared)
-        return ov_fail(error, "%s: none of its classes, such as %s, is in %s", lift->detections_path,
-                       info->classes->name[0], options->vocab);
     return TRUE;
 }
 
@@ -46,7 +42,7 @@ static gboolean check_inputs(const OvLift *lift, const OvBackprojectOptions *opt
  * that every shard gets the same. */
 static gboolean find_priors(OvLift *lift, OvVocab *vocab, const OvBackprojectOptions *options, GError **error)
 {
-    const bool by_hand = options->even_score > 0;
+    const bool by_hand = options->even_score != OV_LEARN_EVEN_SCORE;
 
     if (lift->method != OV_LIFT_COMPLETE)
         return TRUE;
@@ -62,6 +58,20 @@ static gboolean find_priors(OvLift *lift, OvVocab *vocab, const OvBackprojectOpt
     return TRUE;
 }
 
+static void report(const OvBoxes *lifted, const OvLiftCounts *counts, const OvLift *lift)
+{
+    if (lifted->n == 0 && counts->without_depth == 0) {
+        ov_note("found nothing: %s has no detection of the vocabulary's classes in %zu frames",
+                lift->detections_path, (size_t)counts->frames);
+        return;
+    }
+    if (counts->unnamed > 0)
+        ov_note("skipped %zu detections whose class is not in the vocabulary", (size_t)counts->unnamed);
+    if (counts->without_depth > 0)
+        ov_note("skipped %zu detections with too little depth", (size_t)counts->without_depth);
+    ov_note("%zu boxes from %zu frames of %zu scenes", lifted->n, (size_t)counts->frames, lifted->scenes->n);
+}
+
 static gboolean lift_shard(const char *output, const OvLift *lift, OvShard shard, GError **error)
 {
     OvLiftCounts counts = {0};
@@ -74,11 +84,8 @@ static gboolean lift_shard(const char *output, const OvLift *lift, OvShard shard
         return FALSE;
     if (lifted->scenes->n < end - first)
         ov_note("skipped %zu scenes in which no frame was looked at", end - first - lifted->scenes->n);
-    if (counts.unnamed > 0)
-        ov_note("skipped %zu detections whose class is not in the vocabulary", (size_t)counts.unnamed);
-    if (counts.without_depth > 0)
-        ov_note("skipped %zu detections with too little depth", (size_t)counts.without_depth);
-    ov_note("%zu boxes from %zu frames of %zu scenes", lifted->n, (size_t)counts.frames, lifted->scenes->n);
+    report(lifted, &counts, lift);
+    ov_constants_record(lifted);
     return ov_boxes_write(lifted, output, error);
 }
 

@@ -13,10 +13,13 @@ typedef struct {
     gboolean learn_priors; /* write the priors, and no boxes */
     gboolean no_sizes;
     double min_score;  /* of a detection */
-    double even_score; /* see OvCalibration; 0 learns it */
+    double even_score; /* see OvCalibration */
     gboolean partial;  /* the scenes are part of a larger set, so an input may lack them all */
     OvShard shard;
 } OvBackprojectOptions;
+
+#define OV_LEARN_EVEN_SCORE (-G_MAXDOUBLE)
+#define OV_BACKPROJECT_DEFAULTS ((OvBackprojectOptions){.even_score = OV_LEARN_EVEN_SCORE})
 
 OV_CHECKED gboolean ov_backproject(const char *output, const char *scenes_path, const char *detections_path,
                                    const OvBackprojectOptions *options, GError **error);

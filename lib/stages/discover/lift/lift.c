@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "stages/discover/common/classes.h"
 #include "stages/discover/common/complete.h"
+#include "stages/discover/common/constants.h"
 #include "stages/discover/common/label.h"
 #include "stages/discover/common/room.h"
 #include "stages/discover/lift/pixels.h"
@@ -10,18 +11,8 @@
 #include <math.h>
 #include <string.h>
 
-/* The log-odds of being right fall with doubt and with distance. */
-static const float DOUBT_SLOPE = 0.8f;
-static const float SLOPE_PER_M = 0.25f;
-static const float ORDINARY_DOUBT = 1.5f;
+static const float ORDINARY_ENERGY = 1.5f;
 static const float ORDINARY_DISTANCE_M = 2.5f;
-
-/* A detection's runner-up names are tried too if they score this share of its own. Their scores are
- * discounted by that share once more, since the detector preferred another. */
-static const float RIVAL_SHARE = 0.3f;
-/* With many classes nearly every detection has such rivals, so those with longer odds than this are left out.
- */
-static const float LEAST_RIVAL_ODDS = 0.005f;
 
 enum { MAX_NAMES = 4 };
 
@@ -46,12 +37,12 @@ typedef struct {
     GArray *labels;
 } SceneLift;
 
-static float chance(const OvLift *lift, float score2d, float doubt, float distance)
+static float chance(const OvLift *lift, float score2d, float energy, float distance)
 {
     const OvCalibration *detector = &lift->calibration;
     const float log_odds = detector->slope * logf(MAX(score2d, FLT_MIN) / detector->even_score) -
-                           DOUBT_SLOPE * (doubt - ORDINARY_DOUBT) -
-                           SLOPE_PER_M * (distance - ORDINARY_DISTANCE_M);
+                           ov_tuned.score_energy * (energy - ORDINARY_ENERGY) -
+                           ov_tuned.score_distance * (distance - ORDINARY_DISTANCE_M);
 
     return 1 / (1 + expf(-log_odds));
 }
@@ -61,31 +52,32 @@ static bool is_wanted(const OvLift *lift, Name name)
     return name.label >= 0 && (!lift->least_score || name.score >= lift->least_score[name.label]);
 }
 
-/* The detection's own name, then its best rivals; returns how many of them are wanted. */
+/* The detection's own name, then its best runner-up names; returns how many of them are wanted. */
 static size_t list_names(Name names[MAX_NAMES], const OvLift *lift, const OvDetection *detection)
 {
     const size_t classes = ov_detections_info(lift->detections)->classes->n;
     const int own = detection->label < 0 ? -1 : lift->class_map[detection->label];
-    const size_t first_rival = is_wanted(lift, (Name){own, detection->score});
-    const float least_rival =
-        lift->calibration.even_score * powf(LEAST_RIVAL_ODDS, 1 / lift->calibration.slope);
-    size_t count = first_rival;
+    const size_t first_runner_up = is_wanted(lift, (Name){own, detection->score});
+    const float least_runner_up =
+        lift->calibration.even_score * powf(ov_tuned.runner_up_min_odds, 1 / lift->calibration.slope);
+    size_t count = first_runner_up;
 
     names[0] = (Name){own, detection->score};
     for (size_t c = 0;
          lift->method == OV_LIFT_COMPLETE && detection->class_scores && detection->score > 0 && c < classes;
          c++) {
         const float share = MIN(detection->class_scores[c] / detection->score, 1);
-        const Name rival = {lift->class_map[c], share * share * detection->score};
+        const Name runner_up = {lift->class_map[c], share * share * detection->score};
 
-        if (!(share >= RIVAL_SHARE) || rival.score < least_rival || !is_wanted(lift, rival) ||
-            rival.label == own || (count == MAX_NAMES && rival.score <= names[count - 1].score))
+        if (!(share >= ov_tuned.runner_up_share) || runner_up.score < least_runner_up ||
+            !is_wanted(lift, runner_up) || runner_up.label == own ||
+            (count == MAX_NAMES && runner_up.score <= names[count - 1].score))
             continue;
         size_t k = count < MAX_NAMES ? count++ : count - 1;
 
-        for (; k > first_rival && names[k - 1].score < rival.score; k--)
+        for (; k > first_runner_up && names[k - 1].score < runner_up.score; k--)
             names[k] = names[k - 1];
-        names[k] = rival;
+        names[k] = runner_up;
     }
     return count;
 }
@@ -97,8 +89,8 @@ static void complete(OvLabel *label, const OvLift *lift, const OvView *view, con
     const OvFit fit = ov_complete(evidence, &lift->vocab->classes[label->label]);
 
     for (int side = 0; side < OV_SIDES; side++)
-        label->truncated |= evidence->cut[side];
-    label->score = chance(lift, label->score2d, fit.doubt, ov_evidence_depth(evidence, 0.5f));
+        label->truncated |= evidence->truncated[side];
+    label->score = chance(lift, label->score2d, fit.energy, ov_evidence_depth(evidence, 0.5f));
     if (!shape->seen_extent || !ov_lift_seen(&label->box, view, detection, &fit.box, shape->axis_aligned))
         label->box = shape->axis_aligned ? ov_box_aligned(&fit.box) : fit.box;
 }

@@ -2,6 +2,7 @@
 
 #include "geom/dbscan.h"
 #include "geom/fit.h"
+#include "stages/discover/common/constants.h"
 #include "stages/discover/common/mask.h"
 #include "stages/discover/common/slabs.h"
 
@@ -14,7 +15,6 @@ static const float DBSCAN_RADIUS_M = 0.3f;
 static const float LEAST_CLUSTER_SHARE = 0.1f;
 
 enum { SEEN_SAMPLES = 1600, MIN_SEEN_POINTS = 4 };
-static const float SEEN_MARGIN_M = 0.02f;
 
 /* The points, from the camera, of every stride-th pixel of every stride-th row. */
 static float *gather(size_t *count, const OvView *view, const OvDetection *detection, int stride)
@@ -109,7 +109,7 @@ bool ov_lift_seen(OvBox *box, const OvView *view, const OvDetection *detection, 
     from_camera.x -= view->origin[0];
     from_camera.y -= view->origin[1];
     from_camera.z -= view->origin[2];
-    count = ov_box_select_points(xyz, &from_camera, xyz, count, SEEN_MARGIN_M);
+    count = ov_box_select_points(xyz, &from_camera, xyz, count, ov_tuned.seen_margin_m);
     if (count >= MIN_SEEN_POINTS)
         *box = fit_in_world(view, xyz, count, axis_aligned ? 0 : whole->yaw);
     return count >= MIN_SEEN_POINTS;

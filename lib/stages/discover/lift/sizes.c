@@ -5,18 +5,13 @@
 #include "base/log.h"
 #include "geom/quantile.h"
 #include "stages/discover/common/classes.h"
+#include "stages/discover/common/constants.h"
 #include "stages/discover/common/label.h"
 
 #include <math.h>
 
 /* A scene gives a class one box, since many views of one object say nothing of what is typical. */
 enum { MOST_BOXES = 40, FEWEST_BOXES = 4 };
-
-/* A detection is good if it scores this share of its class's best. */
-static const float GOOD_SHARE = 0.4f;
-/* Where no wall or side shows a box's depth, it is a guess that errs large. So the thinner boxes tell more.
- */
-static const float DEPTH_QUANTILE = 0.25f;
 
 typedef struct {
     float scores[MOST_BOXES]; /* of the scenes' best detections, falling */
@@ -64,7 +59,7 @@ static OvBoxes *lift_best(const OvLift *lift, Sample *samples, GError **error)
         const float *scores = samples[c].scores;
 
         close_scene(&samples[c]);
-        least_score[c] = MAX(scores[MOST_BOXES - 1], GOOD_SHARE * scores[0]);
+        least_score[c] = MAX(scores[MOST_BOXES - 1], ov_tuned.size_score_share * scores[0]);
         if (!lacks_size(&lift->vocab->classes[c]) || scores[FEWEST_BOXES - 1] < MAX(least_score[c], FLT_MIN))
             least_score[c] = INFINITY;
     }
@@ -115,10 +110,11 @@ gboolean ov_learn_sizes(OvVocab *vocab, const OvLift *lift, GError **error)
         if (samples[c].count < FEWEST_BOXES)
             continue;
         for (int k = 0; k < 3; k++)
-            vocab->classes[c].size[k] =
-                ov_quantile(samples[c].sides[k], samples[c].count, k == 1 ? DEPTH_QUANTILE : 0.5f);
+            vocab->classes[c].size[k] = ov_quantile(samples[c].sides[k], samples[c].count,
+                                                    k == 1 ? ov_tuned.size_depth_quantile : 0.5f);
         learnt++;
     }
-    ov_note("learnt a typical size for %d of the %d classes without one", learnt, lacking);
+    if (learnt > 0)
+        ov_note("learnt a typical size for %d of the %d classes without one", learnt, lacking);
     return TRUE;
 }

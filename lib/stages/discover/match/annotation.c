@@ -1,13 +1,8 @@
 #include "stages/discover/match/annotation.h"
 
 #include "geom/iou.h"
+#include "stages/discover/common/constants.h"
 #include "stages/discover/common/energy.h"
-
-/* A label is of an annotated object, or of a part of one, if this share of the smaller box is in the other.
- */
-static const double SAME_SHARE = 0.3;
-/* A renamed label's odds, at a perfect size, as a share of what they were. */
-static const float RENAMED_ODDS = 0.5f;
 
 enum { PASSED_OVER = -2 };
 
@@ -48,13 +43,13 @@ static bool is_confirmed(const OvLabel *label, const GArray *annotation)
 
         if (known->label == label->label &&
             ov_box_intersection(&known->box, &label->box) >
-                SAME_SHARE * MIN(ov_box_volume(&known->box), ov_box_volume(&label->box)))
+                ov_tuned.base_containment * MIN(ov_box_volume(&known->box), ov_box_volume(&label->box)))
             return true;
     }
     return false;
 }
 
-static void rename_label(OvLabel *label, const OvVocab *vocab)
+static void relabel(OvLabel *label, const OvVocab *vocab)
 {
     const char *parent = vocab->classes[label->label].mid;
     float least = INFINITY;
@@ -71,16 +66,17 @@ static void rename_label(OvLabel *label, const OvVocab *vocab)
             label->label = c;
         }
     }
-    label->score = isfinite(least) ? ov_scale_odds(label->score, RENAMED_ODDS * expf(-least)) : OV_DROPPED;
+    label->score =
+        isfinite(least) ? ov_scale_odds(label->score, ov_tuned.relabelled_odds * expf(-least)) : OV_DROPPED;
 }
 
-size_t ov_rename_denied(GArray *labels, const GArray *annotation, const OvVocab *vocab)
+size_t ov_relabel_false_base(GArray *labels, const GArray *annotation, const OvVocab *vocab)
 {
     for (size_t i = 0; i < labels->len; i++) {
         OvLabel *label = ov_label_at(labels, i);
 
         if (vocab->classes[label->label].base && !is_confirmed(label, annotation))
-            rename_label(label, vocab);
+            relabel(label, vocab);
     }
     return ov_labels_sweep(labels);
 }

@@ -15,7 +15,7 @@ GArray *ov_annotation_of_scene(const OvBoxes *base, const char *scene, const int
 /* A label of a base class where nothing of that class is annotated is something else. It takes the name of
  * the novel class with the same parent that suits its size best, at a lower score, or is dropped. Returns how
  * many are. */
-size_t ov_rename_denied(GArray *labels, const GArray *annotation, const OvVocab *vocab);
+size_t ov_relabel_false_base(GArray *labels, const GArray *annotation, const OvVocab *vocab);
 
 /* Drops labels of base classes, and those that overlap a base box by more than max_iou. Returns how many. */
 size_t ov_drop_annotated(GArray *labels, const GArray *annotation, const OvVocab *vocab, double max_iou);

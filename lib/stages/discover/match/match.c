@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/parallel.h"
 #include "stages/discover/common/classes.h"
+#include "stages/discover/common/constants.h"
 #include "stages/discover/common/fuse.h"
 #include "stages/discover/common/rescore.h"
 #include "stages/discover/match/annotation.h"
@@ -13,8 +14,6 @@
 typedef enum { FUSED, PAPER, ONLY_2D, ONLY_3D, SECOND } Method;
 static const char *const METHODS[] = {"default", "paper", "2d", "3d", "second", NULL};
 
-/* Two boxes of one class that overlap more are one object. */
-static const double DUPLICATE_IOU = 0.25;
 /* The limit on labels a frame spares those that score this much. */
 static const float SURE_SCORE = 0.5f;
 
@@ -101,7 +100,7 @@ static void tidy(GArray *labels, const Match *match)
 {
     for (size_t i = 0; i < labels->len && match->labels->protocol.axis_aligned; i++)
         ov_label_at(labels, i)->box = ov_box_aligned(&ov_label_at(labels, i)->box);
-    ov_labels_suppress(labels, DUPLICATE_IOU, true);
+    ov_labels_suppress(labels, ov_tuned.nms_iou, true);
 }
 
 static gboolean fuse_and_pair(GArray *labels, const GArray *proposals, const Match *match, const char *name,
@@ -121,7 +120,7 @@ static gboolean fuse_and_pair(GArray *labels, const GArray *proposals, const Mat
     if (!ov_rescore_labels(labels, scene, match->vocab, error))
         return FALSE;
     tidy(labels, match);
-    return ov_settle_names(labels, error) || fail_in_scene(match, name, error);
+    return ov_demote_runner_ups(labels, error) || fail_in_scene(match, name, error);
 }
 
 static gboolean pair_as_paper(GArray *labels, const GArray *proposals, const Match *match, const char *name,
@@ -156,7 +155,7 @@ static void *match_scene(size_t item, void *context, GError **error)
     g_autoptr(GArray) annotation = ov_annotation_of_scene(match->base.boxes, name, match->base.class_map);
 
     if (annotation && match->method == FUSED)
-        match->annotated += ov_rename_denied(labels, annotation, match->vocab);
+        match->annotated += ov_relabel_false_base(labels, annotation, match->vocab);
     if ((match->method == FUSED && !fuse_and_pair(lifted, proposals, match, name, error)) ||
         (match->method == PAPER && !pair_as_paper(lifted, proposals, match, name, error)) ||
         (match->method == SECOND && !revise(lifted, proposals, match, name, error)))
@@ -213,7 +212,7 @@ static gboolean map_classes(Match *match, GError **error)
 {
     const OvBoxes *named = match->named->boxes;
     const char *vocab_path = match->options->vocab;
-    size_t usable = 0;
+    size_t with_class = 0;
 
     match->vocab = ov_discover_classes_read(vocab_path, named->classes, match->named->path,
                                             match->options->no_sizes, error);
@@ -223,10 +222,9 @@ static gboolean map_classes(Match *match, GError **error)
 
     (match->method == ONLY_3D ? &match->proposals : &match->lifted)->class_map = map;
     for (size_t row = 0; row < named->n; row++)
-        usable += named->label[row] >= 0 && map[named->label[row]] >= 0;
-    if (named->n > 0 && usable == 0)
-        return ov_fail(error, "%s: expected boxes with classes%s%s, found none; %s", match->named->path,
-                       vocab_path ? " of " : "", vocab_path ? vocab_path : "",
+        with_class += named->label[row] >= 0;
+    if (named->n > 0 && with_class == 0)
+        return ov_fail(error, "%s: expected boxes with classes, found none; %s", match->named->path,
                        match->method == ONLY_3D ? "ov2d-detect --name gives proposals theirs"
                                                 : "the lifted boxes come first, then the proposals");
     if (match->base.boxes)
@@ -307,6 +305,19 @@ static gboolean check_options(Match *match, GError **error)
            ov_option_range("--max-per-frame", options->max_per_frame, 0, G_MAXINT, error);
 }
 
+static void report(const Match *match)
+{
+    if (match->labels->n == 0 && match->annotated == 0) {
+        ov_note("found nothing of the vocabulary's classes in %zu scenes", match->labels->scenes->n);
+        return;
+    }
+    if (match->unnamed > 0)
+        ov_note("skipped %zu boxes with no class of the vocabulary", (size_t)match->unnamed);
+    if (match->annotated > 0)
+        ov_note("dropped %zu labels that the base annotation covers", (size_t)match->annotated);
+    ov_note("%zu labels in %zu scenes", match->labels->n, match->labels->scenes->n);
+}
+
 gboolean ov_match_files(const char *output, const char *lifted_path, const char *proposals_path,
                         const OvMatchOptions *options, GError **error)
 {
@@ -334,10 +345,9 @@ gboolean ov_match_files(const char *output, const char *lifted_path, const char 
     if (!ov_shape_apply(&match.labels->protocol, &options->shape, error) ||
         !ov_parallel(&job, 0, match.wanted->n, error))
         return FALSE;
-    if (match.unnamed > 0)
-        ov_note("skipped %zu boxes with no class of the vocabulary", (size_t)match.unnamed);
-    if (match.annotated > 0)
-        ov_note("dropped %zu labels that the base annotation covers", (size_t)match.annotated);
-    ov_note("%zu labels in %zu scenes", match.labels->n, match.labels->scenes->n);
+    report(&match);
+    ov_constants_record(match.labels);
+    ov_boxes_add_constants(match.labels, match.lifted.boxes->constants);
+    ov_boxes_add_constants(match.labels, match.proposals.boxes->constants);
     return ov_boxes_write(match.labels, output, error);
 }

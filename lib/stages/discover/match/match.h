@@ -12,7 +12,7 @@ typedef struct {
     OvShapeOptions shape;
     double min_score2d, min_score3d;
     double base_iou;    /* a label that overlaps an annotated base box more is dropped */
-    int max_per_frame;  /* of the default method's doubtful labels; 0 is no limit */
+    int max_per_frame;  /* of the default method's labels under 0.5; 0 is no limit */
     gboolean per_frame; /* the paper's method, a frame at a time */
     gboolean no_sizes;
     gboolean partial; /* the scenes are part of a larger set, so an input may lack them all */

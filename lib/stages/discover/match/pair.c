@@ -2,8 +2,7 @@
 
 #include "geom/assign.h"
 #include "geom/iou.h"
-
-static const double DUPLICATE_PROPOSAL_IOU = 0.25;
+#include "stages/discover/common/constants.h"
 
 static double *scores_of(const GArray *labels, bool in_2d)
 {
@@ -108,7 +107,7 @@ gboolean ov_pair_by_frame(GArray *lifted, const GArray *proposals, const OvPairR
     g_autoptr(GArray) distinct = g_array_copy((GArray *)proposals);
     g_autoptr(GArray) votes = ov_labels_new();
 
-    ov_labels_suppress(distinct, DUPLICATE_PROPOSAL_IOU, false);
+    ov_labels_suppress(distinct, ov_tuned.nms_iou, false);
     g_array_sort(lifted, by_frame);
     for (guint first = 0, end = 0; first < lifted->len; first = end) {
         g_autoptr(GArray) frame = ov_labels_new();
@@ -122,7 +121,7 @@ gboolean ov_pair_by_frame(GArray *lifted, const GArray *proposals, const OvPairR
     }
     sum_votes(votes);
     /* Only labels on one proposal overlap this much. */
-    ov_labels_suppress(votes, DUPLICATE_PROPOSAL_IOU, false);
+    ov_labels_suppress(votes, ov_tuned.nms_iou, false);
     for (size_t i = 0; i < votes->len; i++)
         ov_label_at(votes, i)->score /= 1 + ov_label_at(votes, i)->score;
     g_array_set_size(lifted, 0);

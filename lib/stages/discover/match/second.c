@@ -2,11 +2,7 @@
 
 #include "geom/iou.h"
 #include "geom/mean.h"
-
-/* Added to the detector's score, so that a miss lowers a label's odds by a bounded factor. */
-static const float DOUBT = 0.05f;
-/* A prediction that no label pairs with is kept from this score, as a label of this chance. */
-static const float NEW_MIN_SCORE = 0.25f, NEW_CHANCE = 0.03f;
+#include "stages/discover/common/constants.h"
 
 typedef struct {
     double weight, log_sum; /* over its labels, weighted by their scores */
@@ -67,7 +63,7 @@ void ov_agreement_add(OvAgreement *agreement, const GArray *labels)
         ClassAgreement *class = &agreement->of_class[label->label];
 
         class->weight += MAX(label->score, 0);
-        class->log_sum += MAX(label->score, 0) * logf(label->score3d + DOUBT);
+        class->log_sum += MAX(label->score, 0) * logf(label->score3d + ov_tuned.second_score_floor);
     }
 }
 
@@ -76,7 +72,9 @@ static float odds_factor(const OvAgreement *agreement, const OvLabel *label)
 {
     const ClassAgreement *class = &agreement->of_class[label->label];
 
-    return class->weight > 0 ? (label->score3d + DOUBT) / (float)exp(class->log_sum / class->weight) : 1;
+    return class->weight > 0
+               ? (label->score3d + ov_tuned.second_score_floor) / (float)exp(class->log_sum / class->weight)
+               : 1;
 }
 
 void ov_revise_labels(GArray *labels, const GArray *unpaired, const OvAgreement *agreement)
@@ -96,9 +94,9 @@ void ov_revise_labels(GArray *labels, const GArray *unpaired, const OvAgreement 
     for (size_t i = 0; i < unpaired->len; i++) {
         OvLabel found = *ov_label_at(unpaired, i);
 
-        if (found.label < 0 || found.score < NEW_MIN_SCORE)
+        if (found.label < 0 || found.score < ov_tuned.second_min_score)
             continue;
-        found.score = ov_scale_odds(NEW_CHANCE, odds_factor(agreement, &found));
+        found.score = ov_scale_odds(ov_tuned.second_new_score, odds_factor(agreement, &found));
         found.score2d = 0;
         found.votes = 0;
         g_array_append_val(labels, found);

@@ -1,13 +1,12 @@
 #include "stages/discover/propose/cut.h"
 
+#include "stages/discover/common/constants.h"
+
 #include <glib.h>
 #include <math.h>
 #include <string.h>
 
 enum { BINS = 48 };
-
-/* Added to each size, so that a flat piece is not free. */
-static const float PADDING_M = 0.08f;
 
 typedef struct {
     float low[3], high[3];
@@ -30,13 +29,13 @@ static float volume(const Bounds *bounds)
     float product = 1;
 
     for (int k = 0; k < 3; k++)
-        product *= bounds->high[k] - bounds->low[k] + PADDING_M;
+        product *= bounds->high[k] - bounds->low[k] + ov_tuned.cut_padding_m;
     return product;
 }
 
 static void try_axis(OvCut *best, const float *xyz, const Bounds *all, int axis, size_t min_points)
 {
-    const float start = all->low[axis], width = (all->high[axis] - start + PADDING_M) / BINS;
+    const float start = all->low[axis], width = (all->high[axis] - start + ov_tuned.cut_padding_m) / BINS;
     Bounds bins[BINS], from[BINS], before = NOTHING;
 
     for (int b = 0; b < BINS; b++)

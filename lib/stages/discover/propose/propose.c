@@ -4,6 +4,7 @@
 #include "base/parallel.h"
 #include "formats/cutr.h"
 #include "formats/own_boxes.h"
+#include "stages/discover/common/constants.h"
 #include "stages/discover/propose/segment.h"
 #include "store/frame_check.h"
 
@@ -166,5 +167,6 @@ gboolean ov_propose_files(const char *output, const char *scenes_path, const OvP
         !ov_parallel(&job, first, end, error))
         return FALSE;
     ov_note("%zu proposals in %zu scenes", proposals->n, proposals->scenes->n);
+    ov_constants_record(proposals);
     return ov_boxes_write(proposals, output, error);
 }

@@ -4,6 +4,7 @@
 
 #include "geom/fit.h"
 #include "geom/voxel.h"
+#include "stages/discover/common/constants.h"
 #include "stages/discover/common/room.h"
 #include "stages/discover/common/slabs.h"
 #include "stages/discover/propose/cut.h"
@@ -15,24 +16,6 @@ enum { MIN_POINTS = 12, MAX_CUTS = 10 };
 
 /* Further from the origin, float32 cannot place a point to a centimetre. */
 static const float RANGE_M = 1e5f;
-static const float THIN_M = 0.035f;
-static const float COARSEST_M = 0.1f;
-static const float FINEST_M = 0.04f;
-/* A cut must leave less than this share of the volume. */
-static const float CUT_SHARE = 0.92f;
-
-/* Each cut makes a part this much less likely to be a whole object. */
-static const float CUT_DECAY = 0.8f;
-static const float LARGEST_M = 5;
-/* A part that ends this near to the floor stands on it. */
-static const float STANDING_M = 0.15f;
-/* The walls' yaw is kept unless another makes the footprint this much smaller. */
-static const float OWN_YAW_GAIN = 0.75f;
-/* A part with this many points scores a half. */
-static const float TYPICAL_POINTS = 60;
-static const float DUPLICATE_IOU = 0.7f;
-static const float LOWEST_QUANTILE = 0.005f;
-static const float HANGING_M = 0.9f;
 
 /* Points are in the room's frame: x and y along the walls, z from the floor. */
 typedef struct {
@@ -65,18 +48,19 @@ static void propose(Room *room, const float *xyz, size_t count, float plausibili
 {
     OvBox box = ov_box_fit(xyz, count, room->shape->axis_aligned ? -room->yaw : 0, OV_MIN_SIZE_M);
     const float bottom = box.z - box.h / 2,
-                score = plausibility * (float)count / ((float)count + TYPICAL_POINTS);
+                score = plausibility * (float)count / ((float)count + ov_tuned.half_score_points);
 
-    if (MAX(box.l, box.w) > LARGEST_M)
+    if (MAX(box.l, box.w) > ov_tuned.largest_object_m)
         return;
     if (!room->shape->axis_aligned) {
         const OvBox own = ov_box_fit(xyz, count, ov_min_area_yaw(xyz, count), OV_MIN_SIZE_M);
 
-        box = own.l * own.w < OWN_YAW_GAIN * box.l * box.w ? own : box;
+        box = own.l * own.w < ov_tuned.own_yaw_footprint * box.l * box.w ? own : box;
     }
-    add_box(room, bottom < STANDING_M ? down_to_floor(box) : box, bottom < STANDING_M ? score : score / 2);
+    add_box(room, bottom < ov_tuned.standing_m ? down_to_floor(box) : box,
+            bottom < ov_tuned.standing_m ? score : score / 2);
     /* Its legs may be hidden. */
-    if (!room->shape->seen_extent && bottom >= STANDING_M && bottom < HANGING_M)
+    if (!room->shape->seen_extent && bottom >= ov_tuned.standing_m && bottom < ov_tuned.hanging_m)
         add_box(room, down_to_floor(box), score / 2);
 }
 
@@ -119,12 +103,12 @@ static void split(Room *room, float *xyz, Part part, GArray *queue)
             continue;
         const OvCut cut = ov_best_cut(points, count, MIN_POINTS);
 
-        propose(room, points, count, cut.share * powf(CUT_DECAY, (float)part.cuts));
-        if (part.cell > FINEST_M) {
-            const Part finer = {first, count, FINEST_M, 0};
+        propose(room, points, count, cut.share * powf(ov_tuned.cut_score_decay, (float)part.cuts));
+        if (part.cell > ov_tuned.fine_cluster_m) {
+            const Part finer = {first, count, ov_tuned.fine_cluster_m, 0};
 
             g_array_append_val(queue, finer);
-        } else if (cut.share < CUT_SHARE && part.cuts < MAX_CUTS) {
+        } else if (cut.share < ov_tuned.cut_volume_share && part.cuts < MAX_CUTS) {
             const size_t before = ov_cut_points(points, count, cut);
             const Part halves[] = {{first, before, part.cell, part.cuts + 1},
                                    {first + before, count - before, part.cell, part.cuts + 1}};
@@ -139,7 +123,7 @@ static float floor_of(const float *xyz, size_t count)
 {
     const float floor_z = ov_room_floor(xyz, count);
 
-    return isnan(floor_z) ? ov_height_quantile(xyz, count, LOWEST_QUANTILE) : floor_z;
+    return isnan(floor_z) ? ov_height_quantile(xyz, count, ov_tuned.lowest_quantile) : floor_z;
 }
 
 /* Moves the points that are within range to the front, and returns how many there are. */
@@ -164,7 +148,7 @@ GArray *ov_segment(OvPoints *points, const OvProtocol *shape)
     if (points->n == 0)
         return room.proposals;
     float *xyz = *points->xyz;
-    const size_t count = ov_thin_points(xyz, points->n, THIN_M);
+    const size_t count = ov_thin_points(xyz, points->n, ov_tuned.voxel_m);
 
     room.floor_z = floor_of(xyz, count);
     room.yaw = ov_room_yaw(xyz, count);
@@ -179,12 +163,12 @@ GArray *ov_segment(OvPoints *points, const OvProtocol *shape)
     }
 
     g_autoptr(GArray) queue = g_array_new(FALSE, FALSE, sizeof(Part));
-    const Part all = {0, ov_remove_shell(xyz, count), COARSEST_M, 0};
+    const Part all = {0, ov_remove_shell(xyz, count), ov_tuned.coarse_cluster_m, 0};
 
     if (all.count > 0)
         g_array_append_val(queue, all);
     for (guint k = 0; k < queue->len; k++)
         split(&room, xyz, g_array_index(queue, Part, k), queue);
-    ov_labels_suppress(room.proposals, DUPLICATE_IOU, false);
+    ov_labels_suppress(room.proposals, ov_tuned.proposal_nms_iou, false);
     return room.proposals;
 }

@@ -4,29 +4,11 @@
 #include "stages/discover/propose/shell.h"
 
 #include "geom/voxel.h"
+#include "stages/discover/common/constants.h"
 #include "stages/discover/common/room.h"
 
 #include <math.h>
 #include <string.h>
-
-/* A tile's floor is its lowest point, if that is within the drift of the room's. */
-static const float TILE_M = 0.4f;
-static const float FLOOR_DRIFT_M = 0.12f;
-static const float FLOOR_BAND_M = 0.06f;
-static const float CEILING_BAND_M = 0.15f;
-static const float LOWEST_CEILING_M = 2.2f;
-static const float TOP_QUANTILE = 0.98f;
-/* Space is cut into upright patches, this thick and a stretch long; each is a bit mask of filled heights. */
-static const float PATCH_M = 0.05f;
-static const float STRETCH_M = 0.3f;
-static const float LEVEL_M = 0.1f;
-/* A wall's patch fills this much height, and reaches this high or nearly as high as the scene does. */
-static const float WALL_FILL_M = 0.7f;
-static const float WALL_HEIGHT_M = 1.5f;
-static const float BELOW_TOP_M = 0.5f;
-/* A tall patch with another this far behind it is the front of a cupboard. */
-static const float NEAREST_BEHIND_M = 0.2f;
-static const float FURTHEST_BEHIND_M = 0.8f;
 
 enum { LEVELS = 32, SEARCH_STRETCHES = 2, WALL_STRETCHES = 2 };
 
@@ -38,7 +20,9 @@ typedef struct {
 
 static OvVoxelKey patch_key(const float point[3], int axis)
 {
-    return ov_voxel_key((float[]){point[axis] / PATCH_M, point[1 - axis] / STRETCH_M, (float)axis}, 1);
+    return ov_voxel_key((float[]){point[axis] / ov_tuned.wall_patch_m,
+                                  point[1 - axis] / ov_tuned.wall_stretch_m, (float)axis},
+                        1);
 }
 
 static uint32_t heights_at(const Patches *patches, OvVoxelKey key)
@@ -54,7 +38,8 @@ static bool is_tall(const Patches *patches, OvVoxelKey key)
     const uint32_t heights = heights_at(patches, key) | heights_at(patches, ov_voxel_step(key, -1, 0, 0)) |
                              heights_at(patches, ov_voxel_step(key, 1, 0, 0));
 
-    return (float)__builtin_popcount(heights) * LEVEL_M >= WALL_FILL_M && heights >> patches->top_level != 0;
+    return (float)__builtin_popcount(heights) * ov_tuned.wall_level_m >= ov_tuned.wall_fill_m &&
+           heights >> patches->top_level != 0;
 }
 
 /* `outwards` is the way, across the patch, that leads away from the room's middle. */
@@ -67,9 +52,10 @@ static bool is_wall(const Patches *patches, OvVoxelKey key, int outwards)
         return false;
     for (int along = -SEARCH_STRETCHES; along <= SEARCH_STRETCHES; along++)
         stretches += is_tall(patches, ov_voxel_step(key, 0, along, 0));
-    for (int step = 1; (float)step * PATCH_M < FURTHEST_BEHIND_M; step++) {
+    for (int step = 1; (float)step * ov_tuned.wall_patch_m < ov_tuned.cupboard_max_depth_m; step++) {
         behind = ov_voxel_step(behind, outwards, 0, 0);
-        if ((float)step * PATCH_M >= NEAREST_BEHIND_M && __builtin_popcount(heights_at(patches, behind)) > 2)
+        if ((float)step * ov_tuned.wall_patch_m >= ov_tuned.cupboard_min_depth_m &&
+            __builtin_popcount(heights_at(patches, behind)) > 2)
             return false;
     }
     return stretches >= WALL_STRETCHES;
@@ -80,12 +66,14 @@ static void mark_walls(bool *shell, const float *xyz, size_t count, int axis, fl
     g_autoptr(OvVoxels) voxels = ov_voxels_new(count / 8);
     g_autofree uint32_t *heights = g_new0(uint32_t, count);
     g_autofree int32_t *patch = g_new(int32_t, count);
-    const Patches patches = {voxels, heights, (int)(CLAMP(top - BELOW_TOP_M, 0, WALL_HEIGHT_M) / LEVEL_M)};
+    const Patches patches = {
+        voxels, heights,
+        (int)(CLAMP(top - ov_tuned.wall_below_top_m, 0, ov_tuned.wall_height_m) / ov_tuned.wall_level_m)};
     double middle = 0;
 
     for (size_t i = 0; i < count; i++) {
         patch[i] = ov_voxels_add(voxels, patch_key(xyz + 3 * i, axis));
-        heights[patch[i]] |= 1u << (int)CLAMP(xyz[3 * i + 2] / LEVEL_M, 0, LEVELS - 1);
+        heights[patch[i]] |= 1u << (int)CLAMP(xyz[3 * i + 2] / ov_tuned.wall_level_m, 0, LEVELS - 1);
         middle += xyz[3 * i + (size_t)axis];
     }
     g_autofree bool *wall = g_new(bool, voxels->count);
@@ -112,20 +100,21 @@ static void mark_floor(bool *shell, const float *xyz, size_t count)
         const size_t known = tiles->count;
 
         tile[i] = OV_NO_VOXEL;
-        if (point[2] < FLOOR_DRIFT_M + FLOOR_BAND_M) {
-            tile[i] = ov_voxels_add(tiles, ov_voxel_key((float[]){point[0], point[1], 0}, 1 / TILE_M));
+        if (point[2] < ov_tuned.tile_drift_m + ov_tuned.floor_band_m) {
+            tile[i] = ov_voxels_add(
+                tiles, ov_voxel_key((float[]){point[0], point[1], 0}, 1 / ov_tuned.floor_tile_m));
             lowest[tile[i]] = tiles->count > known ? point[2] : MIN(lowest[tile[i]], point[2]);
         }
     }
     for (size_t i = 0; i < count; i++)
         shell[i] |= tile[i] != OV_NO_VOXEL &&
-                    xyz[3 * i + 2] < CLAMP(lowest[tile[i]], 0, FLOOR_DRIFT_M) + FLOOR_BAND_M;
+                    xyz[3 * i + 2] < CLAMP(lowest[tile[i]], 0, ov_tuned.tile_drift_m) + ov_tuned.floor_band_m;
 }
 
 size_t ov_remove_shell(float *xyz, size_t count)
 {
-    const float top = ov_height_quantile(xyz, count, TOP_QUANTILE);
-    const float ceiling = top > LOWEST_CEILING_M ? top - CEILING_BAND_M : INFINITY;
+    const float top = ov_height_quantile(xyz, count, ov_tuned.top_quantile);
+    const float ceiling = top > ov_tuned.lowest_ceiling_m ? top - ov_tuned.ceiling_band_m : INFINITY;
     g_autofree bool *shell = g_new0(bool, count);
     size_t kept = 0;
 
