@@ -1,102 +1,279 @@
-/* A list of results is parsed in pieces, on all threads. A cut is a guess: the first "}, {" after a multiple
- * of PIECE_BYTES. A piece that starts between records and parses as a whole list ends between records too.
- * From the first that does not, and in other files, one parser reads on. */
-#include "base/input.h"
-#include "base/parallel.h"
-#include "formats/coco_parser.h"
+/* YAJL reports the file token by token. One record's fields are gathered, and visited at its closing bracket.
+ */
+#include "formats/coco_records.h"
 
+#include "base/input.h"
+
+#include <math.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <yajl/yajl_parse.h>
 
 #define BLOCK_BYTES (1 << 16)
-#define PIECE_BYTES (256 << 10)
 #define MAX_RECORD_BYTES (64 << 20)
+#define MAX_DEPTH 64
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define SPACE " \t\r\n"
+
+/* Text, and from BBOX on numbers. COUNTS may be either. SIZE and COUNTS are inside SEGMENTATION. */
+typedef enum {
+    ID,
+    IMAGE_ID,
+    CATEGORY_ID,
+    NAME,
+    FILE_NAME,
+    COCO_URL,
+    SYNONYMS,
+    BBOX,
+    SCORE,
+    WIDTH,
+    HEIGHT,
+    SEGMENTATION,
+    SIZE,
+    COUNTS,
+    OTHER
+} Field;
+
+static const char *const field_names[] = {"id",       "image_id",     "category_id", "name",  "file_name",
+                                          "coco_url", "synonyms",     "bbox",        "score", "width",
+                                          "height",   "segmentation", "size",        "counts"};
+static const char *const section_names[] = {"images", "categories", "annotations"};
 
 typedef struct {
-    FILE *file;
     gboolean annotations;
-    OvCocoVisit visit;
-    size_t start; /* of what is not visited yet: 0, or just after a comma between records */
-    gboolean stopped;
-} Reading;
+    OvCocoVisitor visitor;
+    void *context;
+    yajl_handle json;
+    GError *error;
 
-typedef struct {
-    OvCocoParser *parser; /* NULL unless the piece is whole records */
-    size_t end;           /* the next record's place in the file */
-} Piece;
+    int depth, record_depth; /* of open brackets: now, and inside a record */
+    int section;             /* an OvCocoSection, or their count while in another list */
+    Field field;
+    gboolean in_segmentation;
+    size_t n_records;       /* begun in this section */
+    size_t bytes_in_record; /* to within one block */
 
-static void free_piece(void *piece)
+    /* The record so far. */
+    GString *text[OTHER];
+    GArray *numbers[OTHER]; /* of double */
+    GArray *polygon_ends;   /* of guint */
+    size_t n_synonyms;
+} Parser;
+
+/* ---- One record ---- */
+
+static void clear_field(Parser *parser, Field field)
 {
-    g_clear_pointer(&((Piece *)piece)->parser, ov_coco_parser_free);
-    g_free(piece);
+    if (parser->text[field]->len)
+        g_string_truncate(parser->text[field], 0);
+    if (parser->numbers[field]->len)
+        g_array_set_size(parser->numbers[field], 0);
+    if (field == SEGMENTATION)
+        g_array_set_size(parser->polygon_ends, 0);
+    if (field == SYNONYMS)
+        parser->n_synonyms = 0;
 }
 
-/* Returns the comma of the first "}, {", or NULL. */
-static const char *find_cut(const char *text)
+static OvCocoNumbers numbers_of(const Parser *parser, Field field)
 {
-    while ((text = strchr(text, '}'))) {
-        text += 1 + strspn(text + 1, SPACE);
-        if (*text == ',' && text[1 + strspn(text + 1, SPACE)] == '{')
-            return text;
+    return (OvCocoNumbers){(const double *)parser->numbers[field]->data, parser->numbers[field]->len};
+}
+
+static double number_of(const Parser *parser, Field field)
+{
+    const OvCocoNumbers numbers = numbers_of(parser, field);
+
+    return numbers.n ? numbers.value[numbers.n - 1] : NAN;
+}
+
+static gboolean visit_record(const Parser *parser, GError **error)
+{
+    GString *const *text = parser->text;
+    const OvCocoRecord record = {
+        .id = text[ID]->str,
+        .image_id = text[IMAGE_ID]->str,
+        .category_id = text[CATEGORY_ID]->str,
+        .name = text[text[FILE_NAME]->len ? FILE_NAME
+                     : text[NAME]->len    ? NAME
+                                          : COCO_URL]
+                    ->str,
+        .synonyms = text[SYNONYMS]->str,
+        .n_synonyms = parser->n_synonyms,
+        .width = number_of(parser, WIDTH),
+        .height = number_of(parser, HEIGHT),
+        .score = number_of(parser, SCORE),
+        .bbox = numbers_of(parser, BBOX),
+        .mask_size = numbers_of(parser, SIZE),
+        .counts = numbers_of(parser, COUNTS),
+        .rle = text[COUNTS]->str,
+        .rle_length = text[COUNTS]->len,
+        .polygons = numbers_of(parser, SEGMENTATION).value,
+        .polygon_ends = (const guint *)parser->polygon_ends->data,
+        .n_polygons = parser->numbers[SEGMENTATION]->len ? parser->polygon_ends->len : 0,
+    };
+
+    return ((g_utf8_validate(record.name, -1, NULL) || ov_fail(error, "expected a name in UTF-8")) &&
+            parser->visitor((OvCocoSection)parser->section, &record, parser->context, error)) ||
+           ov_fail_in(error, "%s, record %zu", section_names[parser->section], parser->n_records);
+}
+
+/* ---- YAJL's callbacks ---- */
+
+static int find_name(const char *const *names, int n, const unsigned char *key, size_t length)
+{
+    int i = 0;
+
+    while (i < n && !(length && names[i][0] == (char)key[0] && strlen(names[i]) == length &&
+                      !memcmp(names[i], key, length)))
+        i++;
+    return i;
+}
+
+static gboolean in_wanted_section(const Parser *parser)
+{
+    return parser->annotations ? parser->section == OV_COCO_ANNOTATIONS
+                               : parser->section < OV_COCO_ANNOTATIONS;
+}
+
+static int on_key(void *context, const unsigned char *key, size_t length)
+{
+    Parser *parser = context;
+
+    if (parser->depth < parser->record_depth) {
+        parser->section = find_name(section_names, G_N_ELEMENTS(section_names), key, length);
+        parser->n_records = 0;
+        parser->field = OTHER;
+    } else if (in_wanted_section(parser)) {
+        Field field = (Field)find_name(field_names, OTHER, key, length);
+        gboolean inner = parser->depth > parser->record_depth, of_mask = field == SIZE || field == COUNTS;
+
+        if (!inner)
+            parser->in_segmentation = field == SEGMENTATION;
+        parser->field = inner == of_mask && (!inner || parser->in_segmentation) ? field : OTHER;
+        if (parser->field != OTHER) /* of a key that is given twice, the last counts */
+            clear_field(parser, field);
     }
-    return NULL;
+    return TRUE;
 }
 
-static void *parse_piece(size_t item, void *context, GError **error G_GNUC_UNUSED)
+static GString *set_text(Parser *parser, const char *text, size_t length)
 {
-    const Reading *reading = context;
-    const size_t room = PIECE_BYTES + BLOCK_BYTES, offset = item * PIECE_BYTES;
-    g_autofree char *text = g_malloc(room + 1);
-    const ssize_t size = pread(fileno(reading->file), text, room, (off_t)offset);
-    Piece *piece = g_new0(Piece, 1);
-
-    if (size <= PIECE_BYTES)
-        return piece;
-    text[size] = '\0';
-
-    const char *opening = item ? find_cut(text) : text + strspn(text, BYTE_ORDER_MARK SPACE);
-    const char *cut = find_cut(text + PIECE_BYTES);
-
-    if (!opening || !cut || opening >= cut || *opening != (item ? ',' : '['))
-        return piece;
-
-    g_autoptr(OvCocoParser) parser = ov_coco_parser_new(TRUE, NULL, 0);
-
-    if (ov_coco_parser_feed(parser, "[", 1, NULL) &&
-        ov_coco_parser_feed(parser, opening + 1, (size_t)(cut - opening - 1), NULL) &&
-        ov_coco_parser_feed(parser, "]", 1, NULL) && ov_coco_parser_feed(parser, NULL, 0, NULL))
-        *piece = (Piece){g_steal_pointer(&parser), offset + (size_t)(cut + 1 - text)};
-    return piece;
+    return g_string_append_len(g_string_truncate(parser->text[parser->field], 0), text, (gssize)length);
 }
 
-static gboolean visit_piece(size_t item G_GNUC_UNUSED, void *result, void *context, GError **error)
+static int on_string(void *context, const unsigned char *bytes, size_t length)
 {
-    Reading *reading = context;
-    const Piece *piece = result;
+    Parser *parser = context;
 
-    reading->stopped = !piece->parser;
-    if (reading->stopped)
-        return ov_fail(error, "the rest needs one parser");
-    reading->start = piece->end;
-    return ov_coco_parser_visit(piece->parser, &reading->visit, error);
+    if (parser->field == SYNONYMS) {
+        g_autofree char *valid = g_utf8_make_valid((const char *)bytes, (gssize)length);
+
+        g_string_append_len(parser->text[SYNONYMS], valid, (gssize)strlen(valid) + 1);
+        parser->n_synonyms++;
+    } else if (parser->field < SYNONYMS || parser->field == COUNTS) {
+        set_text(parser, (const char *)bytes, length);
+    }
+    return TRUE;
 }
 
-static gboolean read_pieces(Reading *reading, GError **error)
+static int on_number(void *context, const char *text, size_t length)
 {
-    g_autoptr(GError) failure = NULL;
-    struct stat status;
+    Parser *parser = context;
 
-    if (fstat(fileno(reading->file), &status) != 0)
-        return ov_fail_errno(error, "reading");
-    if (ov_parallel(&(OvJob){NULL, parse_piece, visit_piece, free_piece, reading}, 0,
-                    (size_t)status.st_size / PIECE_BYTES, &failure) ||
-        reading->stopped)
+    if (parser->field < BBOX) /* an id that went through a float is still the same id */
+        return on_string(context, (const unsigned char *)text,
+                         length - (length > 2 && !memcmp(text + length - 2, ".0", 2) ? 2 : 0));
+    if (parser->field != OTHER) {
+        GString *terminated = set_text(parser, text, length);
+
+        g_array_append_vals(parser->numbers[parser->field], &(double){g_ascii_strtod(terminated->str, NULL)},
+                            1);
+        g_string_truncate(terminated, 0);
+    }
+    return TRUE;
+}
+
+static int on_open(Parser *parser, gboolean is_array)
+{
+    if (parser->depth == 0) {
+        parser->record_depth = is_array ? 2 : 3;
+        parser->section = OV_COCO_ANNOTATIONS;
+    }
+    if (++parser->depth == parser->record_depth) {
+        for (Field field = ID; field < OTHER; field++)
+            clear_field(parser, field);
+        parser->n_records++;
+        parser->bytes_in_record = 0;
+    }
+    return parser->depth <= MAX_DEPTH ||
+           ov_fail(&parser->error, "expected at most %d levels of brackets", MAX_DEPTH);
+}
+
+static int on_open_array(void *parser)
+{
+    return on_open(parser, TRUE);
+}
+
+static int on_open_map(void *parser)
+{
+    return on_open(parser, FALSE);
+}
+
+static int on_close(void *context)
+{
+    Parser *parser = context;
+
+    if (parser->field == SEGMENTATION)
+        g_array_append_val(parser->polygon_ends, parser->numbers[SEGMENTATION]->len);
+    if (parser->depth-- != parser->record_depth || !in_wanted_section(parser))
         return TRUE;
-    g_propagate_error(error, g_steal_pointer(&failure));
-    return FALSE;
+    parser->field = OTHER;
+    return visit_record(parser, &parser->error);
+}
+
+/* ---- The file ---- */
+
+static void parser_init(Parser *parser)
+{
+    static const yajl_callbacks callbacks = {.yajl_number = on_number,
+                                             .yajl_string = on_string,
+                                             .yajl_start_map = on_open_map,
+                                             .yajl_map_key = on_key,
+                                             .yajl_end_map = on_close,
+                                             .yajl_start_array = on_open_array,
+                                             .yajl_end_array = on_close};
+
+    parser->field = OTHER;
+    for (Field field = ID; field < OTHER; field++) {
+        parser->text[field] = g_string_new(NULL);
+        parser->numbers[field] = g_array_new(FALSE, FALSE, sizeof(double));
+    }
+    parser->polygon_ends = g_array_new(FALSE, FALSE, sizeof(guint));
+    parser->json = yajl_alloc(&callbacks, NULL, parser);
+    /* Masks are most of the bytes, and are checked anyway. */
+    yajl_config(parser->json, yajl_dont_validate_strings, 1);
+}
+
+static void parser_clear(Parser *parser)
+{
+    yajl_free(parser->json);
+    for (Field field = ID; field < OTHER; field++) {
+        g_string_free(parser->text[field], TRUE);
+        g_array_unref(parser->numbers[field]);
+    }
+    g_array_unref(parser->polygon_ends);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Parser, parser_clear)
+
+static gboolean check_status(Parser *parser, yajl_status status, size_t offset, GError **error)
+{
+    if (status == yajl_status_error) {
+        unsigned char *fault = yajl_get_error(parser->json, FALSE, NULL, 0);
+
+        ov_fail(error, "byte %zu: invalid JSON: %s", offset, g_strchomp((char *)fault));
+        yajl_free_error(parser->json, fault);
+    } else if (parser->error) {
+        g_propagate_error(error, g_steal_pointer(&parser->error));
+    }
+    return status == yajl_status_ok;
 }
 
 /* YAJL reads an unfinished string again with each block, so blocks grow with the record. */
@@ -108,49 +285,36 @@ static size_t read_block(GByteArray *block, size_t record_bytes, FILE *file)
     return fread(block->data, 1, block->len, file);
 }
 
-static gboolean parse_rest(OvCocoParser *parser, FILE *file, GError **error)
+static gboolean parse(Parser *parser, FILE *file, GError **error)
 {
+    const size_t mark = strlen(BYTE_ORDER_MARK);
     g_autoptr(GByteArray) block = g_byte_array_new();
+    size_t offset = 0;
 
-    for (size_t n; (n = read_block(block, ov_coco_parser_record_bytes(parser), file)) > 0;) {
-        if (ov_coco_parser_record_bytes(parser) + n > MAX_RECORD_BYTES)
+    for (size_t n; (n = read_block(block, parser->bytes_in_record, file)) > 0; offset += n) {
+        if (offset == 0 && n >= mark && memcmp(block->data, BYTE_ORDER_MARK, mark) == 0)
+            memset(block->data, ' ', mark);
+        if ((parser->bytes_in_record += n) > MAX_RECORD_BYTES)
             return ov_fail(error, "expected records of at most %d MiB", MAX_RECORD_BYTES >> 20);
-        if (!ov_coco_parser_feed(parser, block->data, n, error))
+
+        const yajl_status status = yajl_parse(parser->json, block->data, n);
+
+        if (!check_status(parser, status, offset + yajl_get_bytes_consumed(parser->json), error))
             return FALSE;
     }
-    return ferror(file) ? ov_fail_errno(error, "reading") : ov_coco_parser_feed(parser, NULL, 0, error);
-}
-
-static gboolean read_rest(Reading *reading, GError **error)
-{
-    char mark[sizeof BYTE_ORDER_MARK] = "";
-    const gboolean in_list = reading->start > 0;
-
-    if (!in_list && fread(mark, 1, sizeof mark - 1, reading->file) && g_str_equal(mark, BYTE_ORDER_MARK))
-        reading->start = strlen(mark);
-    if (fseeko(reading->file, (off_t)reading->start, SEEK_SET) != 0)
+    if (ferror(file))
         return ov_fail_errno(error, "reading");
-
-    /* A bracket takes the comma's place. */
-    g_autoptr(OvCocoParser) parser =
-        ov_coco_parser_new(reading->annotations, &reading->visit, reading->start - (size_t)in_list);
-    g_autoptr(GError) fault = NULL;
-    gboolean parsed = (!in_list || ov_coco_parser_feed(parser, "[", 1, &fault)) &&
-                      parse_rest(parser, reading->file, &fault);
-
-    if (!ov_coco_parser_visit(parser, &reading->visit, error)) /* these records lie before any fault */
-        return FALSE;
-    if (!parsed)
-        g_propagate_error(error, g_steal_pointer(&fault));
-    return parsed;
+    if (offset == 0)
+        return ov_fail(error, "expected JSON, but the file is empty");
+    return check_status(parser, yajl_complete_parse(parser->json), offset, error);
 }
 
 gboolean ov_coco_visit(const char *path, gboolean annotations, OvCocoVisitor visitor, void *context,
                        GError **error)
 {
     g_autoptr(FILE) file = ov_input_open(path, error);
-    Reading reading = {file, annotations, .visit = {visitor, context, 0}};
+    g_auto(Parser) parser = {annotations, visitor, .context = context};
 
-    return file && (((!annotations || read_pieces(&reading, error)) && read_rest(&reading, error)) ||
-                    ov_fail_in(error, "%s", path));
+    parser_init(&parser);
+    return file && (parse(&parser, file, error) || ov_fail_in(error, "%s", path));
 }

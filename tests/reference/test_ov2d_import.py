@@ -125,6 +125,7 @@ def test_category_positions_are_never_guessed(case):
     [
         ("", "empty"),
         ("[]", "found none"),
+        ("// results\n[]", "comment"),
         (json.dumps([result()])[:-5], "invalid JSON"),
         ([result(), result(score=float("nan"))], "invalid JSON"),
         ([result(), result(score=85)], "record 2: expected a score from 0 to 1"),
@@ -194,23 +195,21 @@ def test_joining_keeps_every_column(case):
     assert not expected
 
 
-@pytest.mark.parametrize("threads", [1, 2])
-def test_a_long_file_keeps_its_order_and_names_its_first_fault(case, threads):
+def test_a_long_file_keeps_its_order_and_names_its_first_fault(case):
     scores = np.random.default_rng(0).random(6000)
     results = [result(score=score, image_id=[10, 12][i % 2]) for i, score in enumerate(scores)]
-    options = "--index", case.index(), "--threads", threads
+    options = "--index", case.index()
     out = case.load(case.save("results.json", results), *options)
     np.testing.assert_equal(out["score"], np.r_[scores[::2], scores[1::2]].astype(np.float32))
     results[5000]["score"] = results[5500]["score"] = 2
     assert "record 5001:" in case.refusal(case.save("results.json", json.dumps(results)[:-9]), *options)
 
 
-@pytest.mark.parametrize("extra", [[{"a": 1}] * 20, "}, {" * 40, "x" * 70_000], ids=["lists", "text", "long"])
-def test_records_that_hold_what_looks_like_their_end(case, extra):
+def test_records_longer_than_a_block_after_a_byte_order_mark(case):
     scores = np.random.default_rng(0).random(4000)
     results = [result(score=score) for score in scores]
-    for record in results[2000 :: 1 + len(extra) // 1000]:
-        record["extra"] = extra
+    for record in results[2000::500]:
+        record["extra"] = ["x" * 70_000, {"score": 7}]
     text = "\ufeff" + json.dumps(results, indent=1)
     out = case.load(case.save("results.json", text), "--index", case.index())
     np.testing.assert_equal(out["score"], scores.astype(np.float32))
