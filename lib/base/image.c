@@ -128,17 +128,24 @@ static gboolean decode_jpeg(OvImage *image, GBytes *bytes, GError **error)
     return ov_fail(error, "damaged JPEG: %s", tjGetErrorStr2(jpeg));
 }
 
+/* Alpha is dropped, not blended: some camera drivers leave it at 0. */
 static gboolean decode_png(OvImage *image, GBytes *bytes, GError **error)
 {
+    const size_t pixels = (size_t)image->width * (size_t)image->height;
     png_image png = {.version = PNG_IMAGE_VERSION};
 
-    if (png_image_begin_read_from_memory(&png, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes))) {
-        png.format = PNG_FORMAT_RGB;
-        png.flags |= PNG_IMAGE_FLAG_16BIT_sRGB;
-        if (png_image_finish_read(&png, NULL, image->rgb, 0, NULL))
-            return TRUE;
-    }
-    return ov_fail(error, "damaged PNG: %s", png.message);
+    if (!png_image_begin_read_from_memory(&png, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes)))
+        return ov_fail(error, "damaged PNG: %s", png.message);
+
+    g_autofree uint8_t *rgba = png.format & PNG_FORMAT_FLAG_ALPHA ? g_malloc_n(pixels, 4) : NULL;
+
+    png.format = rgba ? PNG_FORMAT_RGBA : PNG_FORMAT_RGB;
+    png.flags |= PNG_IMAGE_FLAG_16BIT_sRGB;
+    if (!png_image_finish_read(&png, NULL, rgba ? rgba : image->rgb, 0, NULL))
+        return ov_fail(error, "damaged PNG: %s", png.message);
+    for (size_t i = 0; rgba && i < pixels; i++)
+        memcpy(image->rgb + 3 * i, rgba + 4 * i, 3);
+    return TRUE;
 }
 
 OvImage *ov_image_decode_reduced(GBytes *bytes, int min_width, int min_height, GError **error)
@@ -180,9 +187,40 @@ GBytes *ov_image_encode_jpeg(const OvImage *image, int quality)
     return g_bytes_new_take(g_realloc(file, size), size);
 }
 
+static void append_png_bytes(png_structp png, png_bytep bytes, size_t size)
+{
+    g_byte_array_append(png_get_io_ptr(png), bytes, (guint)size);
+}
+
+static void flush_nothing(png_structp png G_GNUC_UNUSED)
+{
+}
+
+/* Tuned for speed, as an export writes a depth image for every frame. Sizes are within our limits and the
+ * destination is memory, so only a lack of memory can fail, on which libpng aborts as GLib does. */
+static GBytes *encode_png(const void *samples, int width, int height, int color_type, int bits)
+{
+    png_structp png = png_create_write_struct(PNG_LIBPNG_VER_STRING, NULL, NULL, NULL);
+    png_infop info = png_create_info_struct(png);
+    GByteArray *file = g_byte_array_new();
+
+    png_set_write_fn(png, file, append_png_bytes, flush_nothing);
+    png_set_IHDR(png, info, (png_uint_32)width, (png_uint_32)height, bits, color_type, PNG_INTERLACE_NONE,
+                 PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+    png_set_filter(png, PNG_FILTER_TYPE_BASE, PNG_FILTER_SUB);
+    png_set_compression_level(png, 1);
+    png_write_info(png, info);
+    png_set_swap(png); /* 16-bit samples become big-endian */
+    for (size_t y = 0; y < (size_t)height; y++)
+        png_write_row(png, (const uint8_t *)samples + y * png_get_rowbytes(png, info));
+    png_write_end(png, NULL);
+    png_destroy_write_struct(&png, &info);
+    return g_byte_array_free_to_bytes(file);
+}
+
 GBytes *ov_image_encode_png(const OvImage *image)
 {
-    return ov_png_encode(image->rgb, image->width, image->height, 3, 8);
+    return encode_png(image->rgb, image->width, image->height, PNG_COLOR_TYPE_RGB, 8);
 }
 
 /* ---- Depth ---- */
@@ -258,6 +296,5 @@ GBytes *ov_depth_encode(const uint16_t *units, int width, int height, OvDepthCod
 
     if (codec == OV_DEPTH_PNG_SUN)
         rotate_right(samples, count, 16 - SUN_ROTATION);
-    rotate_right(samples, count, 8); /* to big-endian */
-    return ov_png_encode((const uint8_t *)samples, width, height, 1, 16);
+    return encode_png(samples, width, height, PNG_COLOR_TYPE_GRAY, 16);
 }

@@ -47,12 +47,6 @@ static uint32_t load_be32(const uint8_t *at)
     return GUINT32_FROM_BE(value);
 }
 
-static void store_be32(uint8_t *at, uint32_t value)
-{
-    value = GUINT32_TO_BE(value);
-    memcpy(at, &value, sizeof value);
-}
-
 gboolean ov_png_has_signature(const uint8_t *data, size_t size)
 {
     return size >= sizeof SIGNATURE && memcmp(data, SIGNATURE, sizeof SIGNATURE) == 0;
@@ -106,47 +100,6 @@ gboolean ov_png_parse(OvImageInfo *info, GByteArray *stream, GBytes *bytes, GErr
     return ov_fail(error, "the PNG is cut short at byte %zu", size);
 }
 
-static void append_chunk(GByteArray *file, const char *type, const uint8_t *body, size_t length)
-{
-    uint8_t number[4];
-    size_t start = file->len + sizeof number;
-
-    store_be32(number, (uint32_t)length);
-    g_byte_array_append(file, number, sizeof number);
-    g_byte_array_append(file, (const uint8_t *)type, 4);
-    g_byte_array_append(file, body, (guint)length);
-    store_be32(number, libdeflate_crc32(0, file->data + start, file->len - start));
-    g_byte_array_append(file, number, sizeof number);
-}
-
-GBytes *ov_png_encode(const uint8_t *samples, int width, int height, int channels, int bits)
-{
-    size_t pixel = (size_t)(channels * bits / 8), row = pixel * (size_t)width;
-    g_autofree uint8_t *filtered = g_malloc((row + 1) * (size_t)height);
-
-    for (size_t y = 0; y < (size_t)height; y++) {
-        const uint8_t *in = samples + y * row;
-        uint8_t *out = filtered + y * (row + 1);
-
-        *out++ = FILTER_SUB;
-        memcpy(out, in, pixel);
-        for (size_t x = pixel; x < row; x++)
-            out[x] = (uint8_t)(in[x] - in[x - pixel]);
-    }
-
-    g_autoptr(GBytes) stream = ov_zlib_deflate(filtered, (row + 1) * (size_t)height);
-    uint8_t header[HEADER_SIZE] = {[8] = (uint8_t)bits, [9] = channels == 1 ? COLOUR_GREY : COLOUR_RGB};
-    GByteArray *file = g_byte_array_new();
-
-    store_be32(header, (uint32_t)width);
-    store_be32(header + 4, (uint32_t)height);
-    g_byte_array_append(file, SIGNATURE, sizeof SIGNATURE);
-    append_chunk(file, "IHDR", header, sizeof header);
-    append_chunk(file, "IDAT", g_bytes_get_data(stream, NULL), g_bytes_get_size(stream));
-    append_chunk(file, "IEND", header, 0);
-    return g_byte_array_free_to_bytes(file);
-}
-
 /* ---- Undoing the filters ----
  *
  * A pixel is predicted from those to its left, above and above-left, so a row cannot be vectorised. A
@@ -156,6 +109,13 @@ GBytes *ov_png_encode(const uint8_t *samples, int width, int height, int channel
 enum { BAND = 8 };
 typedef int16_t Lanes __attribute__((vector_size(2 * BAND)));
 typedef uint16_t Samples __attribute__((vector_size(2 * BAND)));
+
+/* GCC has Clang's builtin only from version 12. */
+#ifdef __clang__
+#define SHUFFLE __builtin_shufflevector
+#else
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (Lanes){__VA_ARGS__})
+#endif
 
 /* Which neighbours each row's filter looks at. With the others masked to 0, Paeth's predictor gives the
  * filters None, Sub and Up as well. */
@@ -175,8 +135,7 @@ static inline Lanes choose(Lanes mask, Lanes yes, Lanes no)
 
 static inline Lanes advance(Plane *plane, const Filters *uses, Lanes residual, int16_t above_band)
 {
-    Lanes above =
-        __builtin_shufflevector(plane->left, (Lanes){0}, 8, 0, 1, 2, 3, 4, 5, 6) | (Lanes){above_band};
+    Lanes above = SHUFFLE(plane->left, (Lanes){0}, 8, 0, 1, 2, 3, 4, 5, 6) | (Lanes){above_band};
     Lanes a = plane->left & uses->left, b = above & uses->above, c = plane->corner & uses->corner;
     Lanes swap = (a ^ b) & (a > b), low = a ^ swap, high = b ^ swap, threshold = c + c + c - (a + b);
     Lanes paeth = choose(threshold > low, choose(high > threshold, c, low), high);
@@ -194,8 +153,8 @@ static inline void transpose(Lanes block[BAND])
 
 #pragma GCC unroll 4
         for (size_t i = 0; i < BAND / 2; i++) {
-            mixed[2 * i] = __builtin_shufflevector(block[i], block[i + 4], 0, 8, 1, 9, 2, 10, 3, 11);
-            mixed[2 * i + 1] = __builtin_shufflevector(block[i], block[i + 4], 4, 12, 5, 13, 6, 14, 7, 15);
+            mixed[2 * i] = SHUFFLE(block[i], block[i + 4], 0, 8, 1, 9, 2, 10, 3, 11);
+            mixed[2 * i + 1] = SHUFFLE(block[i], block[i + 4], 4, 12, 5, 13, 6, 14, 7, 15);
         }
 #pragma GCC unroll 8
         for (size_t i = 0; i < BAND; i++)

@@ -106,5 +106,11 @@ def test_colour_both_ways(images):
     assert np.abs(np.array(jpeg, int) - pixels).mean() < 2
 
 
+def test_alpha_is_dropped(images):
+    rgba = np.random.default_rng(0).integers(0, 256, (9, 7, 4), np.uint8)
+    rgba[:4, :, 3] = 0
+    assert np.array_equal(decode_color(images, encode(rgba, "PNG")), rgba[..., :3])
+
+
 def test_a_huge_size_is_refused_unread(images):
     assert decode_color(images, png_of(np.zeros((1, 3), np.uint8), 2**30)) is None
