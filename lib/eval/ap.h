@@ -4,23 +4,27 @@
 #include "eval/match.h"
 
 typedef struct {
-    double ap, ar;             /* fractions; NaN where there is no truth to score */
-    size_t truth, boxes, hits; /* counts */
+    double ap, ar;             /* fractions; NaN where there is no ground truth */
+    size_t truth, boxes, hits; /* counts of ground truth, predictions and true positives */
 } OvScore;
 
 typedef struct {
     const OvMatching *matching;
     size_t n_classes;
-    OvScore *classes; /* by the truth's labels */
-    struct OvHits *hits;
+    OvScore *classes; /* by the ground truth's labels */
+    /* By predicted class; when agnostic, all are in the first. */
+    guint *false_positives;
+    /* (classes) of guint: for each true positive, best first, the false positives that rank before it. */
+    GArray **false_before;
 } OvScores;
 
-/* Rows to score without, to see what a kind of mistake costs. Either may be NULL. Hits always count. */
+/* Rows to score without, to see what a kind of mistake costs. Either may be NULL. True positives always
+ * count. */
 typedef struct {
-    const guint8 *found, *truth;
-} OvForgiven;
+    const guint8 *predictions, *truth;
+} OvIgnored;
 
-OvScores *ov_scores_new(const OvMatching *matching, OvForgiven forgiven);
+OvScores *ov_scores_new(const OvMatching *matching, OvIgnored ignored);
 void ov_scores_free(OvScores *scores);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvScores, ov_scores_free)
 
@@ -32,9 +36,10 @@ typedef struct {
 
 gboolean ov_group_has(OvGroup group, const OvTruth *truth, size_t class_id);
 
-/* The unweighted mean over the group's classes. When classes are ignored their truth is pooled instead, and a
- * box that finds truth outside the group is neither right nor wrong. */
+/* The unweighted mean over the group's classes. When agnostic, their ground truth is pooled instead, and a
+ * prediction that matches ground truth outside the group is ignored. */
 OvScore ov_scores_mean(const OvScores *scores, OvGroup group);
 
-/* The interpolated precision at each of a class's hits, as doubles; hit k has recall (k + 1) / truth. */
+/* The interpolated precision at each of a class's true positives, as doubles; entry k has recall (k + 1) /
+ * truth. */
 GArray *ov_scores_curve(const OvScores *scores, size_t class_id);

@@ -8,7 +8,7 @@ enum { CURVE_STEPS = 100, MOST_CONFUSIONS = 10, FIRST_WIDTH = 13, SECOND_WIDTH =
 
 typedef size_t MistakeCounts[OV_MISTAKE_KINDS];
 
-/* By class; wrong boxes without a class are in one more row. */
+/* By class; false positives without a class are in one more row. */
 static MistakeCounts *count_mistakes(const OvMistakes *mistakes, size_t n_classes)
 {
     const OvMatching *matching = mistakes->matching;
@@ -17,10 +17,10 @@ static MistakeCounts *count_mistakes(const OvMistakes *mistakes, size_t n_classe
     for (size_t t = 0; t < matching->truth->boxes->n; t++)
         if (mistakes->truth[t] != OV_NO_MISTAKE)
             counts[matching->truth_class[t]][mistakes->truth[t]]++;
-    for (size_t row = 0; row < matching->found->n; row++)
-        if (mistakes->found[row] != OV_NO_MISTAKE)
-            counts[matching->truth->options.agnostic ? n_classes : (size_t)matching->found_class[row]]
-                  [mistakes->found[row]]++;
+    for (size_t row = 0; row < matching->predictions->n; row++)
+        if (mistakes->predictions[row] != OV_NO_MISTAKE)
+            counts[matching->truth->options.agnostic ? n_classes : (size_t)matching->predicted_class[row]]
+                  [mistakes->predictions[row]]++;
     return counts;
 }
 
@@ -67,7 +67,7 @@ static json_t *mistake_json(const OvMistakes *mistakes, OvMistake mistake, const
         json_pack("{s:s, s:s, s:s}", "side", ov_mistake_is_miss(mistake) ? "missed" : "wrong", "name",
                   ov_mistake_words[mistake].name, "meaning", ov_mistake_words[mistake].meaning);
 
-    /* A class with no truth left has lost nothing; it must not drop out of the mean. */
+    /* A class with no ground truth left has lost nothing; it must not drop out of the mean. */
     for (size_t class_id = 0; class_id < scores->n_classes; class_id++)
         if (without->classes[class_id].truth == 0)
             without->classes[class_id].ap =
@@ -88,7 +88,7 @@ static json_t *mistake_json(const OvMistakes *mistakes, OvMistake mistake, const
 }
 
 typedef struct {
-    int32_t truth, found, count;
+    int32_t truth, predicted, count;
 } Confusion;
 
 static int commonest_first(const void *left, const void *right)
@@ -97,7 +97,7 @@ static int commonest_first(const void *left, const void *right)
 
     return a->count != b->count   ? b->count - a->count
            : a->truth != b->truth ? a->truth - b->truth
-                                  : a->found - b->found;
+                                  : a->predicted - b->predicted;
 }
 
 static json_t *confusions_json(const OvMistakes *mistakes)
@@ -115,21 +115,21 @@ static json_t *confusions_json(const OvMistakes *mistakes)
 
     for (guint i = 0; i < pairs->len; i++)
         if (distinct > 0 && pair[distinct - 1].truth == pair[i].truth &&
-            pair[distinct - 1].found == pair[i].found)
+            pair[distinct - 1].predicted == pair[i].predicted)
             pair[distinct - 1].count++;
         else
             pair[distinct++] = pair[i];
     g_array_sort(g_array_set_size(pairs, distinct), commonest_first);
     for (guint i = 0; i < MIN(distinct, MOST_CONFUSIONS); i++)
         json_array_append_new(list, json_pack("{s:s, s:s, s:i}", "truth", truth->classes->name[pair[i].truth],
-                                              "found", truth->classes->name[pair[i].found], "count",
+                                              "found", truth->classes->name[pair[i].predicted], "count",
                                               pair[i].count));
     return list;
 }
 
 json_t *ov_breakdown(const OvStage *stage)
 {
-    g_autoptr(OvScores) scores = ov_scores_new(stage->matching, (OvForgiven){0});
+    g_autoptr(OvScores) scores = ov_scores_new(stage->matching, (OvIgnored){0});
     g_autofree MistakeCounts *counts = count_mistakes(stage->mistakes, scores->n_classes);
     json_t *root = ov_scores_json(scores), *mistakes = json_array();
 

@@ -11,18 +11,19 @@ GOptionEntry *ov_eval_option_entries(OvEvalOptions *options)
 {
     const GOptionEntry entries[] = {
         {"vocab", 0, 0, G_OPTION_ARG_FILENAME, &options->vocab_path,
-         "Score these classes, base and novel apart (default: every label of the truth)", "VOCAB"},
+         "Score these classes, base and novel apart (default: every class of the ground truth)", "VOCAB"},
         {"only", 0, 0, G_OPTION_ARG_STRING, &options->only,
          "With --vocab: score base, novel or all classes (default all)", "NAME"},
-        {"iou", 0, 0, G_OPTION_ARG_DOUBLE, &options->iou, "A box is right above this overlap (default 0.25)",
-         "IOU"},
+        {"iou", 0, 0, G_OPTION_ARG_DOUBLE, &options->iou,
+         "A true positive has an IoU above this (default 0.25)", "IOU"},
         {"agnostic", 0, 0, G_OPTION_ARG_NONE, &options->agnostic,
          "Ignore the boxes' classes, as for proposals", NULL},
         {"top", 0, 0, G_OPTION_ARG_INT, &options->top, "Count only the N best boxes of each scene", "N"},
         {"listed-scenes", 0, 0, G_OPTION_ARG_NONE, &options->listed_scenes,
-         "Leave out scenes that the boxes' file does not list (default: their truth is missed)", NULL},
+         "Leave out scenes that the boxes' file does not list (default: their ground truth counts as missed)",
+         NULL},
         {"count-empty", 0, 0, G_OPTION_ARG_NONE, &options->count_empty,
-         "Count a class without truth as 0 (default: leave it out of the means)", NULL},
+         "Count a class without ground truth as 0 (default: leave it out of the means)", NULL},
         G_OPTION_ENTRY_NULL};
 
     return g_memdup2(entries, sizeof entries);
@@ -63,7 +64,7 @@ OvTruth *ov_truth_read(const char *path, const OvEvalOptions *options, GError **
         return NULL;
     truth->boxes =
         truth->vocab ? ov_vocab_pick_truth(truth->vocab, boxes, OV_PICK_ALL) : g_steal_pointer(&boxes);
-    /* Boxes without a class are truth too, for when classes do not matter. */
+    /* Boxes without a class are ground truth too, for when classes do not matter. */
     for (size_t row = 0; options->agnostic && row < truth->boxes->n; row++)
         if (truth->boxes->label[row] < 0)
             truth->boxes->label[row] = ov_names_add(truth->boxes->classes, "(no class)");
@@ -116,15 +117,15 @@ static void pair_scenes(OvMatching *matching)
     matching->scenes = g_new(OvScoredScene, truth->scenes->n);
     for (size_t s = 0; s < truth->scenes->n; s++) {
         OvScoredScene scene = {truth->scenes->name[s], truth->offsets[s], truth->offsets[s + 1], 0, 0};
-        const gboolean listed =
-            ov_boxes_find_scene(&scene.first_found, &scene.end_found, matching->found, scene.name);
+        const gboolean listed = ov_boxes_find_scene(&scene.first_prediction, &scene.end_prediction,
+                                                    matching->predictions, scene.name);
 
         matching->unlisted_scenes += !listed;
         if (listed || !matching->truth->options.listed_scenes)
             matching->scenes[matching->n_scenes++] = scene;
     }
     matching->unannotated_scenes =
-        matching->found->scenes->n - (truth->scenes->n - matching->unlisted_scenes);
+        matching->predictions->scenes->n - (truth->scenes->n - matching->unlisted_scenes);
 }
 
 static void keep_best(int32_t *classes, const float *scores, size_t n, int top)
@@ -139,18 +140,18 @@ static void keep_best(int32_t *classes, const float *scores, size_t n, int top)
 
 static void match_scene(OvMatching *matching, const OvScoredScene *scene, const int32_t *class_of_label)
 {
-    const OvBoxes *truth = matching->truth->boxes, *found = matching->found;
-    const size_t n_found = scene->end_found - scene->first_found;
+    const OvBoxes *truth = matching->truth->boxes, *predictions = matching->predictions;
+    const size_t n_predictions = scene->end_prediction - scene->first_prediction;
     const int top = matching->truth->options.top;
 
     for (size_t t = scene->first_truth; t < scene->end_truth; t++)
         matching->truth_class[t] = scored_class(matching->truth, truth->label[t]);
-    for (size_t row = scene->first_found; row < scene->end_found; row++)
-        matching->found_class[row] = class_of_label[found->label[row] + 1];
-    if (top > 0 && n_found > (size_t)top)
-        keep_best(matching->found_class + scene->first_found, found->score + scene->first_found, n_found,
-                  top);
-    ov_claim_truth(matching, scene);
+    for (size_t row = scene->first_prediction; row < scene->end_prediction; row++)
+        matching->predicted_class[row] = class_of_label[predictions->label[row] + 1];
+    if (top > 0 && n_predictions > (size_t)top)
+        keep_best(matching->predicted_class + scene->first_prediction,
+                  predictions->score + scene->first_prediction, n_predictions, top);
+    ov_match_greedily(matching, scene);
 }
 
 gboolean ov_boxes_lack_classes(const OvBoxes *boxes)
@@ -161,60 +162,64 @@ gboolean ov_boxes_lack_classes(const OvBoxes *boxes)
     return boxes->n > 0;
 }
 
-static gboolean check_matching(const OvMatching *matching, const char *found_path, GError **error)
+static gboolean check_matching(const OvMatching *matching, const char *predictions_path, GError **error)
 {
     const OvTruth *truth = matching->truth;
-    const OvBoxes *found = matching->found;
+    const OvBoxes *predictions = matching->predictions;
     gboolean any_truth = FALSE;
 
     for (size_t t = 0; t < truth->boxes->n && !any_truth; t++)
         any_truth = matching->truth_class[t] != OV_NOT_SCORED;
-    if (found->scenes->n > 0 && truth->boxes->scenes->n > 0 &&
-        matching->unannotated_scenes == found->scenes->n)
-        return ov_fail(error, "%s: expected scenes of %s, such as '%s'; found only others, such as '%s'",
-                       found_path, truth->path, truth->boxes->scenes->name[0], found->scenes->name[0]);
+    if (truth->boxes->scenes->n > 0 && !ov_check_scenes_shared(predictions->scenes, predictions_path,
+                                                               truth->boxes->scenes, truth->path, error))
+        return FALSE;
     if (!any_truth)
         return ov_fail(error, "%s: nothing to score: no box has a class%s%s", truth->path,
                        truth->pick != OV_PICK_ALL ? " that --only picks"
                        : truth->vocab             ? " of the vocabulary"
                                                   : "",
                        matching->n_scenes < truth->boxes->scenes->n ? " in the listed scenes" : "");
-    if (!truth->options.agnostic && ov_boxes_lack_classes(found))
-        return ov_fail(error, "%s: no box has a class; score such boxes with --agnostic", found_path);
+    if (!truth->options.agnostic && ov_boxes_lack_classes(predictions))
+        return ov_fail(error, "%s: no box has a class; score such boxes with --agnostic", predictions_path);
     return TRUE;
 }
 
-OvMatching *ov_match_truth(const OvTruth *truth, const OvBoxes *found, const char *found_path, GError **error)
+OvMatching *ov_match_truth(const OvTruth *truth, const OvBoxes *predictions, const char *predictions_path,
+                           GError **error)
 {
-    if (!ov_protocol_check(&truth->boxes->protocol, truth->path, &found->protocol, found_path, error))
+    if (!ov_protocol_check(&truth->boxes->protocol, truth->path, &predictions->protocol, predictions_path,
+                           error))
         return NULL;
     g_autoptr(OvMatching) matching = g_new(OvMatching, 1);
     /* Indexed by label + 1, for boxes without a class. */
     g_autofree int32_t *class_of_label =
-        new_filled(found->classes->n + 1, truth->options.agnostic ? 0 : OV_NOT_SCORED);
+        new_filled(predictions->classes->n + 1, truth->options.agnostic ? 0 : OV_NOT_SCORED);
 
     *matching = (OvMatching){.truth = truth,
-                             .found = found,
+                             .predictions = predictions,
+                             .ranking = g_new(int32_t, predictions->n),
                              .truth_class = new_filled(truth->boxes->n, OV_NOT_SCORED),
-                             .found_class = new_filled(found->n, OV_NOT_SCORED),
-                             .taken = new_filled(found->n, OV_NO_ROW),
-                             .finder = new_filled(truth->boxes->n, OV_NO_ROW)};
-    for (size_t label = 0; label < found->classes->n && !truth->options.agnostic; label++)
+                             .predicted_class = new_filled(predictions->n, OV_NOT_SCORED),
+                             .matched_truth = new_filled(predictions->n, OV_NO_ROW),
+                             .matched_prediction = new_filled(truth->boxes->n, OV_NO_ROW)};
+    for (size_t label = 0; label < predictions->classes->n && !truth->options.agnostic; label++)
         class_of_label[label + 1] =
-            scored_class(truth, ov_truth_find_class(truth, found->classes->name[label]));
+            scored_class(truth, ov_truth_find_class(truth, predictions->classes->name[label]));
+    ov_rank_scores(predictions->score, predictions->n, matching->ranking);
     pair_scenes(matching);
-#pragma omp parallel for schedule(dynamic, SCENES_A_TASK) if (found->n > PARALLEL_BOXES)
+#pragma omp parallel for schedule(dynamic, SCENES_A_TASK) if (predictions->n > PARALLEL_BOXES)
     for (size_t s = 0; s < matching->n_scenes; s++)
         match_scene(matching, &matching->scenes[s], class_of_label);
-    return check_matching(matching, found_path, error) ? g_steal_pointer(&matching) : NULL;
+    return check_matching(matching, predictions_path, error) ? g_steal_pointer(&matching) : NULL;
 }
 
 void ov_matching_free(OvMatching *matching)
 {
     g_free(matching->scenes);
+    g_free(matching->ranking);
     g_free(matching->truth_class);
-    g_free(matching->found_class);
-    g_free(matching->taken);
-    g_free(matching->finder);
+    g_free(matching->predicted_class);
+    g_free(matching->matched_truth);
+    g_free(matching->matched_prediction);
     g_free(matching);
 }

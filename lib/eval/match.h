@@ -1,5 +1,5 @@
-/* Pairs found boxes with truth as VoteNet's evaluation does: going down the scores, a box is right if the
- * truth of its class that it overlaps most has an IoU strictly above the threshold and is not yet taken. */
+/* Ground truth, and the matching of a file's predictions to it by class and scene name. greedy.h has the
+ * rule. */
 #pragma once
 
 #include "store/vocab.h"
@@ -8,12 +8,12 @@ enum { OV_NOT_SCORED = -1, OV_NO_ROW = -1 };
 
 typedef struct {
     double iou;
-    gboolean agnostic;      /* a box may take truth of any class */
+    gboolean agnostic;      /* a prediction may match ground truth of any class */
     int top;                /* only the best this many boxes of a scene count; 0 for all */
-    gboolean listed_scenes; /* leave out the scenes that the found boxes do not list */
-    gboolean count_empty;   /* a class without truth scores 0, instead of being left out of the means */
-    char *vocab_path;       /* NULL scores every label of the truth */
-    char *only;             /* one of OV_PICK_NAMES; NULL for all */
+    gboolean listed_scenes; /* leave out the scenes that the predictions do not list */
+    gboolean count_empty; /* a class without ground truth scores 0, instead of being left out of the means */
+    char *vocab_path;     /* NULL scores every class of the ground truth */
+    char *only;           /* one of OV_PICK_NAMES; NULL for all */
 } OvEvalOptions;
 
 #define OV_EVAL_DEFAULTS                                                                                     \
@@ -30,7 +30,7 @@ OV_CHECKED OvBoxes *ov_upright_boxes_read(const char *path, GError **error);
 /* Whether there are boxes and none has a class, as with proposals. */
 gboolean ov_boxes_lack_classes(const OvBoxes *boxes);
 
-/* What was read once, to score any number of files against. */
+/* Ground truth, read once to score any number of files. */
 typedef struct {
     const char *path;
     OvEvalOptions options;
@@ -53,42 +53,40 @@ static inline gboolean ov_truth_is_picked(const OvTruth *truth, OvPick pick, siz
 /* The rows of one scored scene in both files. */
 typedef struct {
     const char *name;
-    size_t first_truth, end_truth, first_found, end_found;
+    size_t first_truth, end_truth, first_prediction, end_prediction;
 } OvScoredScene;
 
 typedef struct {
     const OvTruth *truth;
-    const OvBoxes *found;
+    const OvBoxes *predictions;
     OvScoredScene *scenes;
     size_t n_scenes;
-    int32_t *truth_class; /* (truth rows) its label, or OV_NOT_SCORED */
-    int32_t *found_class; /* (found rows) a label of the truth, 0 if agnostic, or OV_NOT_SCORED */
-    int32_t *taken;       /* (found rows) the truth that it took, or OV_NO_ROW */
-    int32_t *finder;      /* (truth rows) the box that took it, or OV_NO_ROW */
-    size_t unlisted_scenes, unannotated_scenes; /* in the truth alone; in the found boxes alone */
+    int32_t *ranking;         /* the predictions' rows by falling score; equal scores keep their order */
+    int32_t *truth_class;     /* (ground truth) its label, or OV_NOT_SCORED */
+    int32_t *predicted_class; /* (predictions) a label of the ground truth, 0 if agnostic, or OV_NOT_SCORED */
+    int32_t *matched_truth;   /* (predictions) a true positive's ground-truth row, or OV_NO_ROW */
+    int32_t *matched_prediction;                /* (ground truth) the reverse */
+    size_t unlisted_scenes, unannotated_scenes; /* in the ground truth alone; in the predictions alone */
 } OvMatching;
 
 /* Refuses files that cannot belong together. Both must outlive the result. */
-OV_CHECKED OvMatching *ov_match_truth(const OvTruth *truth, const OvBoxes *found, const char *found_path,
-                                      GError **error);
+OV_CHECKED OvMatching *ov_match_truth(const OvTruth *truth, const OvBoxes *predictions,
+                                      const char *predictions_path, GError **error);
 void ov_matching_free(OvMatching *matching);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvMatching, ov_matching_free)
 
-/* The truth's label for a found box's class name, or OV_NOT_SCORED. */
+/* The ground truth's label for a prediction's class name, or OV_NOT_SCORED. */
 int ov_truth_find_class(const OvTruth *truth, const char *name);
 
-/* An integer that rises with a finite score, and is never 0. */
-static inline uint32_t ov_score_merit(float score)
+/* Whether a scored prediction has the class of this ground truth, as all have when agnostic. */
+static inline gboolean ov_matching_same_class(const OvMatching *matching, size_t truth_row, size_t row)
 {
-    const uint32_t sign = 1U << 31;
-    uint32_t bits;
-
-    score += 0.0F; /* -0 becomes 0 */
-    memcpy(&bits, &score, sizeof bits);
-    return bits & sign ? ~bits : bits | sign;
+    return matching->truth->options.agnostic
+               ? matching->truth_class[truth_row] != OV_NOT_SCORED
+               : matching->truth_class[truth_row] == matching->predicted_class[row];
 }
 
-static inline gboolean ov_matching_is_hit(const OvMatching *matching, size_t row)
+static inline gboolean ov_is_true_positive(const OvMatching *matching, size_t row)
 {
-    return matching->taken[row] != OV_NO_ROW;
+    return matching->matched_truth[row] != OV_NO_ROW;
 }

@@ -1,7 +1,7 @@
 #include "eval/mistakes.h"
 
 #include "base/parallel.h"
-#include "geom/iou.h"
+#include "geom/box_tree.h"
 #include "geom/outline.h"
 
 /* Two boxes are near if they overlap this much once grown, which lets thin things be near too. */
@@ -11,13 +11,13 @@
 #define SEEN_IOU_2D 0.3F
 
 const OvMistakeWords ov_mistake_words[OV_MISTAKE_KINDS] = {
-    [OV_NO_MISTAKE] = {"right", "it takes a truth of its class"},
-    [OV_WRONG_DUPLICATE] = {"duplicate", "a better-scoring box took its truth"},
-    [OV_WRONG_CLASS] = {"wrong class", "it fits truth of another class"},
-    [OV_WRONG_PLACE] = {"badly placed", "it is near truth of its class, but overlaps too little"},
-    [OV_WRONG_BACKGROUND] = {"nothing there", "no truth of its class is near"},
-    [OV_MISSED_PLACE] = {"badly placed", "a box of its class is near, but does not take it"},
-    [OV_MISSED_CLASS] = {"wrong class", "only a box of another class fits it"},
+    [OV_NO_MISTAKE] = {"right", "it matches ground truth of its class"},
+    [OV_WRONG_DUPLICATE] = {"duplicate", "a higher-scoring box matched its ground truth"},
+    [OV_WRONG_CLASS] = {"wrong class", "it overlaps ground truth of another class"},
+    [OV_WRONG_PLACE] = {"badly placed", "it is near ground truth of its class, but overlaps too little"},
+    [OV_WRONG_BACKGROUND] = {"nothing there", "no ground truth of its class is near"},
+    [OV_MISSED_PLACE] = {"badly placed", "a box of its class is near, but does not match it"},
+    [OV_MISSED_CLASS] = {"wrong class", "only a box of another class overlaps it enough"},
     [OV_MISSED_MISNAMED_2D] = {"misnamed in 2D", "only detections of other classes show it"},
     [OV_MISSED_UNSEEN_2D] = {"not seen in 2D", "no detection shows it"},
     [OV_MISSED_NO_BOX] = {"no box", "no box of its class is near"}};
@@ -32,56 +32,65 @@ static OvPrism grown(OvPrism prism)
     return prism;
 }
 
-static void blame(guint8 *verdict, OvMistake mistake)
+static void assign(guint8 *cause, OvMistake mistake)
 {
-    *verdict = MIN(*verdict, (guint8)mistake);
+    *cause = MIN(*cause, (guint8)mistake);
 }
 
-static void judge_box(OvMistakes *mistakes, const OvScoredScene *scene, const OvPrism *truths,
-                      float *best_other, size_t row)
+/* One scene's ground truth. */
+typedef struct {
+    size_t first;
+    OvBoxTree *tree;
+    int32_t *near;     /* room for a search of the tree */
+    float *best_other; /* (boxes) the score of the prediction in `confused_with` */
+} SceneTruth;
+
+static void classify_prediction(OvMistakes *mistakes, const SceneTruth *truth, size_t row)
 {
     const OvMatching *matching = mistakes->matching;
-    const OvEvalOptions *options = &matching->truth->options;
-    const OvPrism prism = ov_prism(&matching->found->box[row]), wide = grown(prism);
-    const gboolean hit = ov_matching_is_hit(matching, row);
+    const OvPrism prism = ov_prism(&matching->predictions->box[row]), wide = grown(prism);
+    const gboolean true_positive = ov_is_true_positive(matching, row);
+    const float score = matching->predictions->score[row];
+    const size_t n_near = ov_box_tree_near(truth->near, truth->tree, &wide, G_SQRT2 * NEAR_MARGIN_M);
 
-    mistakes->found[row] = hit ? OV_NO_MISTAKE : OV_WRONG_BACKGROUND;
-    for (size_t t = scene->first_truth, i = 0; t < scene->end_truth; t++, i++) {
-        const gboolean fits = ov_prism_iou(&truths[i], &prism) > options->iou;
-        const OvPrism wide_truth = grown(truths[i]);
+    mistakes->predictions[row] = true_positive ? OV_NO_MISTAKE : OV_WRONG_BACKGROUND;
+    for (size_t k = 0; k < n_near; k++) {
+        const size_t i = (size_t)truth->near[k], t = truth->first + i;
+        const gboolean fits = ov_prism_iou(&truth->tree->prisms[i], &prism) > matching->truth->options.iou;
+        const OvPrism wide_truth = grown(truth->tree->prisms[i]);
 
-        if (options->agnostic ? matching->truth_class[t] != OV_NOT_SCORED
-                              : matching->truth_class[t] == matching->found_class[row]) {
-            if (fits || (!hit && ov_prism_iou(&wide_truth, &wide) > NEAR_IOU)) {
-                blame(&mistakes->found[row], fits ? OV_WRONG_DUPLICATE : OV_WRONG_PLACE);
-                blame(&mistakes->truth[t], OV_MISSED_PLACE);
+        if (ov_matching_same_class(matching, t, row)) {
+            if (fits || (!true_positive && ov_prism_iou(&wide_truth, &wide) > NEAR_IOU)) {
+                assign(&mistakes->predictions[row], fits ? OV_WRONG_DUPLICATE : OV_WRONG_PLACE);
+                assign(&mistakes->truth[t], OV_MISSED_PLACE);
             }
         } else if (fits && matching->truth->boxes->label[t] >= 0) {
-            blame(&mistakes->found[row], OV_WRONG_CLASS);
-            blame(&mistakes->truth[t], OV_MISSED_CLASS);
-            if (mistakes->confused_with[t] == OV_NOT_SCORED || matching->found->score[row] > best_other[i]) {
-                best_other[i] = matching->found->score[row];
-                mistakes->confused_with[t] = matching->found_class[row];
+            assign(&mistakes->predictions[row], OV_WRONG_CLASS);
+            assign(&mistakes->truth[t], OV_MISSED_CLASS);
+            if (mistakes->confused_with[t] == OV_NOT_SCORED || score > truth->best_other[i]) {
+                truth->best_other[i] = score;
+                mistakes->confused_with[t] = matching->predicted_class[row];
             }
         }
     }
 }
 
-static void judge_scene(OvMistakes *mistakes, const OvScoredScene *scene)
+static void classify_scene(OvMistakes *mistakes, const OvScoredScene *scene)
 {
     const OvMatching *matching = mistakes->matching;
-    g_autofree OvPrism *truths = g_new(OvPrism, scene->end_truth - scene->first_truth + 1);
-    g_autofree float *best_other = g_new0(float, scene->end_truth - scene->first_truth + 1);
+    const size_t n_truth = scene->end_truth - scene->first_truth;
+    g_autoptr(OvBoxTree) tree = ov_box_tree_new(matching->truth->boxes->box + scene->first_truth, n_truth);
+    g_autofree int32_t *near = g_new(int32_t, n_truth + 1);
+    g_autofree float *best_other = g_new0(float, n_truth + 1);
 
     for (size_t t = scene->first_truth; t < scene->end_truth; t++) {
-        truths[t - scene->first_truth] = ov_prism(&matching->truth->boxes->box[t]);
         mistakes->confused_with[t] = OV_NOT_SCORED;
-        if (matching->finder[t] == OV_NO_ROW && matching->truth_class[t] != OV_NOT_SCORED)
+        if (matching->matched_prediction[t] == OV_NO_ROW && matching->truth_class[t] != OV_NOT_SCORED)
             mistakes->truth[t] = OV_MISSED_NO_BOX;
     }
-    for (size_t row = scene->first_found; row < scene->end_found; row++)
-        if (matching->found_class[row] != OV_NOT_SCORED)
-            judge_box(mistakes, scene, truths, best_other, row);
+    for (size_t row = scene->first_prediction; row < scene->end_prediction; row++)
+        if (matching->predicted_class[row] != OV_NOT_SCORED)
+            classify_prediction(mistakes, &(SceneTruth){scene->first_truth, tree, near, best_other}, row);
 }
 
 OvMistakes *ov_mistakes_new(const OvMatching *matching)
@@ -89,17 +98,17 @@ OvMistakes *ov_mistakes_new(const OvMatching *matching)
     const size_t n_truth = matching->truth->boxes->n;
     OvMistakes *mistakes = g_new(OvMistakes, 1);
 
-    *mistakes = (OvMistakes){matching, g_new0(guint8, matching->found->n), g_new0(guint8, n_truth),
+    *mistakes = (OvMistakes){matching, g_new0(guint8, matching->predictions->n), g_new0(guint8, n_truth),
                              g_new0(int32_t, n_truth)};
 #pragma omp parallel for schedule(guided)
     for (size_t s = 0; s < matching->n_scenes; s++)
-        judge_scene(mistakes, &matching->scenes[s]);
+        classify_scene(mistakes, &matching->scenes[s]);
     return mistakes;
 }
 
 void ov_mistakes_free(OvMistakes *mistakes)
 {
-    g_free(mistakes->found);
+    g_free(mistakes->predictions);
     g_free(mistakes->truth);
     g_free(mistakes->confused_with);
     g_free(mistakes);
@@ -109,9 +118,9 @@ typedef struct {
     OvMistakes *mistakes;
     OvScenes *scenes;
     OvDetections *detections;
-} Blame2d;
+} Trace;
 
-static OvMistake look_for(const Blame2d *job, size_t t, const OvScene *scene, const OvSceneDetections *seen)
+static OvMistake look_for(const Trace *job, size_t t, const OvScene *scene, const OvSceneDetections *seen)
 {
     const OvMatching *matching = job->mistakes->matching;
     const OvNames *names = ov_detections_info(job->detections)->classes;
@@ -142,15 +151,15 @@ static OvMistake look_for(const Blame2d *job, size_t t, const OvScene *scene, co
     return mistake;
 }
 
-static void *blame_scene(size_t index, void *context, GError **error)
+static void *trace_scene(size_t index, void *context, GError **error)
 {
-    const Blame2d *job = context;
+    const Trace *job = context;
     const OvScoredScene *rows = &job->mistakes->matching->scenes[index];
-    guint8 *verdicts = job->mistakes->truth;
+    guint8 *missed = job->mistakes->truth;
     const int position = ov_names_find(ov_scenes_names(job->scenes), rows->name);
 
     if (position < 0 || rows->end_truth == rows->first_truth ||
-        !memchr(verdicts + rows->first_truth, OV_MISSED_NO_BOX, rows->end_truth - rows->first_truth))
+        !memchr(missed + rows->first_truth, OV_MISSED_NO_BOX, rows->end_truth - rows->first_truth))
         return context;
     g_autoptr(OvScene) scene = ov_scenes_get(job->scenes, (size_t)position, error);
     g_autoptr(OvSceneDetections) seen = scene ? ov_detections_get(job->detections, rows->name, error) : NULL;
@@ -158,15 +167,15 @@ static void *blame_scene(size_t index, void *context, GError **error)
     if (!seen)
         return NULL;
     for (size_t t = rows->first_truth; t < rows->end_truth && seen->n_frames > 0; t++)
-        if (verdicts[t] == OV_MISSED_NO_BOX)
-            verdicts[t] = (guint8)look_for(job, t, scene, seen);
+        if (missed[t] == OV_MISSED_NO_BOX)
+            missed[t] = (guint8)look_for(job, t, scene, seen);
     return context;
 }
 
-gboolean ov_mistakes_blame_2d(OvMistakes *mistakes, OvScenes *scenes, OvDetections *detections,
-                              GError **error)
+gboolean ov_mistakes_trace_to_2d(OvMistakes *mistakes, OvScenes *scenes, OvDetections *detections,
+                                 GError **error)
 {
-    const OvJob job = {.work = blame_scene, .context = &(Blame2d){mistakes, scenes, detections}};
+    const OvJob job = {.work = trace_scene, .context = &(Trace){mistakes, scenes, detections}};
 
     return ov_parallel(&job, 0, mistakes->matching->n_scenes, error);
 }
@@ -174,11 +183,11 @@ gboolean ov_mistakes_blame_2d(OvMistakes *mistakes, OvScenes *scenes, OvDetectio
 OvScores *ov_scores_without(const OvMistakes *mistakes, OvMistake mistake)
 {
     const gboolean miss = ov_mistake_is_miss(mistake);
-    const size_t n = miss ? mistakes->matching->truth->boxes->n : mistakes->matching->found->n;
-    g_autofree guint8 *forgiven = g_new(guint8, n + 1);
+    const size_t n = miss ? mistakes->matching->truth->boxes->n : mistakes->matching->predictions->n;
+    g_autofree guint8 *ignored = g_new(guint8, n + 1);
 
     for (size_t row = 0; row < n; row++)
-        forgiven[row] = (miss ? mistakes->truth : mistakes->found)[row] == mistake;
+        ignored[row] = (miss ? mistakes->truth : mistakes->predictions)[row] == mistake;
     return ov_scores_new(mistakes->matching,
-                         miss ? (OvForgiven){.truth = forgiven} : (OvForgiven){.found = forgiven});
+                         miss ? (OvIgnored){.truth = ignored} : (OvIgnored){.predictions = ignored});
 }

@@ -1,4 +1,4 @@
-/* Why each box is wrong, and why each truth was missed. */
+/* Error analysis: the cause of each false positive, and of each ground-truth box that was missed. */
 #pragma once
 
 #include "eval/ap.h"
@@ -33,17 +33,17 @@ static inline gboolean ov_mistake_is_miss(OvMistake mistake)
 
 typedef struct {
     const OvMatching *matching;
-    guint8 *found, *truth;  /* an OvMistake for each row */
-    int32_t *confused_with; /* (truth rows) for OV_MISSED_CLASS, the class of the best box there */
+    guint8 *predictions, *truth; /* an OvMistake for each row */
+    int32_t *confused_with;      /* (ground truth) for OV_MISSED_CLASS, the class of the best box there */
 } OvMistakes;
 
 OvMistakes *ov_mistakes_new(const OvMatching *matching);
 void ov_mistakes_free(OvMistakes *mistakes);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvMistakes, ov_mistakes_free)
 
-/* Finds, of the truth with no box near, what the 2D detector had already missed or misnamed. */
-OV_CHECKED gboolean ov_mistakes_blame_2d(OvMistakes *mistakes, OvScenes *scenes, OvDetections *detections,
-                                         GError **error);
+/* Finds, of the ground truth with no box near, what the 2D detector had already missed or misnamed. */
+OV_CHECKED gboolean ov_mistakes_trace_to_2d(OvMistakes *mistakes, OvScenes *scenes, OvDetections *detections,
+                                            GError **error);
 
 /* The scores if the rows with this mistake were not there. */
 OvScores *ov_scores_without(const OvMistakes *mistakes, OvMistake mistake);

@@ -51,8 +51,8 @@ GPtrArray *ov_stages_read(char *const *paths, GError **error)
     return g_steal_pointer(&stages);
 }
 
-gboolean ov_stage_judge(OvStage *stage, const OvTruth *truth, OvScenes *scenes, OvDetections *detections,
-                        GError **error)
+gboolean ov_stage_evaluate(OvStage *stage, const OvTruth *truth, OvScenes *scenes, OvDetections *detections,
+                           GError **error)
 {
     stage->truth = *truth;
     stage->truth.options.agnostic |= ov_boxes_lack_classes(stage->boxes);
@@ -60,7 +60,7 @@ gboolean ov_stage_judge(OvStage *stage, const OvTruth *truth, OvScenes *scenes, 
     if (!stage->matching)
         return FALSE;
     stage->mistakes = ov_mistakes_new(stage->matching);
-    return !scenes || !detections || ov_mistakes_blame_2d(stage->mistakes, scenes, detections, error);
+    return !scenes || !detections || ov_mistakes_trace_to_2d(stage->mistakes, scenes, detections, error);
 }
 
 gboolean ov_check_same_scenes(const OvScenes *scenes, const char *path, const OvProtocol *protocol,
@@ -68,14 +68,8 @@ gboolean ov_check_same_scenes(const OvScenes *scenes, const char *path, const Ov
 {
     const OvNames *known = ov_scenes_names(scenes);
 
-    if (!ov_protocol_check(ov_scenes_protocol(scenes), ov_scenes_path(scenes), protocol, path, error))
-        return FALSE;
-    for (size_t i = 0; i < names->n; i++)
-        if (ov_names_find(known, names->name[i]) >= 0)
-            return TRUE;
-    return names->n == 0 || known->n == 0 ||
-           ov_fail(error, "%s: expected scenes of %s, such as '%s'; found only others, such as '%s'", path,
-                   ov_scenes_path(scenes), known->name[0], names->name[0]);
+    return ov_protocol_check(ov_scenes_protocol(scenes), ov_scenes_path(scenes), protocol, path, error) &&
+           (known->n == 0 || ov_check_scenes_shared(names, path, known, ov_scenes_path(scenes), error));
 }
 
 OvDetections *ov_detections_open_for(const char *path, const OvScenes *scenes, GError **error)

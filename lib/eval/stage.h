@@ -1,4 +1,4 @@
-/* One file of boxes from some stage of the pipeline, judged against truth. */
+/* One file of boxes from some stage of the pipeline, evaluated against ground truth. */
 #pragma once
 
 #include "eval/mistakes.h"
@@ -7,7 +7,7 @@ typedef struct {
     char *path;
     char *name; /* the file's name without its ending: "labels" */
     OvBoxes *boxes;
-    /* NULL until judged */
+    /* NULL until evaluated */
     OvMatching *matching;
     OvMistakes *mistakes;
     OvTruth truth; /* a view of the caller's, class-agnostic if the boxes have no classes */
@@ -16,10 +16,10 @@ typedef struct {
 /* An OvStage for each of the NULL-terminated paths. Names that would be alike are the whole paths. */
 OV_CHECKED GPtrArray *ov_stages_read(char *const *paths, GError **error);
 
-/* `truth` must outlive the stage. Without both `scenes` and `detections`, no miss is put down to the 2D
+/* `truth` must outlive the stage. Without both `scenes` and `detections`, no miss is traced to the 2D
  * detector. */
-OV_CHECKED gboolean ov_stage_judge(OvStage *stage, const OvTruth *truth, OvScenes *scenes,
-                                   OvDetections *detections, GError **error);
+OV_CHECKED gboolean ov_stage_evaluate(OvStage *stage, const OvTruth *truth, OvScenes *scenes,
+                                      OvDetections *detections, GError **error);
 
 /* Opens detections, and refuses them if they were not made from these scenes. */
 OV_CHECKED OvDetections *ov_detections_open_for(const char *path, const OvScenes *scenes, GError **error);

@@ -10,14 +10,14 @@ enum { MOST_NAMES_IN_A_MESSAGE = 8, NARROWEST_NAME_COLUMN = 12 };
 const OvNamedGroup ov_main_groups[OV_MAIN_GROUPS] = {
     {"base", {.pick = OV_PICK_BASE}}, {"novel", {.pick = OV_PICK_NOVEL}}, {"mean", {.pick = OV_PICK_ALL}}};
 
-/* Truth from CSV states no protocol, but its boxes show whether they turn. */
+/* Ground truth from CSV states no protocol, but its boxes show whether they are oriented. */
 static OvProtocol protocol_of(const OvMatching *matching)
 {
     const OvBoxes *truth = matching->truth->boxes;
 
     if (truth->protocol.dataset[0])
         return truth->protocol;
-    OvProtocol protocol = matching->found->protocol;
+    OvProtocol protocol = matching->predictions->protocol;
 
     protocol.axis_aligned = TRUE;
     for (size_t t = 0; t < truth->n; t++)
@@ -48,11 +48,11 @@ char *ov_matching_describe(const OvMatching *matching)
     return g_string_free(text, FALSE);
 }
 
-/* The vocabulary's classes that have no truth, or without one the boxes' classes. */
+/* The vocabulary's classes that have no ground truth, or without one the boxes' classes. */
 static OvNames *classes_without_truth(const OvScores *scores)
 {
     const OvTruth *truth = scores->matching->truth;
-    const OvNames *asked = truth->vocab ? truth->boxes->classes : scores->matching->found->classes;
+    const OvNames *asked = truth->vocab ? truth->boxes->classes : scores->matching->predictions->classes;
     OvNames *names = ov_names_new();
 
     for (size_t i = 0; i < asked->n && (truth->vocab || !truth->options.agnostic); i++) {
@@ -78,16 +78,17 @@ static char *list_some(const OvNames *names)
 
 static void note_unscored_boxes(const OvMatching *matching)
 {
-    const OvBoxes *found = matching->found;
+    const OvBoxes *predictions = matching->predictions;
     g_autoptr(OvNames) foreign = ov_names_new();
-    g_autofree size_t *count = g_new0(size_t, found->classes->n + 1); /* by label + 1 */
+    g_autofree size_t *count = g_new0(size_t, predictions->classes->n + 1); /* by label + 1 */
     size_t total = 0;
 
-    for (size_t row = 0; row < found->n; row++)
-        count[found->label[row] + 1]++;
-    for (size_t label = 0; label < found->classes->n; label++)
-        if (count[label + 1] > 0 && ov_truth_find_class(matching->truth, found->classes->name[label]) < 0) {
-            ov_names_add(foreign, found->classes->name[label]);
+    for (size_t row = 0; row < predictions->n; row++)
+        count[predictions->label[row] + 1]++;
+    for (size_t label = 0; label < predictions->classes->n; label++)
+        if (count[label + 1] > 0 &&
+            ov_truth_find_class(matching->truth, predictions->classes->name[label]) < 0) {
+            ov_names_add(foreign, predictions->classes->name[label]);
             total += count[label + 1];
         }
     g_autofree char *list = list_some(foreign);
@@ -108,13 +109,14 @@ void ov_scores_warn(const OvScores *scores)
     if (matching->unannotated_scenes > 0)
         ov_note("left out %zu scenes that are not annotated", matching->unannotated_scenes);
     if (matching->unlisted_scenes > 0)
-        ov_note(options->listed_scenes ? "left out %zu annotated scenes that the boxes do not list"
-                                       : "the boxes do not list %zu annotated scenes, whose truth is missed",
+        ov_note(options->listed_scenes
+                    ? "left out %zu annotated scenes that the boxes do not list"
+                    : "the boxes do not list %zu annotated scenes, whose ground truth counts as missed",
                 matching->unlisted_scenes);
     if (!options->agnostic)
         note_unscored_boxes(matching);
     if (empty->n > 0)
-        ov_note("warning: no truth for %zu class%s: %s", empty->n, empty->n == 1 ? "" : "es", list);
+        ov_note("warning: no ground truth for %zu class%s: %s", empty->n, empty->n == 1 ? "" : "es", list);
 }
 
 static json_t *score_json(OvScore score)
@@ -207,16 +209,17 @@ void ov_scores_print(const OvScores *scores)
     printf("protocol: %s\n", description);
 }
 
-gboolean ov_eval_files(const char *truth_path, const char *found_path, const OvEvalOptions *options,
+gboolean ov_eval_files(const char *truth_path, const char *predictions_path, const OvEvalOptions *options,
                        gboolean json, GError **error)
 {
     g_autoptr(OvTruth) truth = ov_truth_read(truth_path, options, error);
-    g_autoptr(OvBoxes) found = truth ? ov_upright_boxes_read(found_path, error) : NULL;
-    g_autoptr(OvMatching) matching = found ? ov_match_truth(truth, found, found_path, error) : NULL;
+    g_autoptr(OvBoxes) predictions = truth ? ov_upright_boxes_read(predictions_path, error) : NULL;
+    g_autoptr(OvMatching) matching =
+        predictions ? ov_match_truth(truth, predictions, predictions_path, error) : NULL;
 
     if (!matching)
         return FALSE;
-    g_autoptr(OvScores) scores = ov_scores_new(matching, (OvForgiven){0});
+    g_autoptr(OvScores) scores = ov_scores_new(matching, (OvIgnored){0});
 
     ov_scores_warn(scores);
     if (json) {

@@ -1,6 +1,6 @@
 #include "geom/nms.h"
 
-#include "geom/iou.h"
+#include "geom/box_tree.h"
 
 #include <stdlib.h>
 
@@ -34,22 +34,22 @@ void ov_rank_scores(const float *scores, size_t count, int32_t *order)
 size_t ov_nms(const OvBox *boxes, const float *scores, const int32_t *labels, size_t count, double max_iou,
               int32_t *kept)
 {
-    g_autofree OvPrism *prisms = g_new(OvPrism, count);
+    g_autoptr(OvBoxTree) tree = ov_box_tree_new(boxes, count);
+    g_autofree int32_t *near = g_new(int32_t, count);
+    g_autofree bool *settled = g_new0(bool, count); /* kept or suppressed */
     size_t kept_count = 0;
 
     ov_rank_scores(scores, count, kept);
     for (size_t i = 0; i < count; i++) {
         const int32_t row = kept[i];
-        const OvPrism prism = ov_prism(&boxes[row]);
-        bool suppressed = false;
 
-        for (size_t k = 0; k < kept_count && !suppressed; k++)
-            suppressed =
-                (!labels || labels[kept[k]] == labels[row]) && ov_prism_iou(&prisms[k], &prism) > max_iou;
-        if (!suppressed) {
-            prisms[kept_count] = prism;
-            kept[kept_count++] = row;
-        }
+        if (settled[row])
+            continue;
+        settled[row] = true;
+        kept[kept_count++] = row;
+        for (size_t k = ov_box_tree_near(near, tree, &tree->prisms[row], 0); k-- > 0;)
+            if (!settled[near[k]] && (!labels || labels[near[k]] == labels[row]))
+                settled[near[k]] = ov_prism_iou(&tree->prisms[row], &tree->prisms[near[k]]) > max_iou;
     }
     return kept_count;
 }

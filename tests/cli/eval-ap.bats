@@ -21,7 +21,7 @@ boxes() {
     boxes elsewhere.csv hall,chair,0
     boxes proposals.csv room,,0
     echo sofa >vocab.txt
-    refuses "elsewhere.csv: expected scenes of truth.csv, such as 'room'" eval-ap truth.csv elsewhere.csv
+    refuses "elsewhere.csv: none of its scenes" eval-ap truth.csv elsewhere.csv
     refuses "proposals.csv: no box has a class" eval-ap truth.csv proposals.csv
     refuses "truth.csv: nothing to score" eval-ap truth.csv truth.csv --vocab vocab.txt
     refuses "absent.csv" eval-ap truth.csv absent.csv

@@ -35,7 +35,7 @@ truth=$BATS_FILE_TMPDIR/truth.h5
     refuses "expected a name ending in .html, .png or .ply" scene-view "$scenes" -o page.pdf
     refuses "no scene is called 'hall'" scene-view "$scenes" --scene hall -o page.html
     refuses "has no colour frame called '9'" scene-view "$scenes" --frame 9 -o picture.png
-    refuses "elsewhere.csv: expected scenes of" scene-view "$scenes" elsewhere.csv -o page.html
+    refuses "elsewhere.csv: none of its scenes" scene-view "$scenes" elsewhere.csv -o page.html
     refuses "source.h5: expected" scene-view "$scenes" source.h5 -o page.html
     refuses "truth.h5: expected" scene-view "$truth" -o page.html
     refuses "cut.h5" scene-view cut.h5 -o page.html

@@ -63,8 +63,8 @@ def greedy(truth, found, threshold):
     return {"ap": (precision * right).sum() / len(truth), "ar": len(taken) / len(truth)}
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_crowded_scenes_with_tied_scores(score, seed):
+@pytest.mark.parametrize("seed, spread, many", [(0, 9, 1), (1, 9, 1), (2, 9, 1), (3, 9, 1), (4, 30, 5)])
+def test_crowded_scenes_with_tied_scores(score, seed, spread, many):
     rng = np.random.default_rng(seed)
 
     def draw(count):
@@ -72,7 +72,7 @@ def test_crowded_scenes_with_tied_scores(score, seed):
             (
                 f"s{scene}",
                 rng.choice(["a", "b"]),
-                *rng.integers(0, 9, 3) / 8,
+                *rng.integers(0, spread, 3) / 8,
                 *rng.integers(6, 14, 3) / 8,
                 0,
                 rng.integers(5) / 4,
@@ -81,12 +81,12 @@ def test_crowded_scenes_with_tied_scores(score, seed):
             for _ in range(count)
         ]
 
-    truth, found = draw(5), draw(12)
+    truth, found = draw(5 * many), draw(12 * many)
     got = score(truth, found)
     for name in "ab":
         expected = greedy([b for b in truth if b[1] == name], [b for b in found if b[1] == name], 0.25)
         assert {key: got["classes"][name][key] for key in expected} == pytest.approx(expected)
-    best = [b for s in range(4) for b in sorted(found[12 * s : 12 * s + 12], key=lambda b: -b[9])[:6]]
+    best = [b for s in range(4) for b in sorted(found, key=lambda b: (b[0] != f"s{s}", -b[9]))[:6]]
     got = score(truth, found, "--agnostic", "--top", 6)["mean"]
     assert {"ap": got["ap"], "ar": got["ar"]} == pytest.approx(greedy(truth, best, 0.25))
 
@@ -132,7 +132,7 @@ def test_a_vocabulary_picks_renames_and_groups(score, tmp_path):
     assert [got[group]["ap"] for group in ("base", "novel", "mean")] == pytest.approx([1, 1 / 2, 2 / 3])
     assert (got["rests"]["floor"]["novel"]["ap"], got["rests"]["wall"]["novel"]["ap"]) == (1, 0)
     assert got["protocol"]["classes_without_truth"] == ["toilet"]
-    assert "no truth for 1 class: toilet" in got["stderr"]
+    assert "no ground truth for 1 class: toilet" in got["stderr"]
     assert score(truth, found, "--vocab", vocab, "--count-empty")["novel"]["ap"] == pytest.approx(1 / 3)
     only = score(truth, found, "--vocab", vocab, "--only", "base", "--count-empty")
     assert (list(only["classes"]), only["mean"]["ap"], only["novel"]["ap"], only["stderr"]) == (

@@ -187,10 +187,10 @@ static json_t *box_json(const OvLayer *layer, size_t row, gboolean annotated)
         if (column->width <= BOX_VALUES && !g_str_equal(column->name, OV_CLASS_SCORES))
             json_object_set_new(columns, column->name,
                                 floats_json(column->values + row * column->width, column->width));
-    if (mistakes && mistakes->matching->found_class[row] != OV_NOT_SCORED) {
-        json_object_set_new(box, "mistake", json_integer(mistakes->found[row]));
-        if (mistakes->found[row] == OV_NO_MISTAKE)
-            json_object_set_new(box, "takes", json_integer(mistakes->matching->taken[row]));
+    if (mistakes && mistakes->matching->predicted_class[row] != OV_NOT_SCORED) {
+        json_object_set_new(box, "mistake", json_integer(mistakes->predictions[row]));
+        if (mistakes->predictions[row] == OV_NO_MISTAKE)
+            json_object_set_new(box, "takes", json_integer(mistakes->matching->matched_truth[row]));
     }
     return box;
 }
@@ -271,8 +271,8 @@ static gboolean skips_base(const OvStage *stage)
     if (!matching || !stage->truth.vocab || stage->truth.options.agnostic)
         return FALSE;
     for (size_t row = 0; row < stage->boxes->n; row++)
-        if (matching->found_class[row] != OV_NOT_SCORED &&
-            stage->truth.vocab->classes[matching->found_class[row]].base)
+        if (matching->predicted_class[row] != OV_NOT_SCORED &&
+            stage->truth.vocab->classes[matching->predicted_class[row]].base)
             return FALSE;
     return TRUE;
 }

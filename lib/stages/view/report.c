@@ -35,7 +35,7 @@ static json_t *break_down_stages(const char *truth_path, char *const *box_paths,
             return NULL;
     }
     for (guint i = 0; i < stages->len; i++)
-        if (!ov_stage_judge(stages->pdata[i], truth, scenes, detections, error))
+        if (!ov_stage_evaluate(stages->pdata[i], truth, scenes, detections, error))
             return NULL;
     json_t *breakdowns = json_array();
 

@@ -28,7 +28,7 @@ static void judge_stages(OvShow *show)
     for (guint i = 0; show->truth && i < show->stages->len; i++) {
         g_autoptr(GError) reason = NULL;
 
-        if (!ov_stage_judge(show->stages->pdata[i], show->truth, NULL, NULL, &reason))
+        if (!ov_stage_evaluate(show->stages->pdata[i], show->truth, NULL, NULL, &reason))
             ov_note("not compared with the truth: %s", reason->message);
     }
 }
