@@ -19,6 +19,12 @@ X(ALL, floor_stray_share, 0.01, SHARE, "This share of its points may lie under t
 X(ALL, floor_contrast, 2, WEIGHT, "A floor is this much denser than the layer above it")
 X(ALL, yaw_bin_m, 0.06, POSITIVE, "The strip in which points line up along a wall")
 
+/* Tight boxes (common/seen.c) */
+X(ALL, mask_rim_rad, 0.005, SHARE, "A mask's rim, which is left out")
+X(ALL, mask_depth_gap, 0.04, POSITIVE, "A mask's points end at a gap of this share of their depth")
+X(ALL, mask_depth_reach, 1.5, POSITIVE, "Or this many mask widths from their median depth")
+X(ALL, tight_trim, 0.02, SMALL, "The share of points outside each face of a tight box")
+
 /* Which samples lie on the object (common/evidence.c) */
 X(ALL, truncation_margin, 0.02, SHARE, "A 2D box this near the image's edge is truncated")
 X(ALL, centre_sigma, 1.0, POSITIVE, "Without a mask, weights fall off so from the centre")

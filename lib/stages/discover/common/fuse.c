@@ -28,9 +28,7 @@ typedef struct {
 
 static Solid solid(OvBox box, float thickness)
 {
-    box.l = MAX(box.l, thickness);
-    box.w = MAX(box.w, thickness);
-    box.h = MAX(box.h, thickness);
+    box = ov_box_thickened(box, thickness);
     return (Solid){ov_prism(&box), ov_box_volume(&box)};
 }
 

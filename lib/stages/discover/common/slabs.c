@@ -35,6 +35,14 @@ OvBox ov_box_of_slabs(const OvSlabs *slabs, float yaw, const float origin[3])
                    .yaw = yaw};
 }
 
+OvBox ov_box_thickened(OvBox box, float thickness)
+{
+    box.l = fmaxf(box.l, thickness);
+    box.w = fmaxf(box.w, thickness);
+    box.h = fmaxf(box.h, thickness);
+    return box;
+}
+
 void ov_slabs_blend(OvSlabs *slabs, const OvSlabs *other, float share)
 {
     for (int k = 0; k < 3; k++) {

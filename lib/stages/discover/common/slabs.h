@@ -16,5 +16,8 @@ typedef struct {
 OvSlabs ov_slabs_of_box(const OvBox *box, float yaw, const float origin[3]);
 OvBox ov_box_of_slabs(const OvSlabs *slabs, float yaw, const float origin[3]);
 
+/* The box with no side under `thickness`. */
+OvBox ov_box_thickened(OvBox box, float thickness);
+
 /* Moves each face this share of the way to the other's. */
 void ov_slabs_blend(OvSlabs *slabs, const OvSlabs *other, float share);
