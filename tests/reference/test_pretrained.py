@@ -47,7 +47,7 @@ def models(home):
 def real(lib):
     """The default model's folder; it is fetched if need be."""
     lib.ov_hub_folder.restype = ctypes.c_char_p
-    folder = lib.ov_hub_folder(b"google/owlvit-base-patch32", None)
+    folder = lib.ov_hub_folder(b"google/owlvit-base-patch32", b"merges.txt", None)
     if not folder:
         pytest.skip("google/owlvit-base-patch32 is not in the cache and cannot be fetched")
     return Path(folder.decode())

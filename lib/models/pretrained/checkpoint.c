@@ -223,7 +223,7 @@ OvCheckpoint *ov_checkpoint_open(const char *model, GError **error)
     g_autoptr(OvCheckpoint) checkpoint = g_new0(OvCheckpoint, 1);
 
     checkpoint->name = g_strdup(model ? model : OV_DEFAULT_PRETRAINED);
-    checkpoint->folder = ov_hub_folder(checkpoint->name, error);
+    checkpoint->folder = ov_hub_folder(checkpoint->name, OV_HUB_MERGES, error);
     if (!checkpoint->folder || !read_config(checkpoint, error) || !read_weights(checkpoint, error))
         return NULL;
     return g_steal_pointer(&checkpoint);

@@ -10,24 +10,38 @@
 #include <unistd.h>
 
 #define STALL_TIMEOUT_S 120
-#define FILE_COUNT 3
 #define COMMIT_PATTERN "^[0-9a-f]{40}$"
 #define PART_PATTERN "[A-Za-z0-9][A-Za-z0-9._-]*"
 
-static const char *const FILES[FILE_COUNT] = {OV_HUB_CONFIG, OV_HUB_MERGES, OV_HUB_WEIGHTS};
+enum { CONFIG, TOKENIZER, WEIGHTS, FILE_COUNT };
 
-#define PINNED_COMMIT "cbc355fb364588351c5d51c7f74465e8e7ec6f72"
-static const char *const PINNED_SHA256[FILE_COUNT] = {
-    "b5934e0d2933194b8a85f93674e577feaa1a1ba2dc1d143b2d5e5305ff7a9d7c",
-    "9fd691f7c8039210e0fced15865466c65820d09b63988b0174bfe25de299051a",
-    "4dbe0399f0b7d7c8dddf1535a98769cc30743bebc877aea681998c8d984ce52b",
+typedef struct {
+    const char *name, *commit, *sha256[FILE_COUNT];
+} Pin;
+
+static const Pin PINS[] = {
+    {OV_DEFAULT_PRETRAINED,
+     "cbc355fb364588351c5d51c7f74465e8e7ec6f72",
+     {"b5934e0d2933194b8a85f93674e577feaa1a1ba2dc1d143b2d5e5305ff7a9d7c",
+      "9fd691f7c8039210e0fced15865466c65820d09b63988b0174bfe25de299051a",
+      "4dbe0399f0b7d7c8dddf1535a98769cc30743bebc877aea681998c8d984ce52b"}},
+    {OV_DEFAULT_SAM,
+     "de431c4043854a71d8101e17995dfe596bf101a5",
+     {"860aff9751b139d83a4ad7df1e5535416fded533e0ead02625edbefcb9953cce", NULL,
+      "48c14467e5cf9e51870511feb72c89688e82dd74523142c0538b663e193ac2a7"}},
+    {OV_DEFAULT_SIGLIP,
+     "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+     {"cd85b3d28829722820bcb89a2cfbb4160e55fd359249a3044da724166a8d9688",
+      "c6e405cb7c670d56636a9402c81023a55bc6c3c53d89cf02b92f5c5005bfe920",
+      "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8"}},
 };
 
 /* The cache is laid out as huggingface_hub lays it out, so each finds the other's downloads. */
 typedef struct {
     char *name, *revision;
-    char *commit; /* NULL until known */
-    char *root;   /* CACHE/models--OWNER--NAME */
+    const char *files[FILE_COUNT]; /* NULL for one that is not needed */
+    char *commit;                  /* NULL until known */
+    char *root;                    /* CACHE/models--OWNER--NAME */
     int lock;
 } Repository;
 
@@ -68,8 +82,11 @@ static void describe(Repository *repository, const char *model)
     g_auto(GStrv) parts = g_strsplit(model, "@", 2);
     g_autofree char *cache = cache_folder();
     g_autoptr(GString) folder = g_string_new(parts[0]);
-    const char *usual = g_str_equal(parts[0], OV_DEFAULT_PRETRAINED) ? PINNED_COMMIT : "main";
+    const char *usual = "main";
 
+    for (const Pin *pin = PINS; pin < PINS + G_N_ELEMENTS(PINS); pin++)
+        if (g_str_equal(parts[0], pin->name))
+            usual = pin->commit;
     g_string_replace(folder, "/", "--", 0);
     repository->name = g_strdup(parts[0]);
     repository->revision = g_strdup(parts[1] ? parts[1] : usual);
@@ -93,9 +110,9 @@ static char *find_cached(Repository *repository)
     g_autofree char *folder = g_build_filename(repository->root, "snapshots", repository->commit, NULL);
 
     for (int i = 0; i < FILE_COUNT; i++) {
-        g_autofree char *path = g_build_filename(folder, FILES[i], NULL);
+        g_autofree char *path = g_build_filename(folder, repository->files[i], NULL);
 
-        if (!g_file_test(path, G_FILE_TEST_EXISTS))
+        if (repository->files[i] && !g_file_test(path, G_FILE_TEST_EXISTS))
             return NULL;
     }
     return g_steal_pointer(&folder);
@@ -140,13 +157,14 @@ static gboolean resolve(Repository *repository, GError **error)
            ov_output_bytes(reference, repository->commit, strlen(repository->commit), error);
 }
 
-/* Ours for the pinned model; otherwise the hub's, which it gives for large files. NULL if there is none. */
+/* Ours for a pinned model; otherwise the hub's, which it gives for large files. NULL if there is none. */
 static char *expected_sha256(const Repository *repository, int file, const OvHttpReply *reply)
 {
     const char *tag = g_hash_table_lookup(reply->headers, "x-linked-etag");
 
-    if (g_str_equal(repository->commit, PINNED_COMMIT))
-        return g_strdup(PINNED_SHA256[file]);
+    for (const Pin *pin = PINS; pin < PINS + G_N_ELEMENTS(PINS); pin++)
+        if (g_str_equal(repository->commit, pin->commit))
+            return g_strdup(pin->sha256[file]);
     return matches("^\"[0-9a-f]{64}\"$", tag) ? g_strndup(tag + 1, strlen(tag) - 2) : NULL;
 }
 
@@ -165,23 +183,23 @@ static gboolean has_sha256(FILE *stream, const char *expected)
 static gboolean fetch(const Repository *repository, int file, GError **error)
 {
     g_autofree char *path =
-        g_build_filename(repository->root, "snapshots", repository->commit, FILES[file], NULL);
+        g_build_filename(repository->root, "snapshots", repository->commit, repository->files[file], NULL);
 
     if (g_file_test(path, G_FILE_TEST_EXISTS))
         return TRUE;
 
     g_autoptr(OvOutput) output = make_parent(path, error) ? ov_output_open(path, error) : NULL;
 
-    if (output && g_str_equal(FILES[file], OV_HUB_WEIGHTS))
+    if (output && file == WEIGHTS)
         ov_note("fetching %s into %s", repository->name, repository->root);
 
     g_autoptr(OvHttpReply) reply =
-        output ? get(repository, FILES[file], ov_output_stream(output), error) : NULL;
+        output ? get(repository, repository->files[file], ov_output_stream(output), error) : NULL;
     g_autofree char *expected = reply ? expected_sha256(repository, file, reply) : NULL;
 
     if (expected && !has_sha256(ov_output_stream(output), expected))
         return ov_fail(error, "%s: the %s that was fetched has the wrong checksum", repository->name,
-                       FILES[file]);
+                       repository->files[file]);
     return reply && ov_output_commit(output, error);
 }
 
@@ -208,14 +226,14 @@ static gboolean download(Repository *repository, GError **error)
     if (!repository->commit && !resolve(repository, error))
         return FALSE;
     for (int i = 0; i < FILE_COUNT; i++)
-        if (!fetch(repository, i, error))
+        if (repository->files[i] && !fetch(repository, i, error))
             return FALSE;
     return TRUE;
 }
 
-char *ov_hub_folder(const char *model, GError **error)
+char *ov_hub_folder(const char *model, const char *tokenizer, GError **error)
 {
-    g_auto(Repository) repository = {.lock = -1};
+    g_auto(Repository) repository = {.files = {OV_HUB_CONFIG, tokenizer, OV_HUB_WEIGHTS}, .lock = -1};
 
     if (g_file_test(model, G_FILE_TEST_IS_DIR))
         return g_strdup(model);

@@ -4,12 +4,15 @@
 #include "base/error.h"
 
 #define OV_DEFAULT_PRETRAINED "google/owlvit-base-patch32"
+#define OV_DEFAULT_SAM "facebook/sam2.1-hiera-tiny"
+#define OV_DEFAULT_SIGLIP "google/siglip-base-patch16-224"
 
 #define OV_HUB_CONFIG "config.json"
 #define OV_HUB_MERGES "merges.txt"
+#define OV_HUB_PIECES "tokenizer.json"
 #define OV_HUB_WEIGHTS "model.safetensors"
 
-/* The folder that holds those three files. `model` is a folder, or OWNER/NAME[@REVISION], whose files are
- * fetched unless the cache has them. Honours HF_HUB_CACHE, HF_HOME, HF_ENDPOINT and HF_HUB_OFFLINE, and may
- * run in many processes at once. */
-OV_CHECKED char *ov_hub_folder(const char *model, GError **error);
+/* The folder that holds the config, the weights and the file `tokenizer`, unless that is NULL. `model` is a
+ * folder, or OWNER/NAME[@REVISION], whose files are fetched unless the cache has them. Honours HF_HUB_CACHE,
+ * HF_HOME, HF_ENDPOINT and HF_HUB_OFFLINE, and may run in many processes at once. */
+OV_CHECKED char *ov_hub_folder(const char *model, const char *tokenizer, GError **error);
