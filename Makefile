@@ -20,7 +20,9 @@ PACKAGE_LIBS = $(eval PACKAGE_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)))
 
 CFLAGS ?= -O3 -g1
 WARNINGS := -Wall -Wextra -Wconversion $(if $(WERROR),-Werror)
-OV_CPPFLAGS = -Ilib -D_GNU_SOURCE $(PACKAGE_CFLAGS) $(CPPFLAGS)
+# RHEL 9 has GLib 2.68: anything newer is a warning.
+GLIB_VERSION := -DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_68 -DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_68
+OV_CPPFLAGS = -Ilib -D_GNU_SOURCE $(GLIB_VERSION) $(PACKAGE_CFLAGS) $(CPPFLAGS)
 OV_CFLAGS = -std=c17 -fopenmp -fPIC -fno-semantic-interposition -fno-math-errno -fno-trapping-math $(CFLAGS)
 OV_LIBS = -Wl,--as-needed $(LDFLAGS) $(PACKAGE_LIBS) -ldl -lm
 IDENTITY := -DOV_VERSION='"$(VERSION)"' -DOV_TOOLS='"$(TOOL_NAMES)"'

@@ -18,7 +18,7 @@ static const GOptionEntry options[] = {
     {"min-score", 0, 0, G_OPTION_ARG_DOUBLE, &cat.min_score, "Keep boxes that score at least this", "S"},
     {"nms", 0, 0, G_OPTION_ARG_DOUBLE, &cat.nms_iou,
      "Drop a box that overlaps a better one of its class by more", "IOU"},
-    {"top", 0, 0, G_OPTION_ARG_INT, &cat.top, "Keep each scene's N best", "N"},
+    {"top", 0, 0, G_OPTION_ARG_INT, &cat.top, "Keep each scene's N best (default 0: all)", "N"},
     {"frame", 0, 0, G_OPTION_ARG_STRING, &frame,
      "With --scenes: coordinates of the world (default), the source or each camera", "NAME"},
     G_OPTION_ENTRY_NULL};
@@ -51,7 +51,8 @@ int main(int argc, char **argv)
         .options = {options},
         .output = &output,
         .output_name = "BOXES.h5",
-        .output_optional = TRUE};
+        .output_optional = TRUE,
+        .in_place = TRUE};
     g_auto(GStrv) in = ov_tool_parse(&tool, argc, argv);
     GError *error = NULL;
     g_autoptr(OvBoxes) boxes = check_options(&error) ? ov_box_cat(in, &cat, &error) : NULL;

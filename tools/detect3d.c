@@ -11,7 +11,7 @@ static gboolean run(const char *out, const char *model, const char *scenes_path,
 
 int main(int argc, char **argv)
 {
-    g_auto(OvDetectOptions) options = {0};
+    g_auto(OvDetectOptions) options = OV_DETECT_DEFAULTS;
     g_autofree char *out = NULL;
     GError *error = NULL;
     const GOptionEntry entries[] = {

@@ -35,6 +35,7 @@ int main(int argc, char **argv)
         .options = {entries},
         .output = &out,
         .output_name = "CLASSES.h5",
+        .other_outputs = {&options.save},
     };
     g_auto(GStrv) in = ov_tool_parse(&tool, argc, argv);
 

@@ -4,10 +4,10 @@
 
 #define MAX_COUNT 1000000
 
-static gboolean check(const OvDetect2dOptions *options, const char *out, gboolean naming, GError **error)
+static gboolean check(const OvDetect2dOptions *options, gboolean naming, GError **error)
 {
-    if (options->regions && (naming || g_str_equal(options->regions, out)))
-        return ov_misuse(error, "--regions: expected a file of its own, and no --name");
+    if (options->regions && naming)
+        return ov_misuse(error, "--regions cannot be used with --name");
     return (options->vocab || ov_misuse(error, "expected --vocab VOCAB, the classes to look for")) &&
            ov_template_check(options->template, error) && ov_device_options_check(&options->device, error) &&
            ov_option_range("--patches", options->patches, OV_PATCHES_DEFAULT, MAX_COUNT, error) &&
@@ -67,10 +67,11 @@ int main(int argc, char **argv)
         .options = {entries},
         .output = &out,
         .output_name = "DETECTIONS.h5",
+        .other_outputs = {&options.regions},
         .shard = &options.shard,
     };
     g_auto(GStrv) in = ov_tool_parse(&tool, argc, argv);
-    const gboolean done = check(&options, out, proposals != NULL, &error) &&
+    const gboolean done = check(&options, proposals != NULL, &error) &&
                           (proposals ? ov_name_proposals(out, in[0], proposals, &options, &error)
                                      : ov_detect2d(out, in[0], &options, &error));
 

@@ -48,19 +48,18 @@ int main(int argc, char **argv)
                   .output = &out,
                   .output_name = "SCENES.h5",
                   .output_optional = TRUE,
+                  .other_outputs = {&truth},
                   .shard = &options.shard},
         argc, argv);
     g_autoptr(GError) error = NULL;
     int unit = ROOM;
     gboolean listing = list || list_inputs || digest;
     OvListing what = digest ? OV_LIST_DIGEST : list_inputs ? OV_LIST_INPUTS : OV_LIST_SCANS;
-    gboolean ok =
-        ov_option_choice(&unit, "--protocol", protocol, PROTOCOLS, &error) &&
-        ov_option_range("--max-frames", options.max_frames, 0, MAX_COUNT, &error) &&
-        ov_option_range("--stride", options.stride, 1, MAX_COUNT, &error) &&
-        ov_option_range("--voxel", options.voxel_m, 0.002, 1, &error) &&
-        (listing || out || ov_misuse(&error, "expected -o SCENES.h5")) &&
-        (listing || g_strcmp0(out, truth) != 0 || ov_misuse(&error, "-o and --truth name one file"));
+    gboolean ok = ov_option_choice(&unit, "--protocol", protocol, PROTOCOLS, &error) &&
+                  ov_option_range("--max-frames", options.max_frames, 0, MAX_COUNT, &error) &&
+                  ov_option_range("--stride", options.stride, 1, MAX_COUNT, &error) &&
+                  ov_option_range("--voxel", options.voxel_m, 0.002, 1, &error) &&
+                  (listing || out || ov_misuse(&error, "expected -o SCENES.h5"));
 
     options.source.by_frames = unit == FRAME;
     ok = ok && (listing ? ov_import_list(in[0], what, &options, &error)

@@ -16,6 +16,7 @@ int main(int argc, char **argv)
                   .options = {entries},
                   .output = &out,
                   .output_name = "MODEL.h5",
+                  .other_outputs = {&options.log},
                   .seed = &options.seed},
         argc, argv);
 

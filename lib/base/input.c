@@ -1,6 +1,7 @@
 #include "base/input.h"
 
 #include "base/output.h"
+#include "base/overwrite.h"
 
 #include <sys/stat.h>
 
@@ -32,6 +33,8 @@ const char *ov_input_path(const char *path, GError **error)
     static GHashTable *copies;
     struct stat status;
 
+    if (!ov_overwrite_check_input(path, error))
+        return NULL;
     if (!g_str_equal(path, "-")) {
         if (stat(path, &status) != 0) {
             ov_fail_errno(error, path);

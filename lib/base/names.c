@@ -4,7 +4,8 @@ OvNames *ov_names_new(void)
 {
     OvNames *names = g_new0(OvNames, 1);
 
-    names->array = g_ptr_array_new_null_terminated(1, g_free, TRUE);
+    names->array = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(names->array, NULL);
     names->index = g_hash_table_new(g_str_hash, g_str_equal);
     names->name = (char **)names->array->pdata;
     return names;
@@ -25,7 +26,7 @@ int ov_names_add(OvNames *names, const char *name)
 
     if (found >= 0)
         return found;
-    g_ptr_array_add(names->array, g_strdup(name));
+    g_ptr_array_insert(names->array, (int)names->n, g_strdup(name));
     names->name = (char **)names->array->pdata;
     names->n++;
     g_hash_table_insert(names->index, names->name[names->n - 1], GSIZE_TO_POINTER(names->n));

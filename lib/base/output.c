@@ -1,5 +1,7 @@
 #include "base/output.h"
 
+#include "base/overwrite.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
@@ -141,6 +143,8 @@ static gboolean flush(FILE *stream)
 
 gboolean ov_output_commit(OvOutput *output, GError **error)
 {
+    if (!ov_overwrite_check_commit(error))
+        return FALSE;
     if (!flush(output->stream))
         return ov_fail_errno(error, output->name);
     if (!output->target)

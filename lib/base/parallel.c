@@ -3,6 +3,8 @@
 #include "base/log.h"
 
 #include <omp.h>
+#include <pthread.h>
+#include <stdatomic.h>
 
 #define SLOTS_PER_THREAD 4
 
@@ -77,6 +79,9 @@ static void serve(Queue *queue)
 
 gboolean ov_parallel(const OvJob *job, size_t first, size_t end, GError **error)
 {
+    if (!ov_threads_start(error))
+        return FALSE;
+
     size_t n_slots = SLOTS_PER_THREAD * (size_t)ov_threads();
     g_autofree Slot *slots = g_new0(Slot, n_slots);
     g_autoptr(OvProgress) progress = job->what ? ov_progress_new(job->what, end - first) : NULL;
@@ -98,4 +103,44 @@ gboolean ov_parallel(const OvJob *job, size_t first, size_t end, GError **error)
 int ov_threads(void)
 {
     return omp_get_max_threads();
+}
+
+static void *pass_gate(void *gate)
+{
+    g_mutex_lock(gate);
+    g_mutex_unlock(gate);
+    return NULL;
+}
+
+/* Runs `count` more threads at once, and ends them. Returns 0, or pthread_create()'s error number. */
+static int try_threads(int count)
+{
+    static GMutex gate;
+    g_autofree pthread_t *threads = g_new(pthread_t, (size_t)count);
+    int started = 0, failure = 0;
+
+    g_mutex_lock(&gate);
+    while (started < count && !(failure = pthread_create(&threads[started], NULL, pass_gate, &gate)))
+        started++;
+    g_mutex_unlock(&gate);
+    while (started > 0)
+        pthread_join(threads[--started], NULL);
+    return failure;
+}
+
+gboolean ov_threads_start(GError **error)
+{
+    static atomic_int running;
+
+    if (running > 0)
+        return TRUE;
+
+    const int failure = try_threads(ov_threads() - 1);
+
+    if (failure)
+        return ov_fail(error, "cannot start %d threads: %s; try a smaller --threads", ov_threads(),
+                       g_strerror(failure));
+#pragma omp parallel
+    running++;
+    return TRUE;
 }

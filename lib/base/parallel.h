@@ -19,3 +19,5 @@ OV_CHECKED gboolean ov_parallel(const OvJob *job, size_t first, size_t end, GErr
 
 /* What --threads says; by default every core that this process may use. */
 int ov_threads(void);
+/* Starts OpenMP's threads, the first time. libgomp itself would exit, without a hint, if it could not. */
+OV_CHECKED gboolean ov_threads_start(GError **error);

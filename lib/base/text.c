@@ -71,6 +71,14 @@ gboolean ov_text_number(double *value, const char *text)
     return end != text && end[strspn(end, SPACES)] == '\0';
 }
 
+gboolean ov_text_integer(gint64 *value, const char *text, gint64 low, gint64 high)
+{
+    char *end;
+
+    *value = g_ascii_strtoll(text, &end, 10);
+    return end != text && end[strspn(end, SPACES)] == '\0' && *value >= low && *value <= high;
+}
+
 /* As in "525 319,5" and "0,5;1,5": other marks part the numbers, and none has a point or a second comma. */
 static gboolean has_decimal_commas(const char *text)
 {

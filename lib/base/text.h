@@ -15,6 +15,9 @@ OV_CHECKED GStrv ov_text_lines(const char *path, GError **error);
 
 /* Whether all of `text`, but surrounding space, is one number. "inf" and "nan" count. */
 OV_CHECKED gboolean ov_text_number(double *value, const char *text);
+/* The same for a whole decimal number from `low` to `high`, both short of the limits of 64 bits. Unlike
+ * g_ascii_string_to_signed() it ignores errno, which the lock in GLib's first conversion can set. */
+OV_CHECKED gboolean ov_text_integer(gint64 *value, const char *text, gint64 low, gint64 high);
 /* The numbers (doubles) in `text`, separated by space, commas, semicolons or brackets. Where space or
  * semicolons part them, they may have decimal commas. */
 OV_CHECKED GArray *ov_text_numbers(const char *text, GError **error);

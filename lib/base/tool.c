@@ -4,6 +4,8 @@
 #include "base/identity.h"
 #include "base/log.h"
 #include "base/output.h"
+#include "base/overwrite.h"
+#include "base/text.h"
 
 #include <locale.h>
 #include <malloc.h>
@@ -67,13 +69,12 @@ gboolean ov_option_range(const char *option, double value, double low, double hi
 gboolean ov_option_part(OvShard *part, const char *option, const char *value, GError **error)
 {
     g_auto(GStrv) halves = value ? g_strsplit(value, "/", 2) : NULL;
-    guint64 index = 0, count = 0;
+    gint64 index = 0, count = 0;
 
-    if (value && (g_strv_length(halves) != 2 ||
-                  !g_ascii_string_to_unsigned(halves[1], 10, 1, MAX_SHARDS, &count, NULL) ||
-                  !g_ascii_string_to_unsigned(halves[0], 10, 0, count - 1, &index, NULL)))
+    if (value && (g_strv_length(halves) != 2 || !ov_text_integer(&count, halves[1], 1, MAX_SHARDS) ||
+                  !ov_text_integer(&index, halves[0], 0, count - 1)))
         return ov_misuse(error, "%s: expected I/N with I from 0 to N-1, found '%s'", option, value);
-    *part = (OvShard){index, count};
+    *part = (OvShard){(size_t)index, (size_t)count};
     return TRUE;
 }
 
@@ -83,11 +84,11 @@ static void die_cleanly(int number)
     raise(number); /* the default action is back: SA_RESETHAND */
 }
 
-/* GLib's answer to a failed allocation is a core dump. */
+/* A failed g_malloc(), or our own g_error("out of memory"), would otherwise dump core. */
 static void die_of_memory(const char *domain, GLogLevelFlags level, const char *message, void *context)
 {
     ov_output_abandon_all();
-    if (strstr(message, "allocat")) {
+    if (strstr(message, "allocat") || strstr(message, "memory")) {
         fprintf(stderr, "%s: out of memory\n", g_get_prgname());
         _Exit(EXIT_FAILURE);
     }
@@ -97,6 +98,7 @@ static void die_of_memory(const char *domain, GLogLevelFlags level, const char *
 static void leave_no_temporaries(void)
 {
     static const int fatal[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
+    const GLogLevelFlags errors = G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL | G_LOG_FLAG_RECURSION;
     struct sigaction action = {.sa_handler = die_cleanly, .sa_flags = (int)SA_RESETHAND}, old;
 
     for (size_t i = 0; i < G_N_ELEMENTS(fatal); i++)
@@ -104,8 +106,8 @@ static void leave_no_temporaries(void)
             sigaction(fatal[i], &action, NULL);
     signal(SIGXFSZ, SIG_IGN); /* a size limit is then a failed write, with a message */
     atexit(ov_output_abandon_all);
-    g_log_set_handler("GLib", G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL | G_LOG_FLAG_RECURSION, die_of_memory,
-                      NULL);
+    g_log_set_handler("GLib", errors, die_of_memory, NULL);
+    g_log_set_handler(G_LOG_DOMAIN, errors, die_of_memory, NULL);
     json_set_alloc_funcs(g_malloc, g_free); /* Jansson would leave out what did not fit */
 }
 
@@ -169,7 +171,7 @@ static GArray *common_options(Common *common, const OvTool *tool)
          "Print the options that --config gives, and stop", NULL},
         {"show-resources", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &common->show_resources,
          "Print what --config asks of a scheduler, and stop", NULL},
-        {"threads", 0, 0, G_OPTION_ARG_INT, &common->threads, "Use N threads (default: all cores)", "N"},
+        {"threads", 0, 0, G_OPTION_ARG_INT, &common->threads, "Use N threads (default 0: all cores)", "N"},
         {"quiet", 'q', 0, G_OPTION_ARG_NONE, &common->quiet, "Print no notes or progress", NULL},
         {"version", 0, 0, G_OPTION_ARG_NONE, &common->version, "Print the version, and stop", NULL},
     };
@@ -199,6 +201,52 @@ static gboolean apply_common(const Common *common, const OvTool *tool, GStrv ope
     return TRUE;
 }
 
+static gboolean is_output(const OvTool *tool, const GOptionEntry *entry)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(tool->other_outputs); i++)
+        if (entry->arg_data == tool->other_outputs[i])
+            return TRUE;
+    return entry->arg_data == tool->output;
+}
+
+static gboolean check_inputs(char *const *paths, GError **error)
+{
+    for (; paths && *paths; paths++)
+        if (!ov_overwrite_check_input(*paths, error))
+            return FALSE;
+    return TRUE;
+}
+
+/* Covers the files that the command names, before any work. Those that they lead to, such as a capture's
+ * images, are checked as they are opened. */
+static gboolean protect_inputs(const OvTool *tool, const GOptionEntry *const *tables, GStrv operands,
+                               GError **error)
+{
+    g_autoptr(GPtrArray) inputs = g_ptr_array_new();
+
+    for (; *tables; tables++)
+        for (const GOptionEntry *entry = *tables; entry->long_name; entry++) {
+            g_autofree char *option = entry->short_name ? g_strdup_printf("-%c", entry->short_name)
+                                                        : g_strconcat("--", entry->long_name, NULL);
+
+            if (is_output(tool, entry)) {
+                if (!ov_overwrite_add_output(option, *(char **)entry->arg_data, error))
+                    return FALSE;
+            } else if (entry->arg == G_OPTION_ARG_FILENAME && *(char **)entry->arg_data) {
+                g_ptr_array_add(inputs, *(char **)entry->arg_data);
+            } else if (entry->arg == G_OPTION_ARG_FILENAME_ARRAY) {
+                for (GStrv path = *(GStrv *)entry->arg_data; path && *path; path++)
+                    g_ptr_array_add(inputs, *path);
+            }
+        }
+    g_ptr_array_add(inputs, NULL);
+    if (!check_inputs((char **)inputs->pdata, error))
+        return FALSE;
+    for (GStrv path = operands; tool->in_place && *path; path++)
+        ov_overwrite_allow(*path);
+    return check_inputs(operands, error);
+}
+
 static gboolean show(const Common *common, const char *name, const GPtrArray *configs, json_t *settings,
                      GError **error)
 {
@@ -218,7 +266,7 @@ GStrv ov_tool_parse(const OvTool *tool, int argc, char **argv)
     g_autoptr(GOptionContext) context = g_option_context_new(tool->operands);
     g_autoptr(GArray) shared = common_options(&common, tool);
     g_autoptr(GPtrArray) configs = config_paths(argv + 1);
-    g_autoptr(GPtrArray) args = g_ptr_array_new_null_terminated(0, g_free, TRUE);
+    g_autoptr(GPtrArray) args = g_ptr_array_new_with_free_func(g_free);
     const GOptionEntry *tables[G_N_ELEMENTS(tool->options) + 2] = {0};
     GStrv operands = NULL;
     const GOptionEntry rest[] = {
@@ -249,6 +297,7 @@ GStrv ov_tool_parse(const OvTool *tool, int argc, char **argv)
     ov_config_add_arguments(args, settings);
     for (int i = 1; i < argc; i++)
         g_ptr_array_add(args, g_strdup(argv[i]));
+    g_ptr_array_add(args, NULL);
     record_command((char **)args->pdata + 1);
 
     g_auto(GStrv) unparsed = g_strdupv((char **)args->pdata);
@@ -259,7 +308,7 @@ GStrv ov_tool_parse(const OvTool *tool, int argc, char **argv)
         exit(ov_tool_finish(show(&common, name, configs, settings, &error), &error));
     if (!operands)
         operands = g_new0(char *, 1);
-    if (!apply_common(&common, tool, operands, &error))
+    if (!apply_common(&common, tool, operands, &error) || !protect_inputs(tool, tables, operands, &error))
         exit(ov_tool_finish(FALSE, &error));
     return operands;
 }

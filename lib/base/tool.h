@@ -7,6 +7,16 @@
 
 #include "base/error.h"
 
+/* Ends a table of options. GLib has it only from 2.70 on. */
+#undef G_OPTION_ENTRY_NULL
+#define G_OPTION_ENTRY_NULL                                                                                  \
+    {                                                                                                        \
+        0                                                                                                    \
+    }
+
+/* The initial value of an int or double option whose default is known only later, since 0 is a value. */
+#define OV_UNSET G_MININT
+
 /* Part `index` (from 0) of `count`; all zeros is the whole. */
 typedef struct {
     size_t index, count;
@@ -27,12 +37,15 @@ typedef struct {
     char **output;                  /* if set, adds -o */
     const char *output_name;        /* as --help shows it: "LIFTED.h5" */
     gboolean output_optional;
-    OvShard *shard; /* if set, adds --shard I/N */
-    gint64 *seed;   /* if set, adds --seed */
+    char **other_outputs[4]; /* the variables of the file options that are written; all others are inputs */
+    gboolean in_place;       /* an output may be one of the operands */
+    OvShard *shard;          /* if set, adds --shard I/N */
+    gint64 *seed;            /* if set, adds --seed */
 } OvTool;
 
 /* Adds --help, --version, --threads, --quiet and --config, and returns the operands; exits after help or
- * misuse. Settings from config files come first, so flags override them. */
+ * misuse. Settings from config files come first, so flags override them. An output that is also an input is
+ * misuse (see overwrite.h). */
 GStrv ov_tool_parse(const OvTool *tool, int argc, char **argv);
 
 /* Checks stdout, prints *error unless `ok`, and gives the exit status. */

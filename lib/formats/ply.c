@@ -2,6 +2,7 @@
 
 #include "base/input.h"
 #include "base/output.h"
+#include "base/text.h"
 #include "formats/number.h"
 
 #include <math.h>
@@ -79,7 +80,7 @@ static gboolean parse_line(Ply *ply, const char *line)
 {
     char word[5][32];
     int n = sscanf(line, "%31s %31s %31s %31s %31s", word[0], word[1], word[2], word[3], word[4]);
-    guint64 count;
+    gint64 count;
 
     if (n < 1 || g_str_equal(word[0], "comment") || g_str_equal(word[0], "obj_info"))
         return TRUE;
@@ -90,9 +91,10 @@ static gboolean parse_line(Ply *ply, const char *line)
         return encoding >= 0;
     }
     if (n == 3 && g_str_equal(word[0], "element") && ply->n_elements < MAX_ELEMENTS &&
-        g_ascii_string_to_unsigned(word[2], 10, 0, G_MAXINT32, &count, NULL)) {
-        ply->elements[ply->n_elements++] = (Element){
-            .count = count, .is_vertex = g_str_equal(word[1], "vertex"), .role = {-1, -1, -1, -1, -1, -1}};
+        ov_text_integer(&count, word[2], 0, G_MAXINT32)) {
+        ply->elements[ply->n_elements++] = (Element){.count = (size_t)count,
+                                                     .is_vertex = g_str_equal(word[1], "vertex"),
+                                                     .role = {-1, -1, -1, -1, -1, -1}};
         return TRUE;
     }
     if (!g_str_equal(word[0], "property") || !ply->n_elements)

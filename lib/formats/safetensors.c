@@ -1,5 +1,7 @@
 #include "formats/safetensors.h"
 
+#include "base/overwrite.h"
+
 #include "base/tree.h"
 
 #include <math.h>
@@ -96,7 +98,7 @@ OvSafetensors *ov_safetensors_open(const char *path, GError **error)
     g_autoptr(OvSafetensors) file = g_new0(OvSafetensors, 1);
 
     file->tensors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    if (!(file->mapping = g_mapped_file_new(path, FALSE, error)))
+    if (!ov_overwrite_check_input(path, error) || !(file->mapping = g_mapped_file_new(path, FALSE, error)))
         return NULL;
     if (!read_header(file, error)) {
         ov_fail_in(error, "%s", path);

@@ -2,6 +2,7 @@
 
 #include "base/identity.h"
 #include "base/log.h"
+#include "base/parallel.h"
 #include "base/tool.h"
 #include "nn/cases.h"
 #include "nn/cpu/device.h"
@@ -90,7 +91,7 @@ OvDevice *ov_device_open(const OvDeviceOptions *options, int threads, GError **e
     g_autoptr(GError) why = NULL;
     int wanted, precision;
 
-    if (!parse(&wanted, &precision, options, error))
+    if (!parse(&wanted, &precision, options, error) || !ov_threads_start(error))
         return NULL;
 
     if (wanted == ON_CUDA && precision == OV_INT16) {

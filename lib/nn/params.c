@@ -206,8 +206,9 @@ static OvTensor *param_tensor(OvTape *tape, const OvParam *param, OvDtype dtype)
     OvTensor *x = ov_tensor_over(tape, ov_matrix(NULL, param->rows, param->cols, dtype));
 
     g_assert(params->device);
-    if (params->device->failure) {
+    if (params->device->failure) { /* no op will run, but the rest of the step must stay consistent */
         tape->device->failure = params->device->failure;
+        x->needs_gradient = tape->mode == OV_TRAINING;
         return x;
     }
     x->value.data = dtype == OV_F32 ? (void *)(params->buffer[OV_VALUES] + param->offset)

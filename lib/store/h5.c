@@ -1,5 +1,19 @@
 #include "store/h5_private.h"
 
+#include <errno.h>
+
+/* To its caller, an HDF5 call that runs out of memory looks like a damaged file or an absent dataset. A
+ * damaged file can also ask for an absurd size, so memory counts as short only if a modest request fails too.
+ */
+static herr_t stop_if_out_of_memory(hid_t stack G_GNUC_UNUSED, void *context G_GNUC_UNUSED)
+{
+    enum { MODEST_BYTES = 64 << 20 };
+
+    if (errno == ENOMEM)
+        g_free(g_malloc(MODEST_BYTES));
+    return 0;
+}
+
 GRecMutexLocker *ov_h5_lock(void)
 {
     static GRecMutex mutex;
@@ -8,7 +22,7 @@ GRecMutexLocker *ov_h5_lock(void)
 
     if (!silenced) {
         H5dont_atexit(); /* its clean-up crashes on a file whose close failed, as on a full disk */
-        H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+        H5Eset_auto2(H5E_DEFAULT, stop_if_out_of_memory, NULL);
         silenced = TRUE;
     }
     return locker;

@@ -1,3 +1,4 @@
+#include "base/overwrite.h"
 #include "base/path.h"
 #include "store/scenes.h"
 #include "store/scenes_layout.h"
@@ -122,6 +123,8 @@ static gboolean read_index(OvScenes *scenes, OvH5 *file, GError **error)
         g_autofree char *relative = *path;
 
         *path = g_canonicalize_filename(relative, folder);
+        if (!ov_overwrite_check_input(*path, error)) /* even a shard that this run will not open */
+            return FALSE;
     }
     scenes->shard_offsets = ov_h5_read_offsets(file, "shard_offsets", scenes->n_shards, "scenes", error);
     return scenes->shard_offsets != NULL;

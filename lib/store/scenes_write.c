@@ -190,7 +190,6 @@ gboolean ov_scenes_write_index(const char *path, char *const *shards, GError **e
     g_auto(GStrv) links = g_new0(char *, n + 1);
     g_autofree size_t *offsets = g_new0(size_t, n + 1);
     g_autofree char *folder = ov_path_real_folder(path);
-    g_autofree char *replaced = realpath(path, NULL);
     OvProtocol protocol = {0};
 
     if (!file)
@@ -201,8 +200,6 @@ gboolean ov_scenes_write_index(const char *path, char *const *shards, GError **e
 
         g_autofree char *shard = realpath(shards[i], NULL);
 
-        if (g_strcmp0(shard, replaced) == 0)
-            return ov_fail(error, "%s: an index cannot replace a file that it refers to", path);
         links[i] = g_str_equal(path, "-") ? g_strdup(shard) : ov_path_relative(shard, folder);
         offsets[i + 1] = scenes->n;
     }

@@ -147,7 +147,7 @@ static void add_fields(GPtrArray *names, const char *line)
 /* One name a line, or all of them on one line. */
 static OvVocab *from_lines(char *text, GError **error)
 {
-    g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, g_free, TRUE);
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     const char *crowded = NULL;
     int used_lines = 0, crowded_number = 0, number = 0;
 
@@ -181,6 +181,7 @@ static OvVocab *from_lines(char *text, GError **error)
                 crowded);
         return NULL;
     }
+    g_ptr_array_add(names, NULL);
     return ov_vocab_from_names((const char *const *)names->pdata, error);
 }
 

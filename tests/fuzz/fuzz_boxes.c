@@ -1,6 +1,7 @@
 /* Box CSV, CuTR's JSON and config files. The first byte chooses the reader, and the rest is the file. */
 #include "base/config.h"
 #include "base/log.h"
+#include "base/tool.h"
 #include "formats/cutr.h"
 #include "fuzz.h"
 

@@ -234,10 +234,10 @@ OvNames *ov_scannet_read_nyu_classes(const char *path, GError **error)
     }
     for (size_t i = 1; lines[i]; i++) {
         g_auto(GStrv) fields = g_strsplit(lines[i], "\t", -1);
-        guint64 id;
+        gint64 id;
 
         if ((int)g_strv_length(fields) > MAX(id_column, name_column) && *fields[name_column] &&
-            g_ascii_string_to_unsigned(fields[id_column], 10, 1, NYU_CLASSES - 1, &id, NULL) && !names[id])
+            ov_text_integer(&id, fields[id_column], 1, NYU_CLASSES - 1) && !names[id])
             names[id] = g_string_chunk_insert(words, fields[name_column]);
     }
 

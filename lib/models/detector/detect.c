@@ -248,19 +248,19 @@ OvBoxes *ov_detect_boxes(const char *model_path, OvScenes *scenes, const OvDetec
     if (!ov_device_options_check(&options->device, error) ||
         !ov_option_part(&detection.fold, "--fold", options->fold, error) ||
         !ov_option_range("--min-score", options->min_score, 0, 1, error) ||
-        !ov_option_range("--nms", options->nms_iou, 0, 1, error) ||
-        !ov_option_range("--max-boxes", options->max_boxes, 0, BOXES_MAX, error) ||
-        !ov_option_range("--views", options->views, 0, VIEWS_MAX, error) ||
+        (options->nms_iou != OV_UNSET && !ov_option_range("--nms", options->nms_iou, 0, 1, error)) ||
+        !ov_option_range("--max-boxes", options->max_boxes, 1, BOXES_MAX, error) ||
+        (options->views != OV_UNSET && !ov_option_range("--views", options->views, 1, VIEWS_MAX, error)) ||
         !load(&detection, model_path, options, error))
         return NULL;
 
     const OvPresetDefaults *defaults = &detection.detector->preset->defaults;
 
-    detection.min_score = (float)(options->min_score > 0 ? options->min_score : OV_DETECT_MIN_SCORE);
-    detection.views = options->views ? options->views : defaults->views;
+    detection.min_score = (float)options->min_score;
+    detection.views = options->views != OV_UNSET ? options->views : defaults->views;
     detection.vote =
-        (OvVoteOptions){.nms_iou = options->nms_iou > 0 ? options->nms_iou : defaults->nms_iou,
+        (OvVoteOptions){.nms_iou = options->nms_iou != OV_UNSET ? options->nms_iou : defaults->nms_iou,
                         .vote_iou = defaults->vote_iou,
-                        .max_boxes = options->max_boxes ? options->max_boxes : OV_DETECT_MAX_BOXES};
+                        .max_boxes = options->max_boxes};
     return ov_parallel(&job, first, end, error) ? g_steal_pointer(&detection.boxes) : NULL;
 }

@@ -6,19 +6,23 @@
 #include "store/boxes.h"
 #include "store/scenes.h"
 
-/* All zeros gives the defaults. */
 typedef struct {
     OvDeviceOptions device;
-    char *classes;     /* a classes file with the names to look for; NULL for those of training */
-    gboolean agnostic; /* boxes get no class, and suppress one another whatever they were taken for */
-    double min_score, nms_iou;
-    int max_boxes, views;
-    char *fold; /* I/N; NULL is every scene */
+    char *classes;             /* a classes file with the names to look for; NULL for those of training */
+    gboolean agnostic;         /* boxes get no class, and suppress one another whatever they were taken for */
+    double min_score, nms_iou; /* nms_iou: OV_UNSET for the preset's */
+    int max_boxes, views;      /* views: likewise */
+    char *fold;                /* I/N; NULL is every scene */
     OvShard shard;
 } OvDetectOptions;
 
 #define OV_DETECT_MIN_SCORE 0.01
 #define OV_DETECT_MAX_BOXES 300
+#define OV_DETECT_DEFAULTS                                                                                   \
+    {                                                                                                        \
+        .min_score = OV_DETECT_MIN_SCORE, .nms_iou = OV_UNSET, .max_boxes = OV_DETECT_MAX_BOXES,             \
+        .views = OV_UNSET                                                                                    \
+    }
 
 void ov_detect_options_clear(OvDetectOptions *options);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(OvDetectOptions, ov_detect_options_clear)

@@ -173,8 +173,6 @@ static gboolean check_options(const char *out, const OvHierarchyOptions *options
         return ov_misuse(error, "--url and --model name a language model together; give both");
     if (options->regenerate && !options->url)
         return ov_misuse(error, "--regenerate needs a language model: give --url and --model");
-    if (g_strcmp0(options->save, out) == 0)
-        return ov_misuse(error, "--save and -o must differ");
     if (options->timeout_s < 1 || options->timeout_s > MAX_TIMEOUT_S)
         return ov_misuse(error, "--timeout: expected 1 to %d seconds", MAX_TIMEOUT_S);
     return ov_template_check(options->template, error) &&

@@ -2,6 +2,8 @@
 
 #include "base/log.h"
 
+#include <stdio.h>
+
 #define KIND "checkpoint"
 
 enum { FORMAT_VERSION = 1 };
@@ -39,20 +41,6 @@ gboolean ov_checkpoint_write(const OvRun *run, const OvLossState *loss_state, co
     return ov_h5_commit(file, error);
 }
 
-static gboolean read_records(GArray *records, OvH5 *file, size_t steps, size_t width, GError **error)
-{
-    const size_t values = CLAMP(width, offsetof(OvRecord, things) / sizeof(float), OV_RECORD_VALUES);
-    g_autofree float *rows = ov_h5_read(file, "records", OV_H5_F32, steps, values, error);
-
-    for (size_t step = 0; rows && step < steps; step++) {
-        OvRecord record = {0};
-
-        memcpy(&record, rows + step * values, values * sizeof *rows);
-        g_array_append_val(records, record);
-    }
-    return rows != NULL;
-}
-
 static gboolean read_state(OvRun *run, OvH5 *file, GError **error)
 {
     size_t steps, width;
@@ -62,7 +50,8 @@ static gboolean read_state(OvRun *run, OvH5 *file, GError **error)
     if (steps > (size_t)run->steps)
         return ov_fail(error, "%s: expected at most %" G_GINT64_FORMAT " steps, found %zu", ov_h5_path(file),
                        run->steps, steps);
-    if (!read_records(run->records, file, steps, width, error) ||
+    g_array_set_size(run->records, (guint)steps);
+    if (!ov_h5_read_rows(run->records->data, file, "records", OV_H5_F32, 0, steps, OV_RECORD_VALUES, error) ||
         !ov_h5_read_rows(run->loss_state.average, file, "log_sigma_average", OV_H5_F32, 0, OV_LAYERS_MAX, 0,
                          error) ||
         !ov_h5_read_rows(run->loss_state.seen, file, "log_sigma_seen", OV_H5_I32, 0, OV_LAYERS_MAX, 0, error))
@@ -79,7 +68,14 @@ static gboolean read_state(OvRun *run, OvH5 *file, GError **error)
     return TRUE;
 }
 
-gboolean ov_checkpoint_resume(OvRun *run, const char *path, GError **error)
+/* Where the checkpoint of the run with this digest waits while another run uses `path`. */
+static char *path_aside(const char *path, guint64 digest)
+{
+    return g_strdup_printf("%s.%016" G_GINT64_MODIFIER "x", path, digest);
+}
+
+/* Leaves *digest as it is if there is no such file. */
+static gboolean read_digest(guint64 *digest, const char *path, GError **error)
 {
     if (!g_file_test(path, G_FILE_TEST_EXISTS))
         return TRUE;
@@ -89,12 +85,48 @@ gboolean ov_checkpoint_resume(OvRun *run, const char *path, GError **error)
 
     if (!file || !ov_h5_shape(&rows, &width, NULL, file, "records", error))
         return FALSE;
-    if ((guint64)ov_h5_get_integer(file, "digest", 0) != run->digest) {
-        ov_warn("%s is from a run with other inputs or settings; starting afresh", path);
-        return TRUE;
-    }
-    if (!read_state(run, file, error))
-        return FALSE;
-    ov_note("going on from step %u, saved in %s", run->records->len, path);
+    *digest = (guint64)ov_h5_get_integer(file, "digest", 0);
     return TRUE;
+}
+
+gboolean ov_checkpoint_resume(OvRun *run, const char *path, GError **error)
+{
+    g_autofree char *aside = path_aside(path, run->digest);
+    const char *const candidates[] = {path, aside};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(candidates); i++) {
+        guint64 digest = ~run->digest;
+
+        if (!read_digest(&digest, candidates[i], error))
+            return FALSE;
+        if (digest != run->digest)
+            continue;
+
+        g_autoptr(OvH5) file = ov_h5_open(candidates[i], KIND, FORMAT_VERSION, error);
+
+        if (!file || !read_state(run, file, error))
+            return FALSE;
+        ov_note("going on from step %u, saved in %s", run->records->len, candidates[i]);
+        break;
+    }
+    return TRUE;
+}
+
+gboolean ov_checkpoint_make_current(const OvRun *run, const char *path, GError **error)
+{
+    guint64 digest = run->digest;
+
+    if (!read_digest(&digest, path, error))
+        return FALSE;
+
+    g_autofree char *theirs = path_aside(path, digest), *ours = path_aside(path, run->digest);
+
+    if (digest != run->digest) {
+        if (rename(path, theirs) != 0)
+            return ov_fail_errno(error, theirs);
+        ov_warn("%s is from other inputs or settings; moved it to %s, from where its own command will resume",
+                path, theirs);
+    }
+    return g_file_test(path, G_FILE_TEST_EXISTS) || !g_file_test(ours, G_FILE_TEST_EXISTS) ||
+           rename(ours, path) == 0 || ov_fail_errno(error, ours);
 }

@@ -8,7 +8,7 @@
 typedef struct {
     float total, terms[OV_TERMS];
     float matches, sigma_base, sigma_novel, gradient_norm, learning_rate;
-    float things; /* last, since older checkpoints lack it */
+    float things;
 } OvRecord;
 
 enum { OV_RECORD_VALUES = sizeof(OvRecord) / sizeof(float) };

@@ -120,25 +120,31 @@ static void order_free(void *data)
 }
 
 OvLoader *ov_loader_new(const OvDatasetCache *dataset, const OvDetector *detector,
-                        const OvTrainOptions *options, gint64 first, gint64 end, int threads)
+                        const OvTrainOptions *options, gint64 first, gint64 end, int threads, GError **error)
 {
-    OvLoader *loader = g_new0(OvLoader, 1);
+    g_autoptr(OvLoader) loader = g_new0(OvLoader, 1);
+    GError *failure = NULL;
 
     *loader =
         (OvLoader){.dataset = dataset, .detector = detector, .options = options, .next = first, .end = end};
     g_mutex_init(&loader->lock);
     g_cond_init(&loader->delivered);
-    loader->pool = g_thread_pool_new(fill_order, loader, threads, TRUE, NULL);
+    loader->pool = g_thread_pool_new(fill_order, loader, threads, TRUE, &failure);
+    if (failure) {
+        g_propagate_prefixed_error(error, failure, "cannot start the data loader: ");
+        return NULL;
+    }
     for (int i = 0; i <= threads; i++)
         place_order(loader);
-    return loader;
+    return g_steal_pointer(&loader);
 }
 
 void ov_loader_free(OvLoader *loader)
 {
     if (!loader)
         return;
-    g_thread_pool_free(loader->pool, TRUE, TRUE);
+    if (loader->pool)
+        g_thread_pool_free(loader->pool, TRUE, TRUE);
     g_queue_clear_full(&loader->orders, order_free);
     g_mutex_clear(&loader->lock);
     g_cond_clear(&loader->delivered);

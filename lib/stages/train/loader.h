@@ -25,8 +25,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvBatch, ov_batch_free)
 typedef struct OvLoader OvLoader;
 
 /* Makes the batches of steps `first` to end - 1, holding one for each thread and one more. */
-OvLoader *ov_loader_new(const OvDatasetCache *dataset, const OvDetector *detector,
-                        const OvTrainOptions *options, gint64 first, gint64 end, int threads);
+OV_CHECKED OvLoader *ov_loader_new(const OvDatasetCache *dataset, const OvDetector *detector,
+                                   const OvTrainOptions *options, gint64 first, gint64 end, int threads,
+                                   GError **error);
 void ov_loader_free(OvLoader *loader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvLoader, ov_loader_free)
 

@@ -59,11 +59,15 @@ static double *number_in(OvRecipe *recipe, const Number *number)
 
 OvTrainOptions ov_train_options_unset(void)
 {
-    OvTrainOptions options = {.checkpoint_seconds = CHECKPOINT_SECONDS, .rank_timeout = RANK_TIMEOUT};
+    OvTrainOptions options = {
+        .checkpoint_seconds = CHECKPOINT_SECONDS,
+        .stop_after = OV_UNSET,
+        .rank_timeout = RANK_TIMEOUT,
+        .net = {.voxel = OV_UNSET, .width = OV_UNSET, .depth = OV_UNSET, .queries = OV_UNSET}};
 
     G_STATIC_ASSERT(G_N_ELEMENTS(NUMBERS) * sizeof(double) == sizeof(OvRecipe));
     for (size_t i = 0; i < G_N_ELEMENTS(NUMBERS); i++)
-        *number_in(&options.recipe, &NUMBERS[i]) = NAN;
+        *number_in(&options.recipe, &NUMBERS[i]) = OV_UNSET;
     return options;
 }
 
@@ -159,7 +163,25 @@ static gboolean parse_range(double range[3], const char *text, GError **error)
     if (!numbers || numbers->len != 3)
         return ov_misuse(error, "--range: expected three sizes in metres, found '%s'", text);
     memcpy(range, numbers->data, 3 * sizeof *range);
-    return TRUE;
+    return (range[0] != 0 && range[1] != 0 && range[2] != 0) ||
+           ov_misuse(error, "--range: expected more than 0, found '%s'", text);
+}
+
+/* In OvNetSettings a 0 stands for the preset's value. So it replaces OV_UNSET, and the user's own 0 is
+ * refused. */
+static gboolean unset_to_zero(OvNetSettings *net, GError **error)
+{
+    const char *zero = net->voxel == 0 ? "--voxel"
+                       : !net->width   ? "--width"
+                       : !net->depth   ? "--depth"
+                       : !net->queries ? "--queries"
+                                       : NULL;
+
+    net->voxel = net->voxel == OV_UNSET ? 0 : net->voxel;
+    net->width = net->width == OV_UNSET ? 0 : net->width;
+    net->depth = net->depth == OV_UNSET ? 0 : net->depth;
+    net->queries = net->queries == OV_UNSET ? 0 : net->queries;
+    return !zero || ov_misuse(error, "%s: expected more than 0", zero);
 }
 
 /* The network is that of --init, in whatever the options leave unset. */
@@ -189,7 +211,8 @@ static gboolean inherit_network(OvTrainOptions *options, GError **error)
 
 static gboolean complete_network(OvTrainOptions *options, const OvProtocol *protocol, GError **error)
 {
-    if ((options->preset_name && !(options->preset = ov_preset_find(options->preset_name, error))) ||
+    if (!unset_to_zero(&options->net, error) ||
+        (options->preset_name && !(options->preset = ov_preset_find(options->preset_name, error))) ||
         (options->range && !parse_range(options->net.range, options->range, error)) ||
         (options->init && !inherit_network(options, error)))
         return FALSE;
@@ -228,7 +251,7 @@ static gboolean complete_recipe(OvTrainOptions *options, const OvProtocol *proto
         g_autofree char *option = g_strconcat("--", n->option, NULL);
         double *value = number_in(&options->recipe, n);
 
-        if (isnan(*value))
+        if (*value == OV_UNSET)
             *value = *number_in(&defaults, n);
         if (!ov_option_range(option, *value, n->low, n->high, error))
             return FALSE;
@@ -251,7 +274,8 @@ gboolean ov_train_options_complete(OvTrainOptions *options, const OvProtocol *pr
         return ov_misuse(error, "expected --things and --regions together, and with --classes");
     if (!ov_device_options_check(&options->device, error) ||
         !ov_option_range("--checkpoint-seconds", options->checkpoint_seconds, 0, G_MAXINT, error) ||
-        !ov_option_range("--stop-after", options->stop_after, 0, G_MAXINT, error) ||
+        (options->stop_after != OV_UNSET &&
+         !ov_option_range("--stop-after", options->stop_after, 0, G_MAXINT, error)) ||
         !ov_option_part(&options->held_out, "--hold-out", options->hold_out, error) ||
         !complete_network(options, protocol, error) || !complete_recipe(options, protocol, error))
         return FALSE;

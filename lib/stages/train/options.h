@@ -9,7 +9,7 @@
 typedef enum { OV_LOSS_PLAIN = 0, OV_LOSS_SGUR = 1, OV_LOSS_LGHA = 2, OV_LOSS_BOTH = 3 } OvLossChoice;
 typedef enum { OV_SCHEDULE_COSINE, OV_SCHEDULE_STEPS } OvSchedule;
 
-/* The numbers that decide the result, beside the network's settings. NAN is "the default", until
+/* The numbers that decide the result, beside the network's settings. OV_UNSET is "the default", until
  * ov_train_options_complete(). Nothing but doubles, so that they can be compared as bytes. */
 typedef struct {
     double epochs, batch, learning_rate, weight_decay, clip, warm_up, average;

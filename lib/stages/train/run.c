@@ -147,7 +147,7 @@ void ov_run_free(OvRun *run)
     g_free(run);
 }
 
-OvLoader *ov_run_loader(const OvRun *run)
+OvLoader *ov_run_loader(const OvRun *run, GError **error)
 {
     int threads = ov_threads() / THREADS_PER_CPU_LOADER;
 
@@ -160,7 +160,7 @@ OvLoader *ov_run_loader(const OvRun *run)
     }
 
     return ov_loader_new(run->dataset, run->detector, run->options, run->records->len, run->steps,
-                         CLAMP(threads, 1, LOADERS_MAX));
+                         CLAMP(threads, 1, LOADERS_MAX), error);
 }
 
 GPtrArray *ov_run_forward(OvRun *run, const OvBatch *batch, OvLossReport *report, GError **error)

@@ -34,7 +34,7 @@ void ov_run_free(OvRun *run);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvRun, ov_run_free)
 
 /* A loader for the steps that are left. */
-OvLoader *ov_run_loader(const OvRun *run);
+OV_CHECKED OvLoader *ov_run_loader(const OvRun *run, GError **error);
 
 /* The first half of a step: runs the network, waits, and leaves the loss's gradients in run->outputs. Returns
  * the assignment (see ov_loss_assign()). Outputs that are not finite are an error that names their scene. */

@@ -2,10 +2,12 @@
 
 #include "base/log.h"
 #include "base/output.h"
+#include "base/overwrite.h"
 #include "base/tool.h"
 #include "nn/tape.h"
 #include "stages/train/checkpoint.h"
 #include "stages/train/ranks.h"
+#include "stages/train/tensorboard.h"
 
 #include <glib/gstdio.h>
 #include <math.h>
@@ -96,14 +98,18 @@ static gboolean take_step(Session *session, OvLoader *loader, gboolean save, gbo
 static gboolean take_steps(Session *session, GError **error)
 {
     const OvRun *run = session->run;
-    const guint first = run->records->len, stop_after = (guint)run->options->stop_after;
-    g_autoptr(OvLoader) loader = ov_run_loader(run);
+    const guint first = run->records->len;
+    g_autoptr(OvLoader) loader = ov_run_loader(run, error);
+
+    if (!loader)
+        return FALSE;
+
     g_autoptr(OvProgress) progress = ov_progress_new("training", (size_t)(run->steps - first));
     g_autoptr(GTimer) since_saved = g_timer_new();
 
     while (run->records->len < run->steps) {
         const gboolean stop =
-            ov_ranks_any(stop_requested || (stop_after > 0 && run->records->len - first == stop_after));
+            ov_ranks_any(stop_requested || (int)(run->records->len - first) == run->options->stop_after);
         const gboolean save = stop || g_timer_elapsed(since_saved, NULL) >= run->options->checkpoint_seconds;
 
         if (!take_step(session, loader, save, stop, error))
@@ -187,20 +193,36 @@ static char *checkpoint_path(const char *model_path, const OvTrainOptions *optio
     return is_stream ? NULL : g_strconcat(model_path, ".checkpoint", NULL);
 }
 
+/* Those whose paths are derived from options; ov_tool_parse() has registered the model and --log. */
+static gboolean register_outputs(const char *checkpoint, const OvTrainOptions *options, GError **error)
+{
+    g_autofree char *events =
+        options->tensorboard ? g_build_filename(options->tensorboard, OV_TENSORBOARD_FILE, NULL) : NULL;
+
+    if (!g_strcmp0(checkpoint, "-"))
+        return ov_misuse(error, "--checkpoint: expected a file, found -");
+    if (!ov_overwrite_add_output("--tensorboard", events, error) ||
+        !ov_overwrite_add_output("--checkpoint", checkpoint, error))
+        return FALSE;
+    if (checkpoint) /* resuming reads it, and refuses any other kind of file */
+        ov_overwrite_allow(checkpoint);
+    return TRUE;
+}
+
 gboolean ov_train(const char *model_path, const char *scenes_path, OvTrainOptions *options, GError **error)
 {
     g_autofree char *checkpoint = checkpoint_path(model_path, options);
     g_auto(Session) session = {.checkpoint = checkpoint};
 
-    if (!g_strcmp0(checkpoint, model_path) || !g_strcmp0(checkpoint, "-") ||
-        !g_strcmp0(options->log, model_path))
-        return ov_misuse(error, "expected files of their own for --checkpoint and --log");
-    if (!ov_option_range("--rank-timeout", options->rank_timeout, 1, G_MAXINT, error) ||
+    if (!register_outputs(checkpoint, options, error) ||
+        !ov_option_range("--rank-timeout", options->rank_timeout, 1, G_MAXINT, error) ||
         !ov_ranks_start(options->rank_timeout, error) || !can_write(model_path, error) ||
         (checkpoint && !can_write(checkpoint, error)) ||
         !(session.run = ov_run_new(scenes_path, options, error)) ||
         (checkpoint && !ov_checkpoint_resume(session.run, checkpoint, error)) ||
-        !meet_ranks(session.run, checkpoint, error) || !open_history(&session, error))
+        !meet_ranks(session.run, checkpoint, error) ||
+        (checkpoint && writes() && !ov_checkpoint_make_current(session.run, checkpoint, error)) ||
+        !open_history(&session, error))
         return FALSE;
 
     const OvRun *run = session.run;

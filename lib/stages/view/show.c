@@ -60,13 +60,14 @@ static gboolean read_layers(OvShow *show, char *const *box_paths, const OvVocab 
 {
     const OvEvalOptions scoring = {.iou = show->options->iou, .vocab_path = show->options->vocab_path};
     const char *truth_path = show->options->truth_path;
-    g_autoptr(GPtrArray) stage_paths = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    g_autoptr(GPtrArray) stage_paths = g_ptr_array_new();
 
     for (size_t i = 0; box_paths[i]; i++)
         if (!truth_path && is_named_truth(box_paths[i]))
             truth_path = box_paths[i];
         else
             g_ptr_array_add(stage_paths, box_paths[i]);
+    g_ptr_array_add(stage_paths, NULL);
     show->stages = ov_stages_read((char *const *)stage_paths->pdata, error);
     if (!show->stages)
         return FALSE;

@@ -112,11 +112,14 @@ static OvBoxes *from_file(const Propose *propose, GError **error)
 static OvBoxes *from_model(const Propose *propose, GError **error)
 {
     const OvProposeOptions *options = propose->options;
-    const OvDetectOptions detect = {.device = options->device,
-                                    .agnostic = TRUE,
-                                    .min_score = options->min_score,
-                                    .max_boxes = options->max_boxes,
-                                    .shard = options->shard};
+    const OvDetectOptions detect = {
+        .device = options->device,
+        .agnostic = TRUE,
+        .min_score = options->min_score > 0 ? options->min_score : OV_DETECT_MIN_SCORE,
+        .nms_iou = OV_UNSET,
+        .max_boxes = options->max_boxes ? options->max_boxes : OV_DETECT_MAX_BOXES,
+        .views = OV_UNSET,
+        .shard = options->shard};
 
     return ov_detect_boxes(options->model, propose->scenes, &detect, error);
 }
