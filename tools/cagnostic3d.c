@@ -6,6 +6,8 @@ int main(int argc, char **argv)
     OvProposeOptions options = {0};
     char *output = NULL;
     const GOptionEntry entries[] = {
+        {"regions", 0, 0, G_OPTION_ARG_FILENAME, &options.regions,
+         "Lift these class-agnostic masks and merge their views; geometry adds the rest", "REGIONS.h5"},
         {"model", 0, 0, G_OPTION_ARG_FILENAME, &options.model, "Run this detector, instead of using geometry",
          "MODEL.h5"},
         {"import", 0, 0, G_OPTION_ARG_FILENAME, &options.import,
@@ -19,7 +21,7 @@ int main(int argc, char **argv)
         OV_DEVICE_OPTION_ENTRIES(&options.device),
         G_OPTION_ENTRY_NULL};
     const OvTool tool = {.summary =
-                             "Propose 3D boxes without classes: from geometry, a trained model or a file.",
+                             "Propose 3D boxes without classes: from 2D masks, geometry, a trained model or a file.",
                          .operands = "SCENES.h5",
                          .min_operands = 1,
                          .max_operands = 1,

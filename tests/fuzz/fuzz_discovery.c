@@ -14,7 +14,7 @@ static void segment(const float *numbers, size_t count)
 
     if (points->n > 0)
         memcpy(points->xyz, numbers, points->n * sizeof *points->xyz);
-    g_array_unref(ov_segment(points, &(OvProtocol){0}));
+    g_array_unref(ov_segment(points, NULL, &(OvProtocol){0}));
 }
 
 static void match(const float *numbers, size_t count)

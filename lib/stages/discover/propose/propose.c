@@ -5,59 +5,127 @@
 #include "formats/cutr.h"
 #include "formats/own_boxes.h"
 #include "stages/discover/common/constants.h"
+#include "stages/discover/propose/instances.h"
 #include "stages/discover/propose/segment.h"
+#include "stages/discover/propose/tune.h"
 #include "store/frame_check.h"
+
+#include <string.h>
 
 /* Enough for one point in each few centimetres of surface. */
 enum { FRAME_POINTS = 30000, ROOM_POINTS = 400000 };
+/* How many of its points a proposal that scores 1 keeps. */
+enum { FRAME_KEPT = 512, ROOM_KEPT = 4096 };
 
 typedef struct {
     const OvProposeOptions *options;
     OvScenes *scenes;
-    OvBoxes *given; /* by a model or a file; NULL for geometry */
+    OvDetections *regions; /* or NULL */
+    OvBoxes *given; /* by a model or a file, or NULL */
     bool in_source; /* they are in the user's own coordinates */
     OvBoxes *proposals;
 } Propose;
 
-static GArray *from_geometry(const Propose *propose, size_t index, GError **error)
+/* `covered` is as for ov_segment(). */
+static GArray *from_geometry(const Propose *propose, const OvScene *scene, const OvPoints *covered, GError **error)
 {
-    g_autoptr(OvScene) scene = ov_scenes_get(propose->scenes, index, error);
     g_autoptr(OvPoints) points =
-        scene ? ov_scene_points(scene, scene->n_frames == 1 ? FRAME_POINTS : ROOM_POINTS, FALSE, error)
-              : NULL;
+        ov_scene_points(scene, scene->n_frames == 1 ? FRAME_POINTS : ROOM_POINTS, FALSE, error);
 
-    return points ? ov_segment(points, &propose->proposals->protocol) : NULL;
+    return points ? ov_segment(points, covered, &propose->proposals->protocol) : NULL;
+}
+
+/* The points of the proposals that are probably objects. */
+static OvPoints *covered_points(const GArray *proposals)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < proposals->len; i++)
+        count += ov_proposal_at(proposals, i)->n_points;
+    OvPoints *points = ov_points_new(count, FALSE);
+
+    points->n = 0;
+    for (size_t i = 0; i < proposals->len; i++) {
+        const OvProposal *proposal = ov_proposal_at(proposals, i);
+
+        if (proposal->score >= T(covers, 0.05)) {
+            memcpy(points->xyz + points->n, proposal->xyz, proposal->n_points * sizeof *points->xyz);
+            points->n += proposal->n_points;
+        }
+    }
+    return points;
+}
+
+static GArray *from_regions(const Propose *propose, const OvScene *scene, GError **error)
+{
+    g_autoptr(GArray) proposals = ov_instances_propose(scene, propose->regions, propose->options->regions,
+                                                       &propose->proposals->protocol, error);
+    g_autoptr(OvPoints) covered = proposals ? covered_points(proposals) : NULL;
+    g_autoptr(GArray) rest = proposals ? (T(geometry, 0.1) > 0 ? from_geometry(propose, scene, covered, error) : ov_proposals_new()) : NULL;
+
+    if (!rest)
+        return NULL;
+    /* Where the masks found objects, what they left over is seldom one. */
+    for (size_t i = 0; i < rest->len; i++) {
+        OvProposal *proposal = ov_proposal_at(rest, i);
+
+        proposal->score *= covered->n > 0 ? T(geometry, 0.1) : 1;
+        g_array_append_val(proposals, *proposal);
+        proposal->xyz = NULL;
+    }
+    ov_proposals_suppress(proposals, T(nms, 0.7));
+    return g_steal_pointer(&proposals);
+}
+
+static GArray *from_given(const OvBoxes *given, const char *scene)
+{
+    GArray *proposals = ov_proposals_new();
+    size_t first, end;
+
+    ov_boxes_find_scene(&first, &end, given, scene);
+    for (size_t row = first; row < end; row++)
+        g_array_append_vals(proposals, &(OvProposal){.box = given->box[row], .score = given->score[row]}, 1);
+    return proposals;
+}
+
+static int best_first(const void *left, const void *right)
+{
+    const OvProposal *a = left, *b = right;
+
+    return (a->score < b->score) - (a->score > b->score);
 }
 
 static void *propose_scene(size_t item, void *context, GError **error)
 {
     const Propose *propose = context;
     const OvProposeOptions *options = propose->options;
-    GArray *found = propose->given ? ov_labels_of_scene(propose->given,
-                                                        ov_scenes_names(propose->scenes)->name[item], NULL)
-                                   : from_geometry(propose, item, error);
+    g_autoptr(OvScene) scene = ov_scenes_get(propose->scenes, item, error);
+    GArray *found = !scene             ? NULL
+                    : propose->given   ? from_given(propose->given, scene->name)
+                    : propose->regions ? from_regions(propose, scene, error)
+                                       : from_geometry(propose, scene, NULL, error);
+    guint kept = 0;
 
     if (!found)
         return NULL;
-    ov_labels_sort(found);
-    for (size_t i = 0; i < found->len; i++) {
-        OvLabel *proposal = ov_label_at(found, i);
-
-        if ((options->min_score > 0 && proposal->score < (float)options->min_score) ||
-            (options->max_boxes > 0 && i >= (size_t)options->max_boxes))
-            proposal->score = OV_DROPPED;
-    }
-    ov_labels_sweep(found);
-    return found;
+    g_array_sort(found, best_first);
+    while (kept < found->len && (options->max_boxes == 0 || kept < (guint)options->max_boxes) &&
+           (options->min_score == 0 || ov_proposal_at(found, kept)->score >= (float)options->min_score))
+        ov_proposal_thin(ov_proposal_at(found, kept++), scene->n_frames == 1 ? FRAME_KEPT : ROOM_KEPT);
+    return g_array_set_size(found, kept);
 }
 
 static gboolean keep_scene(size_t item, void *result, void *context, G_GNUC_UNUSED GError **error)
 {
     Propose *propose = context;
+    const GArray *found = result;
     const char *name = ov_scenes_names(propose->scenes)->name[item];
 
-    if (!propose->given || ov_names_find(propose->given->scenes, name) >= 0)
-        ov_labels_append(propose->proposals, name, result, OV_COLUMNS_NONE);
+    if (propose->given && ov_names_find(propose->given->scenes, name) < 0)
+        return TRUE;
+    ov_boxes_add_scene(propose->proposals, name);
+    for (size_t i = 0; i < found->len; i++)
+        ov_proposal_append(propose->proposals, ov_proposal_at(found, i), propose->regions != NULL);
     return TRUE;
 }
 
@@ -124,6 +192,20 @@ static OvBoxes *from_model(const Propose *propose, GError **error)
     return ov_detect_boxes(options->model, propose->scenes, &detect, error);
 }
 
+static OvDetections *open_regions(const Propose *propose, GError **error)
+{
+    const char *path = propose->options->regions, *scenes_path = ov_scenes_path(propose->scenes);
+    g_autoptr(OvDetections) regions = ov_detections_open(path, error);
+
+    return regions &&
+                   ov_protocol_check(ov_scenes_protocol(propose->scenes), scenes_path,
+                                     &ov_detections_info(regions)->protocol, path, error) &&
+                   ov_check_scenes_shared(ov_detections_scenes(regions), path, ov_scenes_names(propose->scenes),
+                                          scenes_path, error)
+               ? g_steal_pointer(&regions)
+               : NULL;
+}
+
 static gboolean check_options(Propose *propose, GError **error)
 {
     static const char *const frames[] = {"world", "source", NULL};
@@ -133,6 +215,8 @@ static gboolean check_options(Propose *propose, GError **error)
 
     if (options->model && options->import)
         return ov_misuse(error, "expected --model or --import, found both");
+    if (options->regions && (options->model || options->import))
+        return ov_misuse(error, "expected --regions or %s, found both", options->model ? "--model" : "--import");
     if (options->frame && !options->import)
         return ov_misuse(error, "--frame needs --import");
     if (options->frame && !ov_option_choice(&frame, "--frame", options->frame, frames, error))
@@ -157,12 +241,14 @@ gboolean ov_propose_files(const char *output, const char *scenes_path, const OvP
     g_autoptr(OvBoxes) given = options->model    ? from_model(&propose, error)
                                : options->import ? from_file(&propose, error)
                                                  : NULL;
+    g_autoptr(OvDetections) regions = options->regions ? open_regions(&propose, error) : NULL;
     g_autoptr(OvBoxes) proposals = ov_boxes_new(ov_scenes_protocol(scenes), NULL);
     const OvJob job = {"proposing", propose_scene, keep_scene, (GDestroyNotify)g_array_unref, &propose};
     size_t first, end;
 
-    if (!given && (options->model || options->import))
+    if (!given && !regions && (options->model || options->import || options->regions))
         return FALSE;
+    propose.regions = regions;
     propose.given = given;
     propose.proposals = proposals;
     ov_shard_range(&first, &end, options->shard, ov_scenes_names(scenes)->n);

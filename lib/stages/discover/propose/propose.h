@@ -1,11 +1,11 @@
-/* cagnostic3d: 3D boxes without classes, from geometry, a trained model or a file. */
+/* cagnostic3d: 3D boxes without classes, from 2D regions, geometry, a trained model or a file. */
 #pragma once
 
 #include "models/detector/detect.h"
 #include "stages/discover/common/shape.h"
 
 typedef struct {
-    char *model, *import; /* at most one; with neither, geometry */
+    char *regions, *model, *import; /* at most one; with none, geometry */
     char *frame;          /* of imported boxes: world or source; NULL is what the file says, or else world */
     OvShapeOptions shape;
     OvDeviceOptions device;

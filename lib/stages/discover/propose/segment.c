@@ -9,7 +9,9 @@
 #include "stages/discover/common/slabs.h"
 #include "stages/discover/propose/cut.h"
 #include "stages/discover/propose/shell.h"
+#include "stages/discover/propose/tune.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { MIN_POINTS = 12, MAX_CUTS = 10 };
@@ -24,17 +26,25 @@ typedef struct {
     GArray *proposals;
 } Room;
 
-static void add_box(Room *room, OvBox box, float score)
+static void add_box(Room *room, const float *xyz, size_t count, OvBox box, float score)
 {
     const float c = cosf(room->yaw), s = sinf(room->yaw);
-    OvLabel proposal = {.box = box, .label = -1, .score = score, .frame = -1};
+    OvProposal proposal = {.box = box, .score = score, .n_points = count};
 
     proposal.box.x = c * box.x - s * box.y;
     proposal.box.y = s * box.x + c * box.y;
     proposal.box.z += room->floor_z;
     proposal.box.yaw = room->shape->axis_aligned ? 0 : box.yaw + room->yaw;
-    if (ov_box_is_valid(&proposal.box))
-        g_array_append_val(room->proposals, proposal);
+    if (!ov_box_is_valid(&proposal.box))
+        return;
+    proposal.xyz = g_new(float, 3 * count);
+    for (size_t i = 0; i < 3 * count; i += 3) {
+        proposal.xyz[i] = c * xyz[i] - s * xyz[i + 1];
+        proposal.xyz[i + 1] = s * xyz[i] + c * xyz[i + 1];
+        proposal.xyz[i + 2] = xyz[i + 2] + room->floor_z;
+    }
+    proposal.seen = ov_box_fit(proposal.xyz, count, proposal.box.yaw, OV_MIN_SIZE_M);
+    g_array_append_val(room->proposals, proposal);
 }
 
 static OvBox down_to_floor(OvBox box)
@@ -57,11 +67,11 @@ static void propose(Room *room, const float *xyz, size_t count, float plausibili
 
         box = own.l * own.w < ov_tuned.own_yaw_footprint * box.l * box.w ? own : box;
     }
-    add_box(room, bottom < ov_tuned.standing_m ? down_to_floor(box) : box,
+    add_box(room, xyz, count, bottom < ov_tuned.standing_m ? down_to_floor(box) : box,
             bottom < ov_tuned.standing_m ? score : score / 2);
     /* Its legs may be hidden. */
     if (!room->shape->seen_extent && bottom >= ov_tuned.standing_m && bottom < ov_tuned.hanging_m)
-        add_box(room, down_to_floor(box), score / 2);
+        add_box(room, xyz, count, down_to_floor(box), score / 2);
 }
 
 /* Points that are still to be clustered. */
@@ -140,9 +150,34 @@ static size_t keep_in_range(OvPoints *points)
     return kept;
 }
 
-GArray *ov_segment(OvPoints *points, const OvProtocol *shape)
+/* Moves the points that no covered point is near to the front, and returns how many there are. */
+static size_t keep_uncovered(float *xyz, size_t count, const OvPoints *covered, const Room *room)
 {
-    Room room = {.shape = shape, .proposals = ov_labels_new()};
+    const float c = cosf(room->yaw), s = sinf(room->yaw), cells_per_m = 1 / T(cover_m, 0.035);
+    g_autoptr(OvVoxels) voxels = ov_voxels_new(0);
+    size_t kept = 0;
+
+    for (size_t i = 0; i < covered->n; i++) {
+        const float *p = covered->xyz[i];
+
+        ov_voxels_add(voxels, ov_voxel_key((float[]){c * p[0] + s * p[1], c * p[1] - s * p[0], p[2] - room->floor_z},
+                                           cells_per_m));
+    }
+    for (const float *p = xyz; p < xyz + 3 * count; p += 3) {
+        const OvVoxelKey key = ov_voxel_key(p, cells_per_m);
+        bool near = false;
+
+        for (int k = 0; k < 27 && !near; k++)
+            near = ov_voxels_find(voxels, ov_voxel_step(key, k / 9 - 1, k / 3 % 3 - 1, k % 3 - 1)) != OV_NO_VOXEL;
+        if (!near)
+            memmove(xyz + 3 * kept++, p, 3 * sizeof *xyz);
+    }
+    return kept;
+}
+
+GArray *ov_segment(OvPoints *points, const OvPoints *covered, const OvProtocol *shape)
+{
+    Room room = {.shape = shape, .proposals = ov_proposals_new()};
 
     points->n = keep_in_range(points);
     if (points->n == 0)
@@ -163,12 +198,14 @@ GArray *ov_segment(OvPoints *points, const OvProtocol *shape)
     }
 
     g_autoptr(GArray) queue = g_array_new(FALSE, FALSE, sizeof(Part));
-    const Part all = {0, ov_remove_shell(xyz, count), ov_tuned.coarse_cluster_m, 0};
+    Part all = {0, ov_remove_shell(xyz, count), ov_tuned.coarse_cluster_m, 0};
 
+    if (covered)
+        all.count = keep_uncovered(xyz, all.count, covered, &room);
     if (all.count > 0)
         g_array_append_val(queue, all);
     for (guint k = 0; k < queue->len; k++)
         split(&room, xyz, g_array_index(queue, Part, k), queue);
-    ov_labels_suppress(room.proposals, ov_tuned.proposal_nms_iou, false);
+    ov_proposals_suppress(room.proposals, ov_tuned.proposal_nms_iou);
     return room.proposals;
 }

@@ -1,8 +1,9 @@
-/* Proposals from geometry alone: what is left of a scene without its floor and walls, in connected parts. */
+/* Proposals from geometry alone: the connected parts of a scene without its floor, walls and ceiling. */
 #pragma once
 
-#include "stages/discover/common/label.h"
+#include "stages/discover/propose/proposal.h"
 #include "store/scenes.h"
 
-/* A GArray of OvLabel without classes, best first. It reorders and thins the points. */
-GArray *ov_segment(OvPoints *points, const OvProtocol *shape);
+/* A GArray of OvProposal, best first. It reorders and thins the points. Points next to any of `covered`,
+ * which may be NULL, belong to objects that are known already, and are left out. */
+GArray *ov_segment(OvPoints *points, const OvPoints *covered, const OvProtocol *shape);

@@ -1,0 +1,258 @@
+#include "stages/discover/propose/cloud.h"
+
+#include "base/log.h"
+#include "base/parallel.h"
+#include "geom/voxel.h"
+#include "stages/discover/propose/tune.h"
+
+#include <math.h>
+#include <string.h>
+
+/* A frame is left out if SATURATED_SHARE of its voxels were each hit by SATURATED_VIEWS frames before it. */
+enum { SATURATED_VIEWS = 16, MAX_KEYFRAMES = 1000, MAX_SAMPLES = 100000 };
+static const float SATURATED_SHARE = 0.8f;
+
+static const float BLOCK_M = 0.5f;
+/* Further from the origin, float32 cannot place a point to a centimetre. */
+static const float RANGE_M = 1e5f;
+
+typedef struct {
+    OvVoxelKey key;
+    float xyz[3];
+} Sample;
+
+typedef struct {
+    const OvScene *scene;
+    const size_t *frames, *order;
+    OvCloud *cloud;
+    OvVoxels *voxels;
+    GArray *xyz;  /* of float[3], by voxel */
+    GByteArray *hits; /* by voxel: how many keyframes have a sample in it */
+    size_t beyond_limit;
+} Builder;
+
+/* The reading at a pixel, or 0 on a depth edge, where sensors and in-painting blend an object with its
+ * background. */
+static float clean_depth(const OvView *view, int u, int v)
+{
+    const int width = view->camera.width, height = view->camera.height;
+    const float *pixel = &view->depth[v * width + u];
+    const float step = *pixel * (T(edge0, 0.02) + T(edge, 10) / view->camera.fx);
+    const float around[] = {pixel[u > 0 ? -1 : 0], pixel[u + 1 < width], pixel[v > 0 ? -width : 0],
+                            pixel[v + 1 < height ? width : 0]};
+
+    for (size_t k = 0; k < G_N_ELEMENTS(around); k++)
+        if (around[k] > 0 && fabsf(around[k] - *pixel) > step)
+            return 0;
+    return *pixel;
+}
+
+/* The voxel's side is the power of two nearest to depth * spacing, and each side has keys of its own. */
+static OvVoxelKey key_of(const float xyz[3], float side_m)
+{
+    const int level = ilogbf(side_m * (float)G_SQRT2);
+
+    return ov_voxel_key(xyz, ldexpf(1, -level)) + ((OvVoxelKey)level << 58);
+}
+
+/* One sample for each voxel that the frame hits. */
+static void *sample_frame(size_t item, void *context, GError **error)
+{
+    const Builder *builder = context;
+    g_autoptr(OvView) view = ov_view_read(builder->scene, builder->frames[builder->order[item]], error);
+
+    if (!view)
+        return NULL;
+    const OvCamera *camera = &view->camera;
+    const float spacing = builder->cloud->spacing;
+    const float widest = sqrtf((float)camera->width * (float)camera->height / MAX_SAMPLES);
+    const int stride = (int)MIN(MAX(spacing * camera->fx / 2, widest) + 1, OV_CAMERA_MAX_SIDE);
+    g_autoptr(OvVoxels) voxels = ov_voxels_new(0);
+    GArray *samples = g_array_new(FALSE, FALSE, sizeof(Sample));
+
+    for (int v = stride / 2; v < camera->height; v += stride) {
+        for (int u = stride / 2; u < camera->width; u += stride) {
+            const float depth = clean_depth(view, u, v);
+            Sample sample;
+
+            ov_view_ray(sample.xyz, view, (float)u + 0.5f, (float)v + 0.5f);
+            for (int k = 0; k < 3; k++)
+                sample.xyz[k] = view->origin[k] + depth * sample.xyz[k];
+            if (!(depth > 0 && fabsf(sample.xyz[0]) + fabsf(sample.xyz[1]) + fabsf(sample.xyz[2]) < RANGE_M))
+                continue;
+            sample.key = key_of(sample.xyz, depth * spacing);
+            if ((size_t)ov_voxels_add(voxels, sample.key) == samples->len)
+                g_array_append_val(samples, sample);
+        }
+    }
+    return samples;
+}
+
+static bool is_redundant(const Builder *builder, const GArray *samples)
+{
+    size_t saturated = 0;
+
+    for (size_t i = 0; i < samples->len; i++) {
+        const int32_t voxel = ov_voxels_find(builder->voxels, g_array_index(samples, Sample, i).key);
+
+        saturated += voxel != OV_NO_VOXEL && builder->hits->data[voxel] >= SATURATED_VIEWS;
+    }
+    return (float)saturated >= SATURATED_SHARE * (float)samples->len;
+}
+
+static gboolean add_frame(size_t item, void *result, void *context, G_GNUC_UNUSED GError **error)
+{
+    Builder *builder = context;
+    const GArray *samples = result;
+
+    if (is_redundant(builder, samples))
+        return TRUE;
+    if (builder->cloud->keyframes->len == MAX_KEYFRAMES) {
+        builder->beyond_limit++;
+        return TRUE;
+    }
+    g_array_append_val(builder->cloud->keyframes, builder->order[item]);
+    for (size_t i = 0; i < samples->len; i++) {
+        const Sample *sample = &g_array_index(samples, Sample, i);
+        const size_t voxel = (size_t)ov_voxels_add(builder->voxels, sample->key);
+
+        if (voxel == builder->xyz->len) {
+            g_array_append_vals(builder->xyz, sample->xyz, 1);
+            g_byte_array_append(builder->hits, (const guint8[]){0}, 1);
+        }
+        if (builder->hits->data[voxel] < SATURATED_VIEWS)
+            builder->hits->data[voxel]++;
+    }
+    return TRUE;
+}
+
+/* 0 to count - 1 in bit-reversed order, so that every prefix is spread evenly over the video. */
+static size_t *spread_order(size_t count)
+{
+    const guint bits = g_bit_storage(count);
+    size_t *order = g_new(size_t, count), taken = 0;
+
+    for (size_t i = 0; taken < count; i++) {
+        size_t reversed = 0;
+
+        for (guint bit = 0; bit < bits; bit++)
+            reversed = reversed << 1 | (i >> bit & 1);
+        if (reversed < count)
+            order[taken++] = reversed;
+    }
+    return order;
+}
+
+/* Groups the points by cubes of BLOCK_M, which a view can skip whole. */
+static void fill_blocks(OvCloud *cloud, const float *xyz, size_t count)
+{
+    g_autoptr(OvVoxels) cubes = ov_voxels_new(0);
+    g_autofree int32_t *cube = g_new(int32_t, count);
+
+    for (size_t i = 0; i < count; i++)
+        cube[i] = ov_voxels_add(cubes, ov_voxel_key(xyz + 3 * i, 1 / BLOCK_M));
+    cloud->n = count;
+    cloud->xyz = g_malloc_n(count, sizeof *cloud->xyz);
+    cloud->n_blocks = cubes->count;
+    cloud->blocks = g_new0(OvCloudBlock, cubes->count);
+    for (size_t i = 0; i < count; i++)
+        cloud->blocks[cube[i]].end++;
+    for (size_t b = 0, first = 0; b < cloud->n_blocks; b++) {
+        const size_t size = cloud->blocks[b].end;
+
+        cloud->blocks[b].first = cloud->blocks[b].end = first;
+        first += size;
+    }
+    for (size_t i = 0; i < count; i++) {
+        OvCloudBlock *block = &cloud->blocks[cube[i]];
+
+        memcpy(cloud->xyz[block->end++], xyz + 3 * i, sizeof *cloud->xyz);
+        for (int k = 0; k < 3; k++)
+            block->centre[k] = (floorf(xyz[3 * i + (size_t)k] / BLOCK_M) + 0.5f) * BLOCK_M;
+    }
+}
+
+OvCloud *ov_cloud_new(const OvScene *scene, const size_t *frames, size_t count, GError **error)
+{
+    g_autoptr(OvCloud) cloud = g_new0(OvCloud, 1);
+    g_autofree size_t *order = spread_order(count);
+    g_autoptr(OvVoxels) voxels = ov_voxels_new(0);
+    g_autoptr(GArray) xyz = g_array_new(FALSE, FALSE, sizeof *cloud->xyz);
+    g_autoptr(GByteArray) hits = g_byte_array_new();
+    Builder builder = {scene, frames, order, cloud, voxels, xyz, hits, 0};
+    const OvJob job = {NULL, sample_frame, add_frame, (GDestroyNotify)g_array_unref, &builder};
+
+    cloud->keyframes = g_array_new(FALSE, FALSE, sizeof(size_t));
+    cloud->spacing = count > 1 ? T(room_spacing, 0.014) : T(frame_spacing, 0.007);
+    if (!ov_parallel(&job, 0, count, error))
+        return NULL;
+    if (builder.beyond_limit > 0)
+        ov_warn("scene %s: left out %zu frames beyond the limit of %d keyframes; import it as several scenes",
+                scene->name, builder.beyond_limit, MAX_KEYFRAMES);
+    fill_blocks(cloud, (const float *)(const void *)xyz->data, xyz->len);
+    return g_steal_pointer(&cloud);
+}
+
+void ov_cloud_free(OvCloud *cloud)
+{
+    if (!cloud)
+        return;
+    g_array_unref(cloud->keyframes);
+    g_free(cloud->blocks);
+    g_free(cloud->xyz);
+    g_free(cloud);
+}
+
+static void to_camera(float x_in_cam[3], const OvView *view, const float xyz[3])
+{
+    const float away[3] = {xyz[0] - view->origin[0], xyz[1] - view->origin[1], xyz[2] - view->origin[2]};
+
+    for (int k = 0; k < 3; k++)
+        x_in_cam[k] = view->axes[0][k] * away[0] + view->axes[1][k] * away[1] + view->axes[2][k] * away[2];
+}
+
+/* Whether the ball around the block may reach into the view's frustum. */
+static bool may_show(const OvView *view, const OvCloudBlock *block, float furthest_m)
+{
+    const OvCamera *camera = &view->camera;
+    const float radius = BLOCK_M; /* over half the diagonal */
+    const float slopes[2] = {(fabsf(camera->cx - (float)camera->width / 2) + (float)camera->width / 2) / camera->fx,
+                             (fabsf(camera->cy - (float)camera->height / 2) + (float)camera->height / 2) / camera->fy};
+    float centre[3];
+
+    to_camera(centre, view, block->centre);
+    for (int k = 0; k < 2; k++)
+        if (fabsf(centre[k]) - radius > slopes[k] * (centre[2] + radius))
+            return false;
+    return centre[2] - radius < furthest_m;
+}
+
+GArray *ov_cloud_visible(const OvCloud *cloud, const OvView *view)
+{
+    const OvCamera *camera = &view->camera;
+    GArray *visible = g_array_new(FALSE, FALSE, sizeof(OvVisiblePoint));
+    float furthest_m = 0;
+
+    for (int i = 0; i < camera->width * camera->height; i++)
+        furthest_m = MAX(furthest_m, view->depth[i]);
+    for (const OvCloudBlock *block = cloud->blocks; block < cloud->blocks + cloud->n_blocks; block++) {
+        if (!may_show(view, block, furthest_m))
+            continue;
+        for (size_t i = block->first; i < block->end; i++) {
+            float x_in_cam[3], uv[2];
+
+            to_camera(x_in_cam, view, cloud->xyz[i]);
+            if (!(x_in_cam[2] > 0))
+                continue;
+            ov_camera_project(uv, camera, x_in_cam);
+            OvVisiblePoint seen = {(int32_t)i, uv[0] + 0.5f, uv[1] + 0.5f, 0};
+
+            if (!(seen.x >= 0 && seen.y >= 0 && seen.x < (float)camera->width && seen.y < (float)camera->height))
+                continue;
+            seen.depth = clean_depth(view, (int)seen.x, (int)seen.y);
+            if (fabsf(seen.depth - x_in_cam[2]) < T(tol, 0.03) * seen.depth)
+                g_array_append_val(visible, seen);
+        }
+    }
+    return visible;
+}

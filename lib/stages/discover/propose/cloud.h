@@ -1,0 +1,34 @@
+/* One point cloud for all of a scene's frames, so that a mask becomes a set of point numbers and masks of
+ * different frames can be compared. Points are denser where a camera came closer. */
+#pragma once
+
+#include "stages/discover/common/view.h"
+
+typedef struct {
+    float centre[3];
+    size_t first, end; /* its points */
+} OvCloudBlock;
+
+typedef struct {
+    size_t n;
+    float (*xyz)[3]; /* in the world, block by block */
+    OvCloudBlock *blocks;
+    size_t n_blocks;
+    GArray *keyframes; /* of size_t: the frames that it was made from, as positions in the list given */
+    float spacing;     /* between neighbouring points, as a share of their depth */
+} OvCloud;
+
+/* `frames` (count) are positions in the scene. A frame whose surfaces many others show is left out, so that
+ * the work on a long video depends on the size of the place and not on the number of frames. */
+OV_CHECKED OvCloud *ov_cloud_new(const OvScene *scene, const size_t *frames, size_t count, GError **error);
+void ov_cloud_free(OvCloud *cloud);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvCloud, ov_cloud_free)
+
+typedef struct {
+    int32_t point;
+    float x, y;  /* in the view */
+    float depth; /* the view's reading there */
+} OvVisiblePoint;
+
+/* A GArray of OvVisiblePoint, by rising number: the points that agree with the view's depth. */
+GArray *ov_cloud_visible(const OvCloud *cloud, const OvView *view);

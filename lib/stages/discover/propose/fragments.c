@@ -1,0 +1,285 @@
+/* A mask's points are cleaned in three steps: its rim is eroded, the floor is taken out, and small clusters
+ * that lie apart from the rest are dropped as background. */
+#include "stages/discover/propose/fragments.h"
+
+#include "base/parallel.h"
+#include "geom/voxel.h"
+#include "stages/discover/common/mask.h"
+#include "stages/discover/common/room.h"
+#include "stages/discover/propose/tune.h"
+
+#include <math.h>
+
+enum { MIN_POINTS = 6, OUTLINE_RAYS = 32 };
+
+typedef struct {
+    const OvScene *scene;
+    const OvSceneDetections *regions;
+    const size_t *frames; /* for each of the regions' frames, its position in the scene */
+    float floor_z;
+    OvFragments *result;
+} Lifter;
+
+/* One keyframe while it is being lifted. */
+typedef struct {
+    const OvCloud *cloud;
+    OvKeyframe keyframe;
+    GArray *fragments;
+} Lifted;
+
+static void clear_fragment(void *fragment)
+{
+    g_clear_pointer(&((OvFragment *)fragment)->points, g_array_unref);
+}
+
+static void clear_keyframe(void *keyframe)
+{
+    g_clear_pointer(&((OvKeyframe *)keyframe)->visible, g_array_unref);
+}
+
+static GArray *new_fragments(void)
+{
+    GArray *fragments = g_array_new(FALSE, FALSE, sizeof(OvFragment));
+
+    g_array_set_clear_func(fragments, clear_fragment);
+    return fragments;
+}
+
+static void free_lifted(void *data)
+{
+    Lifted *lifted = data;
+
+    clear_keyframe(&lifted->keyframe);
+    g_array_unref(lifted->fragments);
+    g_free(lifted);
+}
+
+/* Without a mask, the ellipse in the box stands in. */
+static bool covers(const OvMaskIndex *mask, OvPixelRect window, float x, float y)
+{
+    if (mask->n_runs > 0)
+        return ov_mask_covers(mask, x, y);
+    const float across = (2 * x - window.x0 - window.x1) / (window.x1 - window.x0);
+    const float down = (2 * y - window.y0 - window.y1) / (window.y1 - window.y0);
+
+    return across * across + down * down <= 1;
+}
+
+/* The visible points in the eroded mask; in the whole mask if it is too thin to erode. */
+static GArray *select_points(const GArray *visible, const OvView *view, const OvMaskIndex *mask, OvPixelRect window)
+{
+    g_autoptr(GArray) inside = g_array_new(FALSE, FALSE, sizeof(OvVisiblePoint));
+    g_autoptr(GArray) core = g_array_new(FALSE, FALSE, sizeof(OvVisiblePoint));
+    const float rim = T(rim, 0.004) * view->camera.fx;
+    const float slack = T(slack, 0.1);
+    const float slack_x = slack * (window.x1 - window.x0), slack_y = slack * (window.y1 - window.y0);
+
+    for (size_t i = 0; i < visible->len; i++) {
+        const OvVisiblePoint *seen = &g_array_index(visible, OvVisiblePoint, i);
+        const float x = seen->x, y = seen->y;
+
+        if (x < window.x0 - slack_x || x > window.x1 + slack_x || y < window.y0 - slack_y ||
+            y > window.y1 + slack_y || !covers(mask, window, x, y))
+            continue;
+        g_array_append_val(inside, *seen);
+        if (covers(mask, window, x - rim, y) && covers(mask, window, x + rim, y) &&
+            covers(mask, window, x, y - rim) && covers(mask, window, x, y + rim))
+            g_array_append_val(core, *seen);
+    }
+    return g_array_ref((float)core->len > T(thin, 0.3) * (float)inside->len ? core : inside);
+}
+
+/* Takes out the floor, unless little else is there. Returns whether that is so. */
+static bool drop_floor(GArray *points, const Lifted *lifted)
+{
+    g_autoptr(GArray) above = g_array_new(FALSE, FALSE, sizeof(OvVisiblePoint));
+
+    for (size_t i = 0; i < points->len; i++) {
+        const OvVisiblePoint *seen = &g_array_index(points, OvVisiblePoint, i);
+
+        if (lifted->cloud->xyz[seen->point][2] > lifted->keyframe.floor_z + T(floor, 0.04))
+            g_array_append_val(above, *seen);
+    }
+    if ((float)above->len < T(flat, 0.3) * (float)points->len)
+        return true;
+    g_array_append_vals(g_array_set_size(points, 0), above->data, above->len);
+    return false;
+}
+
+/* Keeps the clusters that are not much smaller than the largest. Hidden parts may split an object. */
+static void keep_main_clusters(OvFragment *fragment, const GArray *points, const OvCloud *cloud)
+{
+    const size_t count = points->len;
+    g_autofree float *xyz = g_new(float, 3 * count);
+    g_autofree int32_t *cluster = g_new(int32_t, count);
+    g_autofree size_t *sizes = g_new0(size_t, count);
+    double depth = 0;
+    size_t largest = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        const OvVisiblePoint *seen = &g_array_index(points, OvVisiblePoint, i);
+
+        memcpy(xyz + 3 * i, cloud->xyz[seen->point], sizeof *cloud->xyz);
+        depth += seen->depth;
+    }
+    fragment->depth = (float)(depth / (double)count);
+    ov_cluster_points(xyz, count, fragment->depth * (cloud->spacing + T(gap, 0.015)), cluster);
+    for (size_t i = 0; i < count; i++) {
+        sizes[cluster[i]]++;
+        largest = MAX(largest, sizes[cluster[i]]);
+    }
+    fragment->points = g_array_new(FALSE, FALSE, sizeof(int32_t));
+    for (size_t i = 0; i < count; i++)
+        if ((float)sizes[cluster[i]] >= T(minor, 0.3) * (float)largest)
+            g_array_append_val(fragment->points, g_array_index(points, OvVisiblePoint, i).point);
+    fragment->kept = (float)fragment->points->len / (float)count;
+}
+
+/* Along rays from the window's centre, finds the mask's outline and looks a little to either side of it. An
+ * object ends where the surface steps back or bends; a part of one, or a patch of wall, goes on smoothly. */
+static void measure_outline(OvFragment *fragment, const OvView *view, const OvMaskIndex *mask, OvPixelRect window)
+{
+    const float centre[2] = {(window.x0 + window.x1) / 2, (window.y0 + window.y1) / 2};
+    const float reach = T(reach, 0.015) * view->camera.fx;
+    float broken = 0, tried = 0, level = 0, upright = 0;
+
+    for (int ray = 0; ray < OUTLINE_RAYS; ray++) {
+        const float angle = 2 * (float)G_PI * (float)ray / OUTLINE_RAYS;
+        const float dx = cosf(angle) * (window.x1 - window.x0), dy = sinf(angle) * (window.y1 - window.y0);
+        const float length = hypotf(dx, dy), ux = dx / length, uy = dy / length;
+        float along = 0.8f * length;
+
+        while (along > 0 && !covers(mask, window, centre[0] + along * ux, centre[1] + along * uy))
+            along -= 2;
+        const float x = centre[0] + (along + reach) * ux, y = centre[1] + (along + reach) * uy;
+
+        if (along <= 0 || x < 0 || y < 0 || x >= (float)view->camera.width || y >= (float)view->camera.height)
+            continue;
+        const float back = MAX(along - reach, along / 2);
+        const OvDepthSample in = ov_view_sample(view, centre[0] + back * ux, centre[1] + back * uy);
+        const OvDepthSample out = ov_view_sample(view, x, y);
+        float cosine = 0;
+
+        if (in.depth <= 0 || out.depth <= 0)
+            continue;
+        for (int k = 0; k < 3; k++)
+            cosine += in.normal[k] * out.normal[k];
+        tried++;
+        broken += cosine < 0.85f || fabsf(in.depth - out.depth) > 0.05f * in.depth;
+        level += out.depth > 1.03f * in.depth;
+        upright += out.depth < 0.97f * in.depth;
+    }
+    fragment->outline = (broken + 0.5f) / (tried + 1);
+    fragment->level = level / (tried + 1);
+    fragment->upright = upright / (tried + 1);
+}
+
+static bool touches_edge(const OvView *view, const float box2d[4])
+{
+    const float width = (float)view->color.width, height = (float)view->color.height, margin = 0.02f * width;
+
+    return box2d[0] < margin || box2d[1] < margin || box2d[2] > width - margin || box2d[3] > height - margin;
+}
+
+static void lift_region(Lifted *lifted, const OvView *view, const GArray *visible, const OvDetection *region)
+{
+    const OvPixelRect window = ov_view_window(view, region->box);
+
+    if (!(ov_window_area(window) > 0) || region->score < T(least, 0))
+        return;
+    g_auto(OvMaskIndex) mask = ov_mask_index(&region->mask, view);
+    g_autoptr(GArray) points = select_points(visible, view, &mask, window);
+    OvFragment fragment = {.region = region, .truncated = touches_edge(view, region->box)};
+
+    fragment.on_floor = lifted->keyframe.floor_seen && drop_floor(points, lifted);
+    if (points->len < MIN_POINTS)
+        return;
+    keep_main_clusters(&fragment, points, lifted->cloud);
+    fragment.pixels = (float)fragment.points->len / (float)visible->len;
+    measure_outline(&fragment, view, &mask, window);
+    g_array_append_val(lifted->fragments, fragment);
+}
+
+static void *lift_frame(size_t item, void *context, GError **error)
+{
+    const Lifter *lifter = context;
+    const OvCloud *cloud = lifter->result->cloud;
+    const size_t listed = g_array_index(cloud->keyframes, size_t, item);
+    const OvFrameDetections *regions = &lifter->regions->frames[listed];
+    g_autoptr(OvView) view = ov_view_read(lifter->scene, lifter->frames[listed], error);
+
+    if (!view)
+        return NULL;
+    g_autoptr(GArray) visible = ov_cloud_visible(cloud, view);
+    const OvRoomLayout layout = ov_layout_of_view(view, lifter->floor_z);
+    Lifted *lifted = g_new(Lifted, 1);
+
+    *lifted = (Lifted){.cloud = cloud,
+                       .keyframe = {.frame = lifter->frames[listed],
+                                    .visible = g_array_sized_new(FALSE, FALSE, sizeof(int32_t), visible->len),
+                                    .floor_z = view->origin[2] + layout.floor_z,
+                                    .floor_seen = layout.floor_spread < 0.1f,
+                                    .layout = layout},
+                       .fragments = new_fragments()};
+    memcpy(lifted->keyframe.origin, view->origin, sizeof view->origin);
+    for (size_t i = 0; i < visible->len; i++)
+        g_array_append_val(lifted->keyframe.visible, g_array_index(visible, OvVisiblePoint, i).point);
+    for (size_t i = 0; i < regions->n; i++)
+        lift_region(lifted, view, visible, &regions->detections[i]);
+    return lifted;
+}
+
+static gboolean keep_frame(size_t item, void *result, void *context, G_GNUC_UNUSED GError **error)
+{
+    OvFragments *all = ((Lifter *)context)->result;
+    Lifted *lifted = result;
+
+    g_array_append_val(all->keyframes, lifted->keyframe);
+    lifted->keyframe.visible = NULL;
+    for (size_t i = 0; i < lifted->fragments->len; i++) {
+        OvFragment *fragment = &g_array_index(lifted->fragments, OvFragment, i);
+
+        fragment->keyframe = (int32_t)item;
+        g_array_append_val(all->fragments, *fragment);
+        fragment->points = NULL;
+    }
+    return TRUE;
+}
+
+OvFragments *ov_fragments_lift(const OvScene *scene, const OvSceneDetections *regions, const char *regions_path,
+                               GError **error)
+{
+    g_autofree size_t *frames = g_new(size_t, regions->n_frames);
+    g_autoptr(OvFragments) result = g_new0(OvFragments, 1);
+    Lifter lifter = {scene, regions, frames, NAN, result};
+    const OvJob job = {NULL, lift_frame, keep_frame, free_lifted, &lifter};
+
+    result->fragments = new_fragments();
+    result->keyframes = g_array_new(FALSE, FALSE, sizeof(OvKeyframe));
+    g_array_set_clear_func(result->keyframes, clear_keyframe);
+    for (size_t i = 0; i < regions->n_frames; i++) {
+        const int frame = ov_scene_find_frame(scene, regions->frames[i].frame);
+
+        if (frame < 0) {
+            ov_fail(error, "%s: scene %s has no frame %s; were the regions made from other scenes?", regions_path,
+                    scene->name, regions->frames[i].frame);
+            return NULL;
+        }
+        frames[i] = (size_t)frame;
+    }
+    return ov_scene_floor(&lifter.floor_z, scene, error) &&
+                   (result->cloud = ov_cloud_new(scene, frames, regions->n_frames, error)) &&
+                   ov_parallel(&job, 0, result->cloud->keyframes->len, error)
+               ? g_steal_pointer(&result)
+               : NULL;
+}
+
+void ov_fragments_free(OvFragments *fragments)
+{
+    if (!fragments)
+        return;
+    ov_cloud_free(fragments->cloud);
+    g_array_unref(fragments->keyframes);
+    g_array_unref(fragments->fragments);
+    g_free(fragments);
+}

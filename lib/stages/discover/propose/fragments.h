@@ -1,0 +1,56 @@
+/* Fragments: 2D regions lifted to the points of a scene's cloud. */
+#pragma once
+
+#include "stages/discover/common/layout.h"
+#include "stages/discover/propose/cloud.h"
+#include "store/detections.h"
+
+typedef struct {
+    const OvDetection *region;
+    int32_t keyframe;
+    GArray *points; /* of int32_t */
+    float depth;    /* the mean, in metres */
+    float pixels;   /* the share of the frame's visible points that it holds */
+    float kept;     /* the share of its mask's points that were not background */
+    float outline;  /* the share of its mask's outline along which depth steps or bends */
+    float level, upright; 
+    bool truncated; /* the image's edge cuts it */
+    bool on_floor;  /* it lies flat on the floor */
+} OvFragment;
+
+typedef struct {
+    size_t frame;        /* its position in the scene */
+    GArray *visible;     /* of int32_t: the points that it shows */
+    float floor_z;       /* in the world */
+    bool floor_seen;
+    OvRoomLayout layout;
+    float origin[3];
+} OvKeyframe;
+
+typedef struct {
+    OvCloud *cloud;
+    GArray *keyframes; /* of OvKeyframe */
+    GArray *fragments; /* of OvFragment, keyframe by keyframe */
+} OvFragments;
+
+/* The result refers to `regions`. `regions_path` is for messages. */
+OV_CHECKED OvFragments *ov_fragments_lift(const OvScene *scene, const OvSceneDetections *regions,
+                                          const char *regions_path, GError **error);
+void ov_fragments_free(OvFragments *fragments);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvFragments, ov_fragments_free)
+
+static inline const OvFragment *ov_fragment_at(const OvFragments *fragments, int32_t index)
+{
+    return &g_array_index(fragments->fragments, OvFragment, index);
+}
+
+static inline const OvKeyframe *ov_keyframe_at(const OvFragments *fragments, int32_t index)
+{
+    return &g_array_index(fragments->keyframes, OvKeyframe, index);
+}
+
+/* The values of a GArray of int32_t. */
+static inline int32_t *ov_numbers(const GArray *array)
+{
+    return (int32_t *)(void *)array->data;
+}
