@@ -20,15 +20,15 @@ int main(int argc, char **argv)
         OV_SHAPE_ENTRIES(options.shape),
         OV_DEVICE_OPTION_ENTRIES(&options.device),
         G_OPTION_ENTRY_NULL};
-    const OvTool tool = {.summary =
-                             "Propose 3D boxes without classes: from 2D masks, geometry, a trained model or a file.",
-                         .operands = "SCENES.h5",
-                         .min_operands = 1,
-                         .max_operands = 1,
-                         .options = {entries, ov_constants_options(OV_TOOL_PROPOSE)},
-                         .output = &output,
-                         .output_name = "PROPOSALS.h5",
-                         .shard = &options.shard};
+    const OvTool tool = {
+        .summary = "Propose 3D boxes without classes: from 2D masks, geometry, a trained model or a file.",
+        .operands = "SCENES.h5",
+        .min_operands = 1,
+        .max_operands = 1,
+        .options = {entries, ov_constants_options(OV_TOOL_PROPOSE)},
+        .output = &output,
+        .output_name = "PROPOSALS.h5",
+        .shard = &options.shard};
     g_auto(GStrv) in = ov_tool_parse(&tool, argc, argv);
     g_autoptr(GError) error = NULL;
 

@@ -26,7 +26,7 @@ typedef struct {
     const size_t *frames, *order;
     OvCloud *cloud;
     OvVoxels *voxels;
-    GArray *xyz;  /* of float[3], by voxel */
+    GArray *xyz;      /* of float[3], by voxel */
     GByteArray *hits; /* by voxel: how many keyframes have a sample in it */
     size_t beyond_limit;
 } Builder;
@@ -216,8 +216,9 @@ static bool may_show(const OvView *view, const OvCloudBlock *block, float furthe
 {
     const OvCamera *camera = &view->camera;
     const float radius = BLOCK_M; /* over half the diagonal */
-    const float slopes[2] = {(fabsf(camera->cx - (float)camera->width / 2) + (float)camera->width / 2) / camera->fx,
-                             (fabsf(camera->cy - (float)camera->height / 2) + (float)camera->height / 2) / camera->fy};
+    const float slopes[2] = {
+        (fabsf(camera->cx - (float)camera->width / 2) + (float)camera->width / 2) / camera->fx,
+        (fabsf(camera->cy - (float)camera->height / 2) + (float)camera->height / 2) / camera->fy};
     float centre[3];
 
     to_camera(centre, view, block->centre);
@@ -247,7 +248,8 @@ GArray *ov_cloud_visible(const OvCloud *cloud, const OvView *view)
             ov_camera_project(uv, camera, x_in_cam);
             OvVisiblePoint seen = {(int32_t)i, uv[0] + 0.5f, uv[1] + 0.5f, 0};
 
-            if (!(seen.x >= 0 && seen.y >= 0 && seen.x < (float)camera->width && seen.y < (float)camera->height))
+            if (!(seen.x >= 0 && seen.y >= 0 && seen.x < (float)camera->width &&
+                  seen.y < (float)camera->height))
                 continue;
             seen.depth = clean_depth(view, (int)seen.x, (int)seen.y);
             if (fabsf(seen.depth - x_in_cam[2]) < T(tol, 0.03) * seen.depth)

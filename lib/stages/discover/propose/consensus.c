@@ -1,7 +1,7 @@
 /* Each instance grows from the best fragment that is still free. Two steps alternate until it stops growing:
  * every frame offers the fragment that best matches the instance's points, and those members vote on the
- * points. A match is judged only on points that both sides could see, so that a partial view matches the whole
- * and a long table grows end to end, while a frame that shows two chairs apart keeps them apart. */
+ * points. A match is judged only on points that both sides could see, so that a partial view matches the
+ * whole and a long table grows end to end, while a frame that shows two chairs apart keeps them apart. */
 #include "stages/discover/propose/consensus.h"
 
 #include "geom/nms.h"
@@ -28,20 +28,21 @@ typedef struct {
     const OvFragments *all;
     size_t vector_width;
     Index frames_of, fragments_of;
-    bool *taken;     /* by fragment */
-    Tally weights;   /* by keyframe: the weight of its member's votes, 0 without one */
-    Tally votes;     /* by point */
-    Tally inside;    /* by point: 1 in the instance */
-    Tally shown;     /* by keyframe: sampled points of the instance that it shows */
-    Tally held;      /* by fragment: those that it holds */
-    Tally best_iou;  /* by keyframe */
-    int32_t *best;   /* by keyframe: the fragment with that IoU */
-    float *vector;   /* the sum of the members' */
+    bool *taken;    /* by fragment */
+    Tally weights;  /* by keyframe: the weight of its member's votes, 0 without one */
+    Tally votes;    /* by point */
+    Tally inside;   /* by point: 1 in the instance */
+    Tally shown;    /* by keyframe: sampled points of the instance that it shows */
+    Tally held;     /* by fragment: those that it holds */
+    Tally best_iou; /* by keyframe */
+    int32_t *best;  /* by keyframe: the fragment with that IoU */
+    float *vector;  /* the sum of the members' */
 } Grouper;
 
 static const GArray *list_at(const OvFragments *all, bool by_frame, size_t list)
 {
-    return by_frame ? ov_keyframe_at(all, (int32_t)list)->visible : ov_fragment_at(all, (int32_t)list)->points;
+    return by_frame ? ov_keyframe_at(all, (int32_t)list)->visible
+                    : ov_fragment_at(all, (int32_t)list)->points;
 }
 
 static Index index_points(const OvFragments *all, bool by_frame)
@@ -204,7 +205,8 @@ static void choose_members(Grouper *grouper, OvInstance *instance, GArray *dupli
         const int32_t index = ov_numbers(grouper->held.used)[i];
         const int32_t keyframe = ov_fragment_at(grouper->all, index)->keyframe;
         const float iou = grouper->taken[index] ? 0 : covisible_iou(grouper, index, samples);
-        const float merit = iou * powf(ov_fragment_at(grouper->all, index)->region->score, T(prefer, 0.25)) + (index == seed ? T(seed, 0) : 0);
+        const float merit = iou * powf(ov_fragment_at(grouper->all, index)->region->score, T(prefer, 0.25)) +
+                            (index == seed ? T(seed, 0) : 0);
 
         if (iou >= T(duplicate, 0.7))
             g_array_append_val(duplicates, index);

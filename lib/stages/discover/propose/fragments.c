@@ -66,7 +66,8 @@ static bool covers(const OvMaskIndex *mask, OvPixelRect window, float x, float y
 }
 
 /* The visible points in the eroded mask; in the whole mask if it is too thin to erode. */
-static GArray *select_points(const GArray *visible, const OvView *view, const OvMaskIndex *mask, OvPixelRect window)
+static GArray *select_points(const GArray *visible, const OvView *view, const OvMaskIndex *mask,
+                             OvPixelRect window)
 {
     g_autoptr(GArray) inside = g_array_new(FALSE, FALSE, sizeof(OvVisiblePoint));
     g_autoptr(GArray) core = g_array_new(FALSE, FALSE, sizeof(OvVisiblePoint));
@@ -137,7 +138,8 @@ static void keep_main_clusters(OvFragment *fragment, const GArray *points, const
 
 /* Along rays from the window's centre, finds the mask's outline and looks a little to either side of it. An
  * object ends where the surface steps back or bends; a part of one, or a patch of wall, goes on smoothly. */
-static void measure_outline(OvFragment *fragment, const OvView *view, const OvMaskIndex *mask, OvPixelRect window)
+static void measure_outline(OvFragment *fragment, const OvView *view, const OvMaskIndex *mask,
+                            OvPixelRect window)
 {
     const float centre[2] = {(window.x0 + window.x1) / 2, (window.y0 + window.y1) / 2};
     const float reach = T(reach, 0.015) * view->camera.fx;
@@ -246,8 +248,8 @@ static gboolean keep_frame(size_t item, void *result, void *context, G_GNUC_UNUS
     return TRUE;
 }
 
-OvFragments *ov_fragments_lift(const OvScene *scene, const OvSceneDetections *regions, const char *regions_path,
-                               GError **error)
+OvFragments *ov_fragments_lift(const OvScene *scene, const OvSceneDetections *regions,
+                               const char *regions_path, GError **error)
 {
     g_autofree size_t *frames = g_new(size_t, regions->n_frames);
     g_autoptr(OvFragments) result = g_new0(OvFragments, 1);
@@ -261,8 +263,8 @@ OvFragments *ov_fragments_lift(const OvScene *scene, const OvSceneDetections *re
         const int frame = ov_scene_find_frame(scene, regions->frames[i].frame);
 
         if (frame < 0) {
-            ov_fail(error, "%s: scene %s has no frame %s; were the regions made from other scenes?", regions_path,
-                    scene->name, regions->frames[i].frame);
+            ov_fail(error, "%s: scene %s has no frame %s; were the regions made from other scenes?",
+                    regions_path, scene->name, regions->frames[i].frame);
             return NULL;
         }
         frames[i] = (size_t)frame;

@@ -13,15 +13,15 @@ typedef struct {
     float pixels;   /* the share of the frame's visible points that it holds */
     float kept;     /* the share of its mask's points that were not background */
     float outline;  /* the share of its mask's outline along which depth steps or bends */
-    float level, upright; 
+    float level, upright;
     bool truncated; /* the image's edge cuts it */
     bool on_floor;  /* it lies flat on the floor */
 } OvFragment;
 
 typedef struct {
-    size_t frame;        /* its position in the scene */
-    GArray *visible;     /* of int32_t: the points that it shows */
-    float floor_z;       /* in the world */
+    size_t frame;    /* its position in the scene */
+    GArray *visible; /* of int32_t: the points that it shows */
+    float floor_z;   /* in the world */
     bool floor_seen;
     OvRoomLayout layout;
     float origin[3];

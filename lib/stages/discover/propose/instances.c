@@ -7,6 +7,7 @@
 #include "geom/quantile.h"
 #include "stages/discover/common/complete.h"
 #include "stages/discover/common/constants.h"
+#include "stages/discover/common/seen.h"
 #include "stages/discover/propose/consensus.h"
 #include "stages/discover/propose/tune.h"
 
@@ -18,7 +19,7 @@ typedef struct {
     const OvProtocol *shape;
     const OvFragments *fragments;
     const GArray *instances;
-    GArray *proposals;  /* one for each instance */
+    GArray *proposals;       /* one for each instance */
     const OvFragment **best; /* by instance: its best view */
 } Scene;
 
@@ -52,53 +53,15 @@ static const OvFragment *choose_views(OvProposal *proposal, const Scene *job, co
     return ov_fragment_at(job->fragments, members[order[0]]);
 }
 
-/* The box at this yaw that leaves out a small share of the points past each face. */
-static OvBox fit_trimmed(const OvProposal *proposal, float yaw, float trim, float least_m)
-{
-    const size_t count = proposal->n_points;
-    const float c = cosf(yaw), s = sinf(yaw), axes[3][3] = {{c, s, 0}, {-s, c, 0}, {0, 0, 1}};
-    const float *origin = proposal->xyz;
-    g_autofree float *along = g_new(float, count);
-    OvSlabs slabs;
-
-    for (int k = 0; k < 3; k++) {
-        for (size_t i = 0; i < count; i++) {
-            const float *p = proposal->xyz + 3 * i;
-
-            along[i] = axes[k][0] * (p[0] - origin[0]) + axes[k][1] * (p[1] - origin[1]) +
-                       axes[k][2] * (p[2] - origin[2]);
-        }
-        slabs.low[k] = ov_quantile(along, count, trim);
-        slabs.high[k] = ov_quantile(along, count, 1 - trim);
-        const float lack = MAX(least_m - (slabs.high[k] - slabs.low[k]), T(grow, 0));
-
-        slabs.low[k] -= lack / 2;
-        slabs.high[k] += lack / 2;
-    }
-    return ov_box_of_slabs(&slabs, yaw, origin);
-}
-
 static OvBox fit_seen(const OvProposal *proposal, const Scene *job, const OvFragment *best)
 {
     const OvKeyframe *keyframe = ov_keyframe_at(job->fragments, best->keyframe);
-    const float trim = T(trim, 0.02) / (proposal->views > 1 ? T(trim_views, 2) : 1);
-    const float least_m = T(least0, 0.02) + T(least1, 0.012) * best->depth;
-    OvBox box = fit_trimmed(proposal, job->shape->axis_aligned ? 0 : keyframe->layout.wall_yaw, trim, least_m);
-
-    if (!job->shape->axis_aligned) {
-        const float wall_area = box.l * box.w;
-        OvBox own = box;
-
-        for (float step = (float)G_PI / 8; step > 0.02f; step /= 2) {
-            const float centre = own.yaw;
-
-            for (int k = -1; k <= (step > 0.3f ? 2 : 1); k++) {
-                const OvBox turned = k ? fit_trimmed(proposal, ov_quarter_yaw(centre + (float)k * step), trim, least_m) : own;
-
-                own = turned.l * turned.w < own.l * own.w ? turned : own;
-            }
-        }
-        box = own.l * own.w < T(own_yaw, 0.85) * wall_area ? own : box;
+    OvBox box =
+        ov_tight_box(proposal->xyz, proposal->n_points, job->shape->axis_aligned, ov_min_side(best->depth));
+    if (proposal->views > 1) {
+        box.l += T(grow, 0);
+        box.w += T(grow, 0);
+        box.h += T(grow, 0);
     }
     const float top = box.z + box.h / 2, gap = top - box.h - keyframe->floor_z;
 
@@ -121,7 +84,8 @@ static void describe(OvProposal *proposal, const Scene *job, const OvInstance *i
     for (size_t m = 0; m < instance->members->len; m++) {
         const OvFragment *f = ov_fragment_at(job->fragments, ov_numbers(instance->members)[m]);
         const float w = (float)f->points->len;
-        const float v[] = {f->region->quality, f->depth, f->pixels, f->kept, f->outline, f->level, f->upright, f->truncated, f->on_floor};
+        const float v[] = {f->region->quality, f->depth,   f->pixels,    f->kept,    f->outline,
+                           f->level,           f->upright, f->truncated, f->on_floor};
 
         total += w;
         d[5] = MAX(d[5], f->region->score);
@@ -131,7 +95,8 @@ static void describe(OvProposal *proposal, const Scene *job, const OvInstance *i
     for (int k = 0; k < 9; k++)
         d[6 + k] /= total;
     d[15] = (float)instance->points->len;
-    proposal->score = instance->support / (instance->exposure + (job->fragments->keyframes->len > 1 ? T(prior, 2) : 0));
+    proposal->score =
+        instance->support / (instance->exposure + (job->fragments->keyframes->len > 1 ? T(prior, 2) : 0));
 }
 
 /* For each instance, how it overlaps those that score more. */
@@ -188,8 +153,11 @@ static void *complete_frame(size_t item, void *context, GError **error)
         const float large = MAX(proposal->seen.l, proposal->seen.w);
 
         proposal->debug[19] = bottom;
-        if (T(complete, 1) > 0 && ov_evidence_gather(&evidence, view, &keyframe->layout, job->best[i]->region)) {
-            const OvFit fit = ov_complete(&evidence, &(OvClass){.rests = bottom < T(rests, 0.6) * large ? OV_RESTS_FLOOR : OV_RESTS_UNKNOWN});
+        if (T(complete, 1) > 0 &&
+            ov_evidence_gather(&evidence, view, &keyframe->layout, job->best[i]->region)) {
+            const OvFit fit = ov_complete(
+                &evidence,
+                &(OvClass){.rests = bottom < T(rests, 0.6) * large ? OV_RESTS_FLOOR : OV_RESTS_UNKNOWN});
 
             proposal->box = job->shape->axis_aligned ? ov_box_aligned(&fit.box) : fit.box;
             proposal->debug[20] = fit.energy;
@@ -213,14 +181,17 @@ GArray *ov_instances_propose(const OvScene *scene, OvDetections *regions, const 
 
     for (size_t i = 0; i < instances->len; i++) {
         const OvInstance *instance = instance_at(&job, i);
-        OvProposal proposal = {.n_points = instance->points->len, .xyz = g_new(float, 3 * (size_t)instance->points->len)};
+        OvProposal proposal = {.n_points = instance->points->len,
+                               .xyz = g_new(float, 3 * (size_t)instance->points->len)};
 
         for (size_t p = 0; p < proposal.n_points; p++)
-            memcpy(proposal.xyz + 3 * p, fragments->cloud->xyz[ov_numbers(instance->points)[p]], 3 * sizeof(float));
+            memcpy(proposal.xyz + 3 * p, fragments->cloud->xyz[ov_numbers(instance->points)[p]],
+                   3 * sizeof(float));
         best[i] = choose_views(&proposal, &job, instance);
         proposal.box = proposal.seen = fit_seen(&proposal, &job, best[i]);
         describe(&proposal, &job, instance);
-        proposal.debug[19] = proposal.seen.z - proposal.seen.h / 2 - ov_keyframe_at(fragments, best[i]->keyframe)->floor_z;
+        proposal.debug[19] =
+            proposal.seen.z - proposal.seen.h / 2 - ov_keyframe_at(fragments, best[i]->keyframe)->floor_z;
         g_array_append_val(proposals, proposal);
     }
     compare_instances(&job);

@@ -21,13 +21,14 @@ typedef struct {
     const OvProposeOptions *options;
     OvScenes *scenes;
     OvDetections *regions; /* or NULL */
-    OvBoxes *given; /* by a model or a file, or NULL */
-    bool in_source; /* they are in the user's own coordinates */
+    OvBoxes *given;        /* by a model or a file, or NULL */
+    bool in_source;        /* they are in the user's own coordinates */
     OvBoxes *proposals;
 } Propose;
 
 /* `covered` is as for ov_segment(). */
-static GArray *from_geometry(const Propose *propose, const OvScene *scene, const OvPoints *covered, GError **error)
+static GArray *from_geometry(const Propose *propose, const OvScene *scene, const OvPoints *covered,
+                             GError **error)
 {
     g_autoptr(OvPoints) points =
         ov_scene_points(scene, scene->n_frames == 1 ? FRAME_POINTS : ROOM_POINTS, FALSE, error);
@@ -61,7 +62,9 @@ static GArray *from_regions(const Propose *propose, const OvScene *scene, GError
     g_autoptr(GArray) proposals = ov_instances_propose(scene, propose->regions, propose->options->regions,
                                                        &propose->proposals->protocol, error);
     g_autoptr(OvPoints) covered = proposals ? covered_points(proposals) : NULL;
-    g_autoptr(GArray) rest = proposals ? (T(geometry, 0.1) > 0 ? from_geometry(propose, scene, covered, error) : ov_proposals_new()) : NULL;
+    g_autoptr(GArray) rest = proposals ? (T(geometry, 0.1) > 0 ? from_geometry(propose, scene, covered, error)
+                                                               : ov_proposals_new())
+                                       : NULL;
 
     if (!rest)
         return NULL;
@@ -200,8 +203,8 @@ static OvDetections *open_regions(const Propose *propose, GError **error)
     return regions &&
                    ov_protocol_check(ov_scenes_protocol(propose->scenes), scenes_path,
                                      &ov_detections_info(regions)->protocol, path, error) &&
-                   ov_check_scenes_shared(ov_detections_scenes(regions), path, ov_scenes_names(propose->scenes),
-                                          scenes_path, error)
+                   ov_check_scenes_shared(ov_detections_scenes(regions), path,
+                                          ov_scenes_names(propose->scenes), scenes_path, error)
                ? g_steal_pointer(&regions)
                : NULL;
 }
@@ -216,7 +219,8 @@ static gboolean check_options(Propose *propose, GError **error)
     if (options->model && options->import)
         return ov_misuse(error, "expected --model or --import, found both");
     if (options->regions && (options->model || options->import))
-        return ov_misuse(error, "expected --regions or %s, found both", options->model ? "--model" : "--import");
+        return ov_misuse(error, "expected --regions or %s, found both",
+                         options->model ? "--model" : "--import");
     if (options->frame && !options->import)
         return ov_misuse(error, "--frame needs --import");
     if (options->frame && !ov_option_choice(&frame, "--frame", options->frame, frames, error))

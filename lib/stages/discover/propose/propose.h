@@ -6,7 +6,7 @@
 
 typedef struct {
     char *regions, *model, *import; /* at most one; with none, geometry */
-    char *frame;          /* of imported boxes: world or source; NULL is what the file says, or else world */
+    char *frame; /* of imported boxes: world or source; NULL is what the file says, or else world */
     OvShapeOptions shape;
     OvDeviceOptions device;
     double min_score;

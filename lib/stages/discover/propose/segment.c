@@ -160,15 +160,17 @@ static size_t keep_uncovered(float *xyz, size_t count, const OvPoints *covered, 
     for (size_t i = 0; i < covered->n; i++) {
         const float *p = covered->xyz[i];
 
-        ov_voxels_add(voxels, ov_voxel_key((float[]){c * p[0] + s * p[1], c * p[1] - s * p[0], p[2] - room->floor_z},
-                                           cells_per_m));
+        ov_voxels_add(voxels,
+                      ov_voxel_key((float[]){c * p[0] + s * p[1], c * p[1] - s * p[0], p[2] - room->floor_z},
+                                   cells_per_m));
     }
     for (const float *p = xyz; p < xyz + 3 * count; p += 3) {
         const OvVoxelKey key = ov_voxel_key(p, cells_per_m);
         bool near = false;
 
         for (int k = 0; k < 27 && !near; k++)
-            near = ov_voxels_find(voxels, ov_voxel_step(key, k / 9 - 1, k / 3 % 3 - 1, k % 3 - 1)) != OV_NO_VOXEL;
+            near = ov_voxels_find(voxels, ov_voxel_step(key, k / 9 - 1, k / 3 % 3 - 1, k % 3 - 1)) !=
+                   OV_NO_VOXEL;
         if (!near)
             memmove(xyz + 3 * kept++, p, 3 * sizeof *xyz);
     }
