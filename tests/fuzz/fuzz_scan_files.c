@@ -1,6 +1,7 @@
 /* The files of downloads and captures. The first byte chooses the reader, and the rest is the file. */
 #include "formats/calibration.h"
 #include "formats/ply.h"
+#include "formats/scannet/labels.h"
 #include "formats/scannet/parts.h"
 #include "formats/sunrgbd/meta.h"
 #include "formats/trajectory.h"
@@ -52,7 +53,7 @@ static gboolean read_sens(OvScan *scan, const char *path)
 
 static gboolean read_file(OvScan *scan, int reader, const char *path)
 {
-    g_autoptr(OvNames) classes = NULL;
+    g_autoptr(OvLabelTable) table = NULL;
     g_autoptr(GArray) poses = NULL;
     g_autoptr(OvSunMeta) meta = NULL;
     g_auto(GStrv) names = NULL;
@@ -66,7 +67,7 @@ static gboolean read_file(OvScan *scan, int reader, const char *path)
     case OBJECTS:
         return read_objects(scan, path, reader == SEGMENTS);
     case LABELS:
-        return (classes = ov_scannet_read_nyu_classes(path, NULL)) != NULL;
+        return (table = ov_label_table_read(path, NULL)) != NULL;
     case SUN_JSON:
         return ov_sun_json_read(scan, path, NULL);
     case TRAJECTORY:

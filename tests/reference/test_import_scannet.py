@@ -15,6 +15,9 @@ POSES = rgbd.orbit(5)
 POINTS, OWNERS = rgbd.surface_points()
 LARGE = Camera(194, 145, 161.7, 165.1, 98.5, 71.0)
 LABELS = ["wall", *THINGS]
+LABEL_TABLE = (
+    "id\traw_category\tnyu40id\t\tnyu40class\r\n5\tdoor\t8\t\tdoor\r\n1163\toffice chair\t5\t\t{}\r\n"
+)
 
 
 def write_info(folder, alignment=ALIGNMENT):
@@ -137,24 +140,36 @@ def clustered_box(points):
     return [*apply(turn, (low + high) / 2), *(high - low), np.arctan2(direction[1], direction[0])]
 
 
-@pytest.mark.parametrize("labels", ["images", "mesh"])
+@pytest.mark.parametrize("labels", ["images", "16-bit images", "label", "label-filt", "mesh"])
 def test_truth_of_single_frames(importer, root, scan, labels):
     camera = Camera(96, 96, 130, 130, 47.5, 47.5)
     poses = [rgbd.look([-1 + 0.03 * i, -1.9, 1.4], THINGS["office chair"][:3]) for i in range(4)]
     poses.append(rgbd.look([0, -1, 1.5], [0, -2, 1.5]))
-    write_exported(scan, poses, "25k", camera, camera)
+    raw = labels.startswith("label")
+    write_exported(scan, poses, "python" if raw else "25k", camera, camera)
     if labels == "mesh":
         write_mesh(scan, np.eye(4))
     else:
         for i, pose in enumerate(poses):
-            write(scan / f"label/{5 * i:06}.png", np.uint8([0, 0, 5, 0])[rgbd.render(pose, camera)[1]])
-        write(root / "scannetv2-labels.combined.tsv", "id\tnyu40id\t\tnyu40class\r\n2\t5\t\toffice chair\r\n")
+            ids = np.array([0, 0, 1163 if raw else 5, 0], np.uint8 if labels == "images" else np.uint16)
+            name = f"{labels}/{5 * i}" if raw else f"label/{5 * i:06}"
+            write(scan / f"{name}.png", ids[rgbd.render(pose, camera)[1]])
+        assert "for lack of scannetv2-labels" in importer(root, "--protocol", "frame").messages
+        write(root / "scannetv2-labels.combined.tsv", LABEL_TABLE.format("chair" if raw else "office chair"))
     found = importer(root, "--protocol", "frame")
     assert found.scenes == list(found.truth) == [f"{ID}/{5 * i}" for i in range(5)] and not len(found.points)
     assert "single frames" in found.messages and "office chair" not in dict(found.truth[f"{ID}/20"])
     expected = clustered_box(found.frame_points(0)[rgbd.render(poses[0], camera)[1] == 2])
-    tolerance = 1e-3 if labels == "images" else 0.06
+    tolerance = 0.06 if labels == "mesh" else 1e-3
     rgbd.assert_same_box(dict(found.truth[f"{ID}/0"])["office chair"], expected, tolerance, np.pi)
+
+
+@pytest.mark.parametrize("pixel, message", [(41, "up to 40, found 41"), ([5, 9, 5], "found colours")])
+def test_label_images_of_another_kind_are_refused(importer, root, scan, pixel, message):
+    write_exported(scan, POSES[:1], "25k")
+    write(scan / "label/000000.png", np.uint8([[pixel] * 4] * 3))
+    write(root / "scannetv2-labels.combined.tsv", LABEL_TABLE)
+    assert message in importer.refuses(root, "--protocol", "frame")
 
 
 def test_generated_rooms_keep_whole_boxes(importer, root, scan):

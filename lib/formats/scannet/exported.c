@@ -16,7 +16,7 @@ typedef struct {
 
 static const Export IN_FOLDERS = {{"color/", ".jpg"}, {"depth/", ".png"}, {"pose/", ".txt"}};
 static const Export FLAT = {{"frame-", ".color.jpg"}, {"frame-", ".depth.pgm"}, {"frame-", ".pose.txt"}};
-static const Pattern LABELS = {"label/", ".png"};
+static const Pattern LABELS = {"label/", ".png"}, FILTERED_LABELS = {"label-filt/", ".png"};
 
 static const char *fill(OvScan *scan, const char *folder, Pattern pattern, const char *number)
 {
@@ -106,7 +106,9 @@ gboolean ov_scannet_read_exported(OvScan *scan, const char *folder, const char *
         ov_is_folder(folder, "color") || ov_is_folder(folder, "depth") ? &IN_FOLDERS : &FLAT;
     g_autoptr(OvNames) colors = list_numbers(folder, export->color, error);
     g_autoptr(OvNames) depths = colors ? list_numbers(folder, export->depth, error) : NULL;
-    gboolean labelled = ov_is_folder(folder, "label");
+    const Pattern *labels = ov_is_folder(folder, "label")        ? &LABELS
+                            : ov_is_folder(folder, "label-filt") ? &FILTERED_LABELS
+                                                                 : NULL;
 
     if (!depths)
         return FALSE;
@@ -124,7 +126,7 @@ gboolean ov_scannet_read_exported(OvScan *scan, const char *folder, const char *
         shot->frame.path = fill(scan, prefix, export->color, number);
         shot->color_at.file = fill(scan, folder, export->color, number);
         shot->depth_at.file = fill(scan, folder, export->depth, number);
-        shot->label_file = labelled ? fill(scan, folder, LABELS, number) : NULL;
+        shot->label_file = labels ? fill(scan, folder, *labels, number) : NULL;
         if (ov_names_find(depths, number) < 0)
             return ov_fail(error, "%s: is missing, though its colour image is there", shot->depth_at.file);
         if (!ov_pose_read(&shot->frame.world_from_cam, fill(scan, folder, export->pose, number), error))

@@ -1,6 +1,5 @@
 /* ScanNet's annotation: each vertex has a segment, and an object is a set of segments. */
 #include "base/input.h"
-#include "base/text.h"
 #include "base/tree.h"
 #include "formats/scannet/parts.h"
 #include "geom/voxel.h"
@@ -8,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { SEGMENTS_MAX_MB = 256, NYU_CLASSES = 41 };
+enum { SEGMENTS_MAX_MB = 256 };
 
 /* A flat object still needs a box with some volume. */
 static const float LEAST_SIZE_M = 1e-4F;
@@ -205,48 +204,4 @@ gboolean ov_scannet_read_objects(OvScan *scan, const char *segments_path, const 
     for (size_t i = 0; i < mesh->n; i++)
         scan->point_label[i] = owner[i] < 0 ? -1 : objects[owner[i]].class;
     return TRUE;
-}
-
-static int find_column(char **header, const char *name)
-{
-    for (int i = 0; header[i]; i++)
-        if (g_str_equal(header[i], name))
-            return i;
-    return -1;
-}
-
-OvNames *ov_scannet_read_nyu_classes(const char *path, GError **error)
-{
-    g_autofree char *text = ov_text_read(path, error);
-
-    if (!text)
-        return NULL;
-
-    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
-    g_auto(GStrv) header = g_strsplit(lines[0] ? lines[0] : "", "\t", -1);
-    g_autoptr(GStringChunk) words = g_string_chunk_new(1024);
-    int id_column = find_column(header, "nyu40id"), name_column = find_column(header, "nyu40class");
-    const char *names[NYU_CLASSES] = {0};
-
-    if (id_column < 0 || name_column < 0) {
-        ov_fail(error, "%s: expected tab-separated columns nyu40id and nyu40class", path);
-        return NULL;
-    }
-    for (size_t i = 1; lines[i]; i++) {
-        g_auto(GStrv) fields = g_strsplit(lines[i], "\t", -1);
-        gint64 id;
-
-        if ((int)g_strv_length(fields) > MAX(id_column, name_column) && *fields[name_column] &&
-            ov_text_integer(&id, fields[id_column], 1, NYU_CLASSES - 1) && !names[id])
-            names[id] = g_string_chunk_insert(words, fields[name_column]);
-    }
-
-    OvNames *classes = ov_names_new();
-
-    for (int id = 0; id < NYU_CLASSES; id++) {
-        g_autofree char *number = g_strdup_printf("nyu40 class %d", id);
-
-        ov_names_add(classes, names[id] && ov_names_find(classes, names[id]) < 0 ? names[id] : number);
-    }
-    return classes;
 }

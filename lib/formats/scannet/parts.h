@@ -14,6 +14,3 @@ OV_CHECKED gboolean ov_scannet_read_exported(OvScan *scan, const char *folder, c
 /* Labels scan->points, and annotates the scan with each object's axis-aligned extent among them. */
 OV_CHECKED gboolean ov_scannet_read_objects(OvScan *scan, const char *segments_path, const char *objects_path,
                                             GError **error);
-
-/* The NYU40 classes in scannetv2-labels.combined.tsv, each at its id. */
-OV_CHECKED OvNames *ov_scannet_read_nyu_classes(const char *path, GError **error);

@@ -1,9 +1,8 @@
 /* Where points have classes, this follows OV-3DET's ground truth: each class's points in a frame are
- * clustered, and a cluster's box stays if the whole scan has a like one. Where the truth is whole boxes,
- * a frame keeps those that it sees. */
+ * clustered, and a cluster's box stays if the whole scan has a like one. Where the ground truth is whole
+ * boxes, a frame keeps those that it sees. */
 #include "stages/import/frame_truth.h"
 
-#include "base/input.h"
 #include "geom/dbscan.h"
 #include "geom/fit.h"
 #include "geom/iou.h"
@@ -23,7 +22,7 @@ static const float LEAST_SIZE_M = 1e-3F;
 /* A whole box is seen if this share of the pixels falls in it, above the surface that it stands on. */
 static const double MIN_SEEN_SHARE = 0.001;
 static const float SEEN_MARGIN_M = 0.02F;
-enum { SEEN_SAMPLES_ACROSS = 160, LABELS_MAX_MB = 64 };
+enum { SEEN_SAMPLES_ACROSS = 160 };
 
 typedef struct {
     OvBox box;
@@ -43,6 +42,7 @@ typedef struct {
 struct OvFrameTruth {
     const OvScan *scan;
     const OvNames *classes;
+    const OvLabelTable *label_table;
     gboolean whole_boxes;
     OvVoxels *cells; /* near the mesh; NULL where label images serve */
     GArray *nearest; /* of Nearest, by cell */
@@ -80,15 +80,16 @@ static void spread_label(OvFrameTruth *truth, const float vertex[3], int32_t lab
     }
 }
 
-OvFrameTruth *ov_frame_truth_new(const OvScan *scan, const OvNames *image_classes)
+OvFrameTruth *ov_frame_truth_new(const OvScan *scan, const OvLabelTable *label_table)
 {
-    if (!scan->shots->len || (!scan->truth && !(image_classes && ov_scan_shot(scan, 0)->label_file)))
+    if (!scan->shots->len || (!scan->truth && !(label_table && ov_scan_shot(scan, 0)->label_file)))
         return NULL;
 
     OvFrameTruth *truth = g_new(OvFrameTruth, 1);
 
     *truth = (OvFrameTruth){.scan = scan,
-                            .classes = scan->truth ? scan->truth->classes : image_classes,
+                            .classes = scan->truth ? scan->truth->classes : label_table->classes,
+                            .label_table = label_table,
                             .whole_boxes = scan->truth && !scan->point_label,
                             .cells = scan->point_label ? ov_voxels_new(scan->points->n) : NULL,
                             .nearest = g_array_new(FALSE, FALSE, sizeof(Nearest)),
@@ -155,21 +156,28 @@ static void keep_seen_boxes(GArray *found, const OvBoxes *boxes, const OvFrame *
     }
 }
 
-/* A label image's values come back as the points' colours. */
-static OvPoints *points_with_labels(const OvShot *shot, const float *depth_m, GError **error)
+/* Each point's class comes back as its colour: (low byte, high byte, 0). Other colours are no class. */
+static OvPoints *points_with_labels(const OvFrameTruth *truth, const OvShot *shot, const float *depth_m,
+                                    GError **error)
 {
-    g_autoptr(GBytes) bytes = ov_input_bytes(shot->label_file, LABELS_MAX_MB, error);
-    g_autoptr(OvImage) image = bytes ? ov_image_decode(bytes, error) : NULL;
+    int size[2];
+    g_autofree int32_t *classes = ov_label_image_read(size, shot->label_file, truth->label_table, error);
 
-    if (bytes && !image)
-        ov_fail_in(error, "%s", shot->label_file);
-    return image ? ov_frame_points(&shot->frame, depth_m, image, 1) : NULL;
+    if (!classes)
+        return NULL;
+
+    g_autoptr(OvImage) image = ov_image_new(size[0], size[1]);
+
+    for (size_t i = 0; i < (size_t)size[0] * (size_t)size[1]; i++)
+        for (size_t k = 0; k < 3; k++)
+            image->rgb[3 * i + k] = (uint8_t)((uint32_t)classes[i] >> 8 * k);
+    return ov_frame_points(&shot->frame, depth_m, image, 1);
 }
 
 static int32_t label_of(const OvFrameTruth *truth, const OvPoints *points, size_t i)
 {
     if (!truth->cells)
-        return points->rgb[i][0] && points->rgb[i][0] < truth->classes->n ? points->rgb[i][0] : -1;
+        return points->rgb[i][2] == 0 ? points->rgb[i][0] | points->rgb[i][1] << 8 : -1;
 
     int32_t cell = ov_voxels_find(truth->cells, ov_voxel_key(points->xyz[i], 1 / LABEL_CELL_M));
 
@@ -188,7 +196,7 @@ gboolean ov_frame_truth_look(OvFrameTruth *truth, size_t shot, const float *dept
     }
 
     g_autoptr(OvPoints) points = truth->cells ? ov_frame_points(&seen->frame, depth_m, NULL, 1)
-                                              : points_with_labels(seen, depth_m, error);
+                                              : points_with_labels(truth, seen, depth_m, error);
     g_autoptr(GPtrArray) groups = new_groups(truth);
 
     if (!points)

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "formats/scan.h"
+#include "formats/scannet/labels.h"
 
 typedef struct OvFrameTruth OvFrameTruth;
 
-/* NULL if the scan is not annotated. `image_classes` names the values of its label images, if it has any. */
-OvFrameTruth *ov_frame_truth_new(const OvScan *scan, const OvNames *image_classes);
+/* NULL if the scan is not annotated. `label_table` names the values of its label images, if it has any. */
+OvFrameTruth *ov_frame_truth_new(const OvScan *scan, const OvLabelTable *label_table);
 void ov_frame_truth_free(OvFrameTruth *truth);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvFrameTruth, ov_frame_truth_free)
 

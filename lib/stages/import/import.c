@@ -156,7 +156,7 @@ static gboolean load(Result *result, OvShotTaker take, GError **error)
     OvLoadOptions options = {import->source->options.by_frames,
                              import->truth != NULL,
                              (float)import->options->voxel_m,
-                             import->source->nyu_classes,
+                             import->source->label_table,
                              take,
                              result};
 

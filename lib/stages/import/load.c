@@ -71,7 +71,7 @@ static gboolean load_shots(OvScan *scan, gboolean *has_depth, const OvLoadOption
     gboolean is_room = !scan->is_frame && !options->by_frames, is_cut = !scan->is_frame && options->by_frames;
     g_autoptr(OvFusion) fusion = is_room && !scan->points ? ov_fusion_new(options->voxel_m) : NULL;
     g_autoptr(OvFrameTruth) truth =
-        is_cut && options->with_truth ? ov_frame_truth_new(scan, options->image_classes) : NULL;
+        is_cut && options->with_truth ? ov_frame_truth_new(scan, options->label_table) : NULL;
     Loading loading = {scan, options, fusion, truth, has_depth};
     OvJob job = {NULL, load_shot, take_shot, (GDestroyNotify)ov_points_free, &loading};
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formats/scan.h"
+#include "formats/scannet/labels.h"
 
 /* Gets each usable shot, loaded, in order. */
 typedef gboolean (*OvShotTaker)(size_t shot, void *context, GError **error);
@@ -9,9 +10,9 @@ typedef gboolean (*OvShotTaker)(size_t shot, void *context, GError **error);
 typedef struct {
     gboolean by_frames;
     gboolean with_truth;
-    float voxel_m;                /* of fused depth */
-    const OvNames *image_classes; /* as for ov_frame_truth_new() */
-    OvShotTaker take;             /* after which a shot is unloaded; NULL leaves all loaded */
+    float voxel_m;                   /* of fused depth */
+    const OvLabelTable *label_table; /* as for ov_frame_truth_new() */
+    OvShotTaker take;                /* after which a shot is unloaded; NULL leaves all loaded */
     void *context;
 } OvLoadOptions;
 

@@ -112,7 +112,7 @@ static gboolean prepare(OvSource *source, GError **error)
 {
     g_autofree char *table = find_label_table(source);
 
-    return !table || (source->nyu_classes = ov_scannet_read_nyu_classes(table, error));
+    return !table || (source->label_table = ov_label_table_read(table, error));
 }
 
 /* Test scans have no alignment, and keep the identity. */
@@ -179,8 +179,12 @@ static gboolean read_scan(OvScan *scan, const OvSource *source, size_t index G_G
         return FALSE;
     if (!align(scan, source, error))
         return FALSE;
-    if (!segments && !objects)
+    if (!segments && !objects) {
+        if (source->options.by_frames && !source->label_table && scan->shots->len &&
+            ov_scan_shot(scan, 0)->label_file)
+            ov_scan_skip(scan, "label images of scans, for lack of scannetv2-labels.combined.tsv", NULL);
         return TRUE;
+    }
     if (!mesh) {
         ov_scan_skip(scan, "annotations of scans without a mesh", NULL);
         return TRUE;
@@ -199,7 +203,7 @@ static gboolean list_shared_inputs(OvInputs *files, const OvSource *source, GErr
 
 static gboolean list_inputs(OvInputs *files, const OvSource *source, size_t index, GError **error)
 {
-    static const char *const EXPORTED[] = {"", "color", "depth", "pose", "intrinsic", "label"};
+    static const char *const EXPORTED[] = {"", "color", "depth", "pose", "intrinsic", "label", "label-filt"};
     static const char *const KINDS[] = {".jpg", ".png", ".pgm", ".txt", NULL};
     const char *id = source->scans->name[index];
     gboolean exported;

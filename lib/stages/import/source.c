@@ -22,7 +22,7 @@ void ov_source_free(OvSource *source)
         return;
     if (source->layout)
         source->layout->free_state(source->state);
-    g_clear_pointer(&source->nyu_classes, ov_names_free);
+    g_clear_pointer(&source->label_table, ov_label_table_free);
     ov_names_free(source->scans);
     g_free(source->chosen);
     g_free(source->split_file);

@@ -3,6 +3,7 @@
 
 #include "base/tool.h"
 #include "formats/scan.h"
+#include "formats/scannet/labels.h"
 #include "stages/import/inputs.h"
 
 typedef struct {
@@ -41,8 +42,8 @@ struct OvSource {
     OvNames *scans; /* those that are there, in order */
     size_t *chosen; /* (n_chosen) positions in `scans`, rising */
     size_t n_chosen;
-    char *split_file;     /* that chose among them, if one did */
-    OvNames *nyu_classes; /* what the values of label images mean, where the table is there */
+    char *split_file;          /* that chose among them, if one did */
+    OvLabelTable *label_table; /* what the values of label images mean, where the table is there */
 };
 
 /* Lists the scans without reading them. Finding none is an error. */
