@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import rgbd
 from rgbd import CAMERA, COLORS, THINGS, Camera, apply, rigid, write
+from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
 POSES = rgbd.orbit()
@@ -151,19 +152,27 @@ def test_3dmatch_sequences_share_their_intrinsics(importer, folder):
     assert_room(importer(folder / "seq-01"), ASKEW)
 
 
-def test_arkitscenes_with_boxes_and_a_sideways_camera(importer, folder):
-    video = folder / "Training/41"
-    poses = [pose @ rigid([0, 0, np.pi / 2]) for pose in POSES]
+def write_arkit(video, poses):
     lines = []
     for i, pose in enumerate(poses):
-        write(video / f"41_frames/lowres_wide/41_{8 + i / 2:.3f}.png", rgbd.color(pose))
-        write(video / f"41_frames/lowres_depth/41_{8 + i / 2:.3f}.png", rgbd.depth_units(pose))
+        write(video / f"{video.name}_frames/lowres_wide/{video.name}_{8 + i / 2:.3f}.png", rgbd.color(pose))
         write(
-            video / f"41_frames/lowres_wide_intrinsics/41_{8.001 + i / 2:.3f}.pincam", "96 72 80 82 48.5 35"
+            video / f"{video.name}_frames/lowres_depth/{video.name}_{8 + i / 2:.3f}.png",
+            rgbd.depth_units(pose),
+        )
+        write(
+            video / f"{video.name}_frames/lowres_wide_intrinsics/{video.name}_{8.001 + i / 2:.3f}.pincam",
+            "96 72 80 82 48.5 35",
         )
         inverse = np.linalg.inv(pose)
         lines.append([8.0004 + i / 2, *Rotation.from_matrix(inverse[:3, :3]).as_rotvec(), *inverse[:3, 3]])
-    write(video / "41_frames/lowres_wide.traj", lines)
+    write(video / f"{video.name}_frames/lowres_wide.traj", lines)
+
+
+def test_arkitscenes_with_boxes_and_a_sideways_camera(importer, folder):
+    video = folder / "Training/41"
+    poses = [pose @ rigid([0, 0, np.pi / 2]) for pose in POSES]
+    write_arkit(video, poses)
     table = THINGS["table"].tolist()
     axes = rigid([0, 0, table[6]])[:3, :3].T.ravel().tolist()
     box = {"centroid": table[:3], "axesLengths": table[3:6], "normalizedAxes": axes}
@@ -176,6 +185,47 @@ def test_arkitscenes_with_boxes_and_a_sideways_camera(importer, folder):
     assert np.abs(found.image(0) - np.rot90(rgbd.color(poses[0]), -1).astype(int)).mean() < 4
     index = write(folder / "index.json", {"images": [{"id": 1, "file_name": "lowres_wide/41_8.500.png"}]})
     assert importer(folder, "--index", index).image(0).shape == (72, 96, 3)
+
+
+def test_arkitscenes_videos_that_lack_an_asset_are_skipped(importer, folder):
+    assets = ["lowres_wide.traj", "lowres_wide", "lowres_depth", "lowres_wide_intrinsics"]
+    write_arkit(folder / "41", POSES)
+    (folder / "41/41_frames/lowres_wide_intrinsics/41_8.501.pincam").unlink()
+    for i, missing in enumerate(assets):
+        (folder / f"5{i}").mkdir()
+        for asset in set(assets) - {missing}:
+            (folder / f"5{i}" / asset).symlink_to(folder / "41/41_frames" / asset)
+    found = importer(folder)
+    assert found.scenes == ["41"] and len(found.frames) == len(POSES) - 1 and "41_8.500" not in found.frames
+    for count in ["lowres_wide.traj: 1 (50)", "lowres_depth: 2 (51", "intrinsics: 1 (53)", ".pincam: 1"]:
+        assert count in found.messages
+    assert "without lowres_wide.traj" in importer.refuses(folder / "50")
+
+
+@pytest.mark.parametrize("copy", ["chess", "7-scenes-chess"])
+def test_7_scenes_colour_has_its_own_camera(importer, folder, copy):
+    depth, color = rgbd.Camera(640, 480, 585, 585, 320, 240), rgbd.Camera(640, 480, 525, 525, 320, 240)
+    color_from_depth = rigid([0.00816, -0.00789, -0.00271], [-0.02556, 0.0001, 0.00203])
+    frame, pose = f"{copy}/seq-01/frame-000000", POSES[0]
+    write(folder / f"{frame}.color.png", rgbd.color(pose @ np.linalg.inv(color_from_depth), color))
+    write(folder / f"{frame}.depth.png", rgbd.depth_units(pose, camera=depth))
+    write(folder / f"{frame}.pose.txt", pose)
+    write(folder / "capture.yaml", "up: +z")
+    if copy == "chess":
+        write(folder / copy / "TrainSplit.txt", "sequence1\n")
+    else:
+        write(folder / copy / "camera-intrinsics.txt", depth.matrix())
+    found = importer(folder)
+    points, owners = rgbd.surface_points()
+    nearest = owners[cKDTree(points).query(found.points[::20])[1]]
+    right = np.abs(found.data["point_colors"][::20] - rgbd.COLORS[nearest].astype(int)).max(1) < 30
+    assert right.mean() > 0.99
+    np.testing.assert_allclose(
+        found.data["color_from_depth"][0].ravel()[:12], color_from_depth[:3].ravel(), atol=1e-4
+    )
+    write(folder / "capture.yaml", "up: +z\nintrinsics: [585, 585, 320, 240]")
+    own = importer(folder).data
+    assert np.array_equal(own["color_camera"], own["depth_camera"])
 
 
 @pytest.mark.parametrize("roll", [np.pi / 2, -np.pi / 2])

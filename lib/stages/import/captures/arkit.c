@@ -26,8 +26,9 @@ static char *video_id(const char *folder)
 static char *frames_below(const char *folder)
 {
     g_autofree char *id = video_id(folder);
+    g_autofree char *below = g_strconcat(id, "_frames/", NULL);
 
-    return ov_is_folder(folder, DEPTH) ? g_strdup("") : g_strconcat(id, "_frames/", NULL);
+    return g_strdup(!ov_is_folder(folder, DEPTH) && ov_is_folder(folder, below) ? below : "");
 }
 
 static char *part_path(const char *folder, const char *part)
@@ -46,11 +47,16 @@ static char *annotation_path(const char *folder)
     return g_strdup_printf("%s/%s_3dod_annotation.json", folder, id);
 }
 
+static gboolean has_part(const char *folder, const char *part)
+{
+    g_autofree char *path = part_path(folder, part);
+
+    return g_file_test(path, G_FILE_TEST_EXISTS);
+}
+
 static gboolean matches(const char *folder)
 {
-    g_autofree char *depth = part_path(folder, DEPTH);
-
-    return g_file_test(depth, G_FILE_TEST_IS_DIR);
+    return has_part(folder, DEPTH) || has_part(folder, COLOR) || has_part(folder, POSES);
 }
 
 static double time_in_name(const char *name)
@@ -65,24 +71,30 @@ static gboolean read_cameras(OvScan *scan, const char *folder, GError **error)
 {
     g_auto(GStrv) names = ov_list_folder(folder, PINCAM, error);
     g_autoptr(GArray) cameras = g_array_new(FALSE, FALSE, sizeof(OvStampedFile));
+    g_autofree gboolean *has_camera = g_new(gboolean, scan->shots->len);
 
-    if (!names)
-        return FALSE;
+    if (!names || !names[0]) /* capture.yaml may have the intrinsics */
+        return names != NULL;
     for (size_t i = 0; names[i]; i++)
         g_array_append_vals(cameras, &(OvStampedFile){time_in_name(names[i]), names[i]}, 1);
     ov_sort_by_time(cameras);
-    for (size_t i = 0; names[0] && i < scan->shots->len; i++) {
+    for (size_t i = 0; i < scan->shots->len; i++) {
         OvFrame *frame = &ov_scan_shot(scan, i)->frame;
         const OvStampedFile *nearest = ov_nearest_in_time(cameras, time_in_name(frame->name), SAME_MOMENT_S);
 
+        has_camera[i] = nearest != NULL;
         if (!nearest)
-            return ov_fail(error, "%s: frame %s has no .pincam", folder, frame->name);
-        if (!ov_intrinsics_read(&frame->color, ov_scan_text(scan, "%s/%s", folder, nearest->file), error))
+            ov_scan_skip(scan, "frames without a .pincam", frame->name);
+        else if (!ov_intrinsics_read(&frame->color, ov_scan_text(scan, "%s/%s", folder, nearest->file),
+                                     error))
             return FALSE;
     }
+    ov_scan_keep_shots(scan, has_camera);
     return TRUE;
 }
 
+/* The download has no trajectory for some videos, and goes on when a file fails, so a video may get no shot.
+ */
 static gboolean read_video(OvScan *scan, const char *folder, gboolean posed, GError **error)
 {
     g_autofree char *below = frames_below(folder), *depth = part_path(folder, DEPTH),
@@ -93,6 +105,10 @@ static gboolean read_video(OvScan *scan, const char *folder, gboolean posed, GEr
 
     if (!names)
         return FALSE;
+    if (posed && !has_part(folder, POSES)) {
+        ov_scan_skip(scan, "videos without lowres_wide.traj", NULL);
+        return TRUE;
+    }
     for (size_t i = 0; names[i]; i++) {
         if (!ov_is_file(color, names[i])) {
             ov_scan_skip(scan, "frames without a colour image", names[i]);
@@ -102,9 +118,10 @@ static gboolean read_video(OvScan *scan, const char *folder, gboolean posed, GEr
                             ov_scan_text(scan, "%s%s/%s", below, DEPTH, names[i]));
         g_array_append_vals(times, &(double){time_in_name(names[i])}, 1);
     }
-    if (!scan->shots->len)
-        return ov_fail(error, "%s: expected images of the same names in %s and %s, found none", folder, COLOR,
-                       DEPTH);
+    if (!scan->shots->len) {
+        ov_scan_skip(scan, "videos without images of the same names in lowres_wide and lowres_depth", NULL);
+        return TRUE;
+    }
 
     g_autoptr(GArray) poses = posed ? ov_trajectory_read(path, TRUE, error) : NULL;
 
@@ -174,7 +191,7 @@ static gboolean list_inputs(OvInputs *files, const char *folder, GError **error)
            ov_inputs_add_folder(files, cameras, PINCAM, error);
 }
 
-/* Every video has poses, so a missing trajectory is reported. */
+/* A video without a trajectory is skipped, not cut into thousands of single-frame scenes. */
 const OvCaptureLayout ov_layout_arkit = {"ARKitScenes",
                                          matches,
                                          matches,

@@ -15,8 +15,14 @@ static const char *const INTRINSICS_FILES[] = {
     "calibration.txt", "camera_matrix.csv",     "intrinsics.json",        "intrinsic.json",
     "camera.json",     "camera_intrinsic.json", "camera_primesense.json", NULL};
 
-/* 7-Scenes ships no intrinsics file; its authors give these. */
-static const OvCamera SEVEN_SCENES_CAMERA = {640, 480, 585, 585, 320, 240};
+/* 7-Scenes has no calibration, and its colour is not registered to its depth. Its authors give the depth
+ * camera. The rest is what ACE (Brachmann et al. 2023) uses: a Kinect's usual colour camera, and LIRIS's
+ * extrinsics. */
+static const OvCamera SEVEN_SCENES_DEPTH = {640, 480, 585, 585, 320, 240};
+static const OvCamera SEVEN_SCENES_COLOR = {640, 480, 525, 525, 320, 240};
+static const OvRigid SEVEN_SCENES_COLOR_FROM_DEPTH = {{{0.99996518, 0.00267651, -0.00790410, -0.02555894},
+                                                       {-0.00274093, 0.99996303, -0.00815045, 0.00010110},
+                                                       {0.00788199, 0.00817183, 0.99993555, 0.00203183}}};
 static const double SAME_SHAPE = 0.02, FAR_ORIGIN_M = 100;
 
 /* In root/below, or the nearest folder above it in the source; with `beside_root`, also one further. Goes by
@@ -36,6 +42,15 @@ static char *find_upwards(const char *root, const char *below, gboolean beside_r
     return ov_find_path(parent, names);
 }
 
+/* A sequence of the original download, or of 3DMatch's copy, such as 7-scenes-redkitchen/seq-01. */
+static gboolean is_seven_scenes(const char *sequence)
+{
+    g_autofree char *absolute = g_canonicalize_filename(sequence, NULL),
+                    *scene = g_path_get_dirname(absolute), *name = g_path_get_basename(scene);
+
+    return ov_is_file(sequence, "../TrainSplit.txt") || g_str_has_prefix(name, "7-scenes-");
+}
+
 OvCapture *ov_capture_open(const OvCaptureLayout *layout, const char *root, const char *below,
                            const char *settings_path, GError **error)
 {
@@ -49,7 +64,7 @@ OvCapture *ov_capture_open(const OvCaptureLayout *layout, const char *root, cons
     capture->settings_path =
         settings_path ? g_strdup(settings_path) : find_upwards(top, below, shares, SETTINGS_FILES);
     capture->intrinsics_path = layout ? find_upwards(top, below, shares, INTRINSICS_FILES) : NULL;
-    capture->is_seven_scenes = layout == &ov_layout_numbered && ov_is_file(path, "../TrainSplit.txt");
+    capture->is_seven_scenes = layout == &ov_layout_numbered && is_seven_scenes(path);
     if (!ov_capture_settings_read(&capture->settings, capture->settings_path, error))
         return NULL;
     if (layout && (capture->settings.convention.direction == OV_POSES_NONE || !layout->has_poses(path))) {
@@ -90,6 +105,11 @@ static gboolean fit_camera(OvCamera *camera, const int image[2], const int other
     return TRUE;
 }
 
+static gboolean has_intrinsics(const OvCapture *capture, const OvShot *first)
+{
+    return capture->settings.intrinsics.fx || first->frame.color.fx || capture->intrinsics_path;
+}
+
 /* Zero where the frames have their own. No test can tell wrong intrinsics, so they are never guessed. */
 static gboolean find_intrinsics(OvCamera *camera, const OvCapture *capture, const OvShot *first,
                                 GError **error)
@@ -99,7 +119,7 @@ static gboolean find_intrinsics(OvCamera *camera, const OvCapture *capture, cons
         return TRUE;
     if (capture->intrinsics_path)
         return ov_intrinsics_read(camera, capture->intrinsics_path, error);
-    *camera = capture->is_seven_scenes ? SEVEN_SCENES_CAMERA
+    *camera = capture->is_seven_scenes ? SEVEN_SCENES_DEPTH
               : first->color_at.file   ? *camera
                                        : capture->settings.depth_intrinsics;
     return camera->fx || ov_fail(error,
@@ -119,6 +139,11 @@ static gboolean calibrate_cameras(OvScan *scan, const OvCapture *capture, GError
         !ov_image_file_size(depth, first->depth_at.file, error) ||
         !ov_image_file_size(color, first->color_at.file ? first->color_at.file : first->depth_at.file, error))
         return FALSE;
+
+    /* The dataset's one camera is the depth's, unless capture.yaml says what it is. */
+    const gboolean is_kinect = capture->is_seven_scenes && shared.fx == SEVEN_SCENES_DEPTH.fx &&
+                               !settings->intrinsics.fx && !settings->depth_intrinsics.fx;
+
     for (size_t i = 0; i < scan->shots->len; i++) {
         OvFrame *frame = &ov_scan_shot(scan, i)->frame;
 
@@ -126,6 +151,11 @@ static gboolean calibrate_cameras(OvScan *scan, const OvCapture *capture, GError
             frame->color = shared;
         frame->depth = settings->depth_intrinsics.fx ? settings->depth_intrinsics : frame->color;
         frame->color_from_depth = settings->color_from_depth;
+        if (is_kinect) {
+            frame->color = SEVEN_SCENES_COLOR;
+            if (!settings->has_color_from_depth)
+                frame->color_from_depth = SEVEN_SCENES_COLOR_FROM_DEPTH;
+        }
         if (!fit_camera(&frame->color, color, depth, error) ||
             !fit_camera(&frame->depth, depth, color, error))
             return ov_fail_in(error, "%s", capture->path);
@@ -204,6 +234,12 @@ static gboolean read_posed(OvScan *scan, const OvCapture *capture, GError **erro
 
     if (!layout->read(scan, capture->path, TRUE, error))
         return FALSE;
+    if (layout == &ov_layout_arkit && scan->shots->len && !has_intrinsics(capture, ov_scan_shot(scan, 0))) {
+        ov_scan_skip(scan, "videos without lowres_wide_intrinsics", NULL);
+        g_array_set_size(scan->shots, 0);
+    }
+    if (!scan->shots->len)
+        return TRUE;
     ov_scan_drop_lost(scan);
     if (!scan->shots->len)
         return ov_fail(error, "%s: none of its poses is a rotation and a shift", capture->path);

@@ -9,7 +9,8 @@ typedef struct {
     const char *name;
     gboolean (*matches)(const char *folder);
     gboolean (*has_poses)(const char *folder);
-    /* Adds the shots, with their files and, if `posed`, their poses as the capture gives them. */
+    /* Adds the shots, with their files and, if `posed`, their poses as the capture gives them. It
+     * adds none only where it has skipped the capture. */
     gboolean (*read)(OvScan *scan, const char *folder, gboolean posed, GError **error);
     /* Adds every file that `read` and `annotate` use. */
     gboolean (*inputs)(OvInputs *files, const char *folder, GError **error);

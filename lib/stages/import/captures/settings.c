@@ -99,7 +99,7 @@ static gboolean read_setting(OvCaptureSettings *settings, const char *key, const
     if (g_str_equal(key, "depth_intrinsics"))
         return read_camera(&settings->depth_intrinsics, value, error);
     if (g_str_equal(key, "depth_to_color") || g_str_equal(key, "depth_to_colour"))
-        return read_transform(&settings->color_from_depth, value, error);
+        return settings->has_color_from_depth = read_transform(&settings->color_from_depth, value, error);
     if (g_str_equal(key, "depth_scale"))
         return read_positive(&convention->units_per_m, value, error);
     if (g_str_equal(key, "max_depth"))

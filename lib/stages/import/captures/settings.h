@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
     OvCamera intrinsics, depth_intrinsics;
     OvRigid color_from_depth;
+    gboolean has_color_from_depth;
     OvConvention convention;
     double up[3]; /* of unit length, in the source's coordinates */
     OvImageEdge image_up;
