@@ -1,4 +1,5 @@
-# SUN RGB-D: the 46 classes of CoDA and OV-Uni3DETR, 10 base and 36 novel, under the dataset's own labels.
+# SUN RGB-D: the 46 classes of CoDA and OV-Uni3DETR, 10 base and 36 novel, under the labels of the version 1
+# boxes. `truth` adds the spellings of version 2.
 base:
   - chair
   - table
@@ -19,7 +20,7 @@ novel:
   - night_stand
   - kitchen_counter
   - paper
-  - end_table
+  - {name: end_table, truth: [end_table, endtable]}
   - kitchen_cabinet
   - picture
   - book
@@ -27,7 +28,7 @@ novel:
   - coffee_table
   - bookshelf
   - painting
-  - key_board
+  - {name: key_board, truth: [key_board, keyboard]}
   - dresser
   - tv
   - whiteboard

@@ -1,6 +1,8 @@
 /* Picking and renaming boxes by a vocabulary. */
 #include "store/vocab.h"
 
+#include "base/log.h"
+
 #include <string.h>
 
 typedef int Lookup(const OvVocab *vocab, const char *name);
@@ -59,11 +61,53 @@ static OvBoxes *pick_boxes(const OvVocab *vocab, const OvBoxes *from, Lookup *lo
     return picked;
 }
 
+/* The same for "end_table", "endtable" and "End-Tables". */
+static char *loose_key(const char *name)
+{
+    char *key = ov_name_key(name), *end = key;
+
+    for (const char *c = key; *c; c++)
+        if (*c != ' ' && *c != '-' && (*c != 's' || c[1]))
+            *end++ = *c;
+    *end = '\0';
+    return key;
+}
+
+/* Warns of each class that takes no label of the ground truth, though one is nearly its name. */
+static void warn_of_spellings(const OvVocab *vocab, const OvBoxes *truth, OvPick pick)
+{
+    g_autoptr(GHashTable) unused = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autofree gboolean *label_occurs = g_new0(gboolean, truth->classes->n + 1); /* by label + 1 */
+    g_autofree gboolean *has_truth = g_new0(gboolean, (size_t)vocab->n);
+
+    for (size_t row = 0; row < truth->n; row++)
+        label_occurs[truth->label[row] + 1] = TRUE;
+    for (size_t k = 0; k < truth->classes->n; k++) {
+        const int index = ov_vocab_find_truth(vocab, truth->classes->name[k]);
+
+        if (label_occurs[k + 1] && index >= 0)
+            has_truth[index] = TRUE;
+        else if (label_occurs[k + 1])
+            g_hash_table_insert(unused, loose_key(truth->classes->name[k]), truth->classes->name[k]);
+    }
+    for (int i = 0; i < vocab->n; i++) {
+        g_autofree char *key = loose_key(vocab->classes[i].name);
+        const char *label = g_hash_table_lookup(unused, key);
+
+        if (label && !has_truth[i] && pick != (vocab->classes[i].base ? OV_PICK_NOVEL : OV_PICK_BASE))
+            ov_warn("the class '%s' has no ground truth; to count the boxes labelled '%s', list that label "
+                    "under the class's `truth` in the vocabulary",
+                    vocab->classes[i].name, label);
+    }
+}
+
 OvBoxes *ov_vocab_pick_truth(const OvVocab *vocab, const OvBoxes *truth, OvPick pick)
 {
     g_auto(GStrv) names = ov_vocab_names(vocab);
     gboolean renamed = g_strv_equal((const char *const *)names, (const char *const *)truth->classes->name);
 
+    if (!renamed)
+        warn_of_spellings(vocab, truth, pick);
     return pick_boxes(vocab, truth, renamed ? ov_vocab_find : ov_vocab_find_truth, pick);
 }
 

@@ -1,6 +1,7 @@
 """eval-ap against known answers, and against the greedy algorithm written out plainly."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -142,3 +143,23 @@ def test_a_vocabulary_picks_renames_and_groups(score, tmp_path):
         "",
     )
     assert score(truth, found, "--vocab", vocab, "--agnostic")["novel"]["ap"] == 1
+
+
+def test_sunrgbd46_takes_both_versions_spellings_and_names_what_it_lacks(score):
+    vocab = Path(__file__).parents[2] / "data/vocab/sunrgbd46.yaml"
+    found = [cube("s", "end_table", 0), cube("s", "key_board", 3)]
+    for labels in (["end_table", "key_board"], ["endtable", "keyboard"]):
+        got = score([cube("s", name, 3 * i) for i, name in enumerate(labels)], found, "--vocab", vocab)
+        assert {name: entry["ap"] for name, entry in got["classes"].items()} == {
+            "end_table": 1,
+            "key_board": 1,
+        }
+        assert "no ground truth for 44 classes" in got["stderr"]
+
+
+def test_a_class_that_misses_its_ground_truth_by_a_spelling_is_named_even_when_quiet(score, tmp_path):
+    vocab = tmp_path / "vocab.yaml"
+    vocab.write_text("[night_stand, book, chair]")
+    truth = [cube("s", name, 0) for name in ["NightStand", "books", "chair", "chairs"]]
+    lines = score(truth, [cube("s", "chair", 0)], "--vocab", vocab, "--quiet")["stderr"].splitlines()
+    assert [line.split("'")[1:4:2] for line in lines] == [["night_stand", "NightStand"], ["book", "books"]]
