@@ -1,6 +1,12 @@
 """scene-export, read back as its users would."""
 
+import argparse
+import ast
 import json
+import re
+import sys
+from pathlib import Path
+from unittest.mock import MagicMock
 
 import h5py
 import numpy as np
@@ -66,6 +72,65 @@ def test_mmdet3d(importer, run, download, tmp_path, turned):
     np.testing.assert_allclose(
         points[:, 3:] * (255 if turned else 1), found.data["point_colors"][:count], atol=1e-3
     )
+    if turned:
+        assert scene["images"]["CAM0"].keys() == {"img_path", "depth2img"}
+        return
+    instance, semantic = (
+        np.fromfile(out / f"{kind}_mask" / scene[f"pts_{kind}_mask_path"], "<i8")
+        for kind in ("instance", "semantic")
+    )
+    expected = np.zeros(count, int)
+    for i, box in enumerate(np.array([entry["bbox_3d"] for entry in scene["instances"]])):
+        expected[(abs(points[:, :3] - box[:3]) <= box[3:] / 2 + 1e-3).all(1)] = i + 1
+    assert set(expected) == {0, 1, 2} and np.array_equal(instance, expected)
+    assert np.array_equal(semantic, np.array([0, 2, 1])[expected])
+
+
+@pytest.mark.parametrize("at_origin", [False, True])
+def test_mmdet3d_frames_have_their_image_and_projection(importer, run, download, tmp_path, at_origin):
+    found, out = importer(download, "--protocol", "frame"), tmp_path / "mm"
+    if at_origin:
+        with h5py.File(found.path, "r+") as file:
+            poses = file["world_from_cam"][:]
+            poses.reshape(len(poses), -1, 4)[:, :3, 3] = 0
+            file["world_from_cam"][:] = poses
+    run("scene-export", found.path, "-o", out, "--format", "mmdet3d")
+    scene = json.loads((out / "infos.json").read_text())["data_list"][0]
+    image = scene["images"]["CAM0"]
+    assert (out / "sunrgbd_trainval/image" / image["img_path"]).read_bytes() == found.stored("color", 0)
+    points = np.fromfile(out / "points" / scene["lidar_points"]["lidar_path"], "<f4").reshape(-1, 6)[:, :3]
+    u, v, depth = (
+        np.array(image["depth2img"]) @ (points if at_origin else np.c_[points, np.ones(len(points))]).T
+    )
+    rows, columns = rgbd.depth_units(POSES[0]).nonzero()
+    np.testing.assert_allclose([u / depth, v / depth], [columns, rows], atol=0.01)
+
+
+def test_the_docs_script_for_detic(importer, run, download, tmp_path, monkeypatch):
+    """Run against stand-ins for Detic's functions, so this checks the script and not the model."""
+    script = re.search(
+        r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/other-models.md").read_text(), re.S
+    )[1]
+    tree = ast.parse(script, feature_version=(3, 8))
+    assert not any(isinstance(node, ast.BitOr) for node in ast.walk(tree))  # dict | dict is from 3.9
+    found, out = importer(download), tmp_path / "frames"
+    run("scene-export", found.path, "-o", out, "--vocab", download / "vocab.txt")
+    detic = MagicMock(
+        get_parser=argparse.ArgumentParser, read_image=lambda path, format: Image.open(path).size
+    )
+    detic.instances_to_coco_json = lambda _, image_id: [
+        {"image_id": image_id, "category_id": 1, "bbox": [1, 2, 30, 40], "score": 0.5}
+    ]
+    for module in ["demo", "detectron2", "detectron2.evaluation", "detectron2.evaluation.coco_evaluation"]:
+        monkeypatch.setitem(sys.modules, module, detic)
+    monkeypatch.setattr(sys, "argv", ["frames.py", "--frames", str(out)])
+    monkeypatch.chdir(tmp_path)
+    exec(script, {})
+    options = detic.VisualizationDemo.call_args.args[1]
+    assert (options.vocabulary, options.custom_vocabulary) == ("custom", "cabinet,table")
+    run("ov2d-import", found.path, "results.json", "--index", out / "index.json", "-o", "detections.h5")
+    with h5py.File("detections.h5") as file:
+        assert file["classes"].asstr()[:][file["label"][:]].tolist() == ["table"] * 6
 
 
 def test_nothing_is_overwritten_or_half_written(importer, run, download, tmp_path):

@@ -27,6 +27,16 @@ json_t *ov_json_matrix(const double *values, size_t rows, size_t columns)
     return matrix;
 }
 
+const char *ov_export_color_ending(GBytes *color, const OvScene *scene, size_t frame, GError **error)
+{
+    OvImageInfo info;
+
+    if (ov_image_info(&info, color, error))
+        return info.format == OV_IMAGE_PNG ? ".png" : ".jpg";
+    ov_scene_fail_in(error, scene, frame);
+    return NULL;
+}
+
 static void *write_scene(size_t item, void *context, GError **error)
 {
     const Job *job = context;

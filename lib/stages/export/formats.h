@@ -28,5 +28,8 @@ typedef struct {
 
 extern const OvFormat ov_format_frames, ov_format_mmdet3d;
 
+/* ".png" or ".jpg" for a frame's colour bytes; NULL if they are neither. */
+const char *ov_export_color_ending(GBytes *color, const OvScene *scene, size_t frame, GError **error);
+
 /* A list of `rows` lists. */
 json_t *ov_json_matrix(const double *values, size_t rows, size_t columns);

@@ -72,21 +72,20 @@ static void *write_frame(size_t index, void *context, GError **error)
     const Job *job = context;
     const OvScene *scene = job->scene;
     const OvFrame *frame = &scene->frames[index];
-    OvImageInfo info;
 
     if (!ov_scene_has_color(scene, index))
         return json_null();
 
     g_autoptr(GBytes) color = ov_scene_color_bytes(scene, index, error);
     g_autoptr(GBytes) depth = color ? encode_depth(scene, index, error) : NULL;
+    const char *ending = depth ? ov_export_color_ending(color, scene, index, error) : NULL;
 
-    if (!depth || !(ov_image_info(&info, color, error) || ov_scene_fail_in(error, scene, index)))
+    if (!ending)
         return NULL;
 
     gboolean alone = g_str_equal(job->export->protocol->unit, "frame") && scene->n_frames == 1;
     g_autofree char *name = g_strjoin("/", scene->name, alone ? NULL : frame->name, NULL);
-    g_autofree char *color_file =
-        g_strconcat("images/", name, info.format == OV_IMAGE_PNG ? ".png" : ".jpg", NULL);
+    g_autofree char *color_file = g_strconcat("images/", name, ending, NULL);
     g_autofree char *depth_file = g_strconcat("depth/", name, ".png", NULL);
 
     if (!ov_folder_write(job->export->folder, color_file, color, error) ||
