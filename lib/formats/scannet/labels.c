@@ -29,11 +29,11 @@ static GPtrArray *names_by_id(char **lines, const char *id_heading, const char *
     g_ptr_array_set_size(names, max_id + 1);
     for (size_t i = 1; lines[i]; i++) {
         g_auto(GStrv) fields = g_strsplit(lines[i], "\t", -1);
-        double id;
+        gint64 id;
 
         if ((int)g_strv_length(fields) > MAX(id_column, name_column) && *fields[name_column] &&
-            ov_text_number(&id, fields[id_column]) && id >= 1 && id <= max_id && !names->pdata[(int)id])
-            names->pdata[(int)id] = g_strdup(fields[name_column]);
+            ov_text_integer(&id, fields[id_column], 1, max_id) && !names->pdata[id])
+            names->pdata[id] = g_strdup(fields[name_column]);
     }
     return names;
 }
