@@ -4,7 +4,8 @@
 
 #define ATTEMPTS 3
 #define MAX_PLAUSIBLE_SIDE_M 6.0
-#define MAX_CLASSES_A_CALL 500 /* servers limit a schema's size */
+/* Each class adds 5 enum values to the schema. OpenAI allows 1,000 in all, and its older servers 500. */
+#define MAX_CLASSES_A_CALL 100
 
 static const char INSTRUCTIONS[] =
     "You describe kinds of objects for a 3D detector of indoor scenes. The user sends JSON. Its \"classes\" "

@@ -10,7 +10,7 @@
 #define MIN_SECRET_LENGTH 6 /* a shorter key is a placeholder, and striking it would maim words */
 #define MAX_QUOTED_CHARACTERS 300
 
-enum { BAD_REQUEST = 400, UNAUTHORISED = 401, UNPROCESSABLE = 422 };
+enum { BAD_REQUEST = 400, UNAUTHORISED = 401, TOO_LARGE = 413, UNPROCESSABLE = 422, SERVER_ERROR = 500 };
 
 /* What is asked of the server, which goes down a step each time that it refuses. */
 typedef enum { FORMAT_SCHEMA, FORMAT_OBJECT, FORMAT_NONE } Format;
@@ -63,7 +63,7 @@ OvChat *ov_chat_new(const char *url, const char *model, int timeout_s, GError **
     if (!check_address(uri, error))
         return NULL;
 
-    g_autoptr(OvChat) chat = g_new0(OvChat, 1);
+    OvChat *chat = g_new0(OvChat, 1);
     const char *base = g_uri_get_path(uri);
     g_autofree char *path =
         g_str_has_suffix(base, ROUTE) ? g_strdup(base) : g_build_path("/", base, ROUTE, NULL);
@@ -73,11 +73,7 @@ OvChat *ov_chat_new(const char *url, const char *model, int timeout_s, GError **
     chat->model = g_utf8_make_valid(model, -1);
     chat->key = key_for(uri);
     chat->timeout_s = timeout_s;
-    if (mentions(chat->key, "[^!-~]")) {
-        ov_fail(error, "expected the API key to be printable ASCII without spaces");
-        return NULL;
-    }
-    return g_steal_pointer(&chat);
+    return chat;
 }
 
 char *ov_chat_redact(const OvChat *chat, const char *text)
@@ -142,10 +138,14 @@ static OvHttpReply *post(const OvChat *chat, json_t *messages, json_t *schema, G
     return ov_http_send(&request, error);
 }
 
+/* A refusal need not name its cause: Gemini says only "Request contains an invalid argument". Servers that
+ * fail to compile the schema answer with 500. */
 static gboolean refuses_format(const OvChat *chat, const OvHttpReply *reply)
 {
-    return chat->format != FORMAT_NONE && (reply->status == BAD_REQUEST || reply->status == UNPROCESSABLE) &&
-           mentions(reply->body->str, "response.?format|schema|json_object|grammar");
+    return chat->format != FORMAT_NONE &&
+           (reply->status == BAD_REQUEST || reply->status == TOO_LARGE || reply->status == UNPROCESSABLE ||
+            (reply->status >= SERVER_ERROR &&
+             mentions(reply->body->str, "response.?format|schema|json_object|grammar")));
 }
 
 /* From the first bracket after any thinking to the last one. */
