@@ -180,8 +180,9 @@ def test_a_cut_off_answer_is_never_used(ask, server):
     "reply, tries, message",
     [
         *[(fails(status, "busy"), 3, "busy") for status in [408, 409, 429, 500, 503]],
-        (fails(400, "odd", NOW | {"x-should-retry": "true"}), 3, "odd"),
+        (fails(404, "odd", NOW | {"x-should-retry": "true"}), 3, "odd"),
         (fails(500, "broken", {"x-should-retry": "false"}), 1, "broken"),
+        (fails(400, "API key not valid"), 3, "API key not valid"),
         (fails(429, "pay", code="insufficient_quota"), 1, "pay"),
         (fails(429, "later", {"Retry-After": "121"}), 1, "later"),
         (fails(429, "later", {"Retry-After": formatdate(time.time() + 86400, usegmt=True)}), 1, "later"),
@@ -203,11 +204,26 @@ def test_retries_wait_and_succeed(ask):
     assert time.monotonic() - start >= 0.2
 
 
-def test_a_refused_response_format_is_dropped(ask, server):
-    refusal = fails(400, "Unknown field response_format")
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        fails(422, "Unknown field response_format"),
+        (400, [{"error": {"code": 400, "message": "Request contains an invalid argument."}}], {}),
+        fails(500, "Failed to parse grammar", {"x-should-retry": "false"}),
+    ],
+)
+def test_a_refused_response_format_is_dropped(ask, server, refusal):
     assert ask(refusal, refusal, describes)["gizmo"] == GIZMO
     formats = [request["body"].get("response_format", {}).get("type") for request in server.requests]
     assert formats == ["json_schema", "json_object", None]
+
+
+def test_schemas_stay_within_openais_limits(ask, server):
+    names = [f"gizmo {i}" for i in range(250)]
+    assert list(ask(describes, vocab=json.dumps(names))) == names
+    for request in server.requests:
+        records = request["body"]["response_format"]["json_schema"]["schema"]["properties"].values()
+        assert sum(len(field.get("enum", [])) for r in records for field in r["properties"].values()) <= 500
 
 
 def test_keys_go_nowhere_else(ask, server):
@@ -226,27 +242,52 @@ def model(tmp_path_factory):
 
 @pytest.fixture
 def fetch(run, server, model, tmp_path):
-    """The hub redirects to its files, as the real one does; `spoil` changes what they hold."""
+    """The hub redirects to its files, as the real one does; `spoil` changes what is sent of them.
 
-    def call(name="some/model", spoil=lambda data: data, out="out.h5", **settings):
+    `first` may answer a request in the hub's place."""
+
+    def call(
+        name="some/model",
+        spoil=lambda data: data,
+        out="out.h5",
+        first=None,
+        ranges=True,
+        files="",
+        **settings,
+    ):
         def answer(request):
             file = request["path"].split("/")[-1]
             data = (model / file).read_bytes()
-            if request["path"].startswith("/files/"):
+            if first and (reply := first(request)):
+                return reply
+            if not request["path"].startswith("/files/"):
+                tag = f'"{hashlib.sha256(data).hexdigest()}"'
+                headers = {"X-Repo-Commit": COMMIT, "X-Linked-ETag": tag, "RateLimit": '"resolvers";r=9;t=99'}
+                return 302, b"moved", {"Location": f"{files}/files/{file}"} | headers
+            if not ranges or "Range" not in request["headers"]:
                 return 200, spoil(data), {"Content-Length": len(data)}
-            tag = f'"{hashlib.sha256(data).hexdigest()}"'
-            return (
-                302,
-                b"moved",
-                {"Location": f"/files/{file}", "X-Repo-Commit": COMMIT, "X-Linked-ETag": tag},
-            )
+            start = int(request["headers"]["Range"].removeprefix("bytes=").removesuffix("-"))
+            if start >= len(data):
+                return 416, b"no such range", {}
+            span = f"bytes {start}-{len(data) - 1}/{len(data)}"
+            return 206, spoil(data[start:]), {"Content-Length": len(data) - start, "Content-Range": span}
 
         server.answer = answer
-        env = environment(HF_HOME=tmp_path / "home", HF_ENDPOINT=server.url, **settings)
+        env = environment(**{"HF_HOME": tmp_path / "home", "HF_ENDPOINT": server.url} | settings)
         arguments = ["-", "--encoder", name, "-o", tmp_path / out]
-        return run("llm-hier", *arguments, input="chair\n", env=env, check=False)
+        return run("llm-hier", *arguments, input="chair\n", env=env, check=False, cwd=tmp_path)
 
     return call
+
+
+def weights_in(cache):
+    [path] = cache.glob("*/snapshots/*/model.safetensors")
+    assert not list(cache.glob("*/.*.incomplete"))
+    return path.read_bytes()
+
+
+def ranges_asked(server):
+    return [r["headers"]["Range"] for r in server.requests if r["path"] == "/files/model.safetensors"]
 
 
 def test_weights_are_fetched_once_into_the_hubs_own_cache(fetch, server, model, tmp_path):
@@ -274,15 +315,97 @@ def test_wrong_bytes_are_not_kept(fetch, server, tmp_path, name):
     assert not [path for path in tmp_path.glob("home/hub/*/snapshots/*/*")]
 
 
-def test_a_broken_download_starts_again(fetch):
-    breaks = [True]
+@pytest.mark.parametrize("ranges", [True, False])
+def test_a_broken_download_resumes_for_as_long_as_it_gets_on(fetch, server, model, tmp_path, ranges):
+    def spoil(data):
+        broken = server.requests[-1]["path"].endswith("safetensors") and len(ranges_asked(server)) <= 3
+        return data[: 1000 * len(ranges_asked(server))] if broken else data
+
+    assert fetch(spoil=spoil, ranges=ranges).returncode == 0
+    starts = [1000, 3000, 6000] if ranges else [1000, 2000, 3000]
+    assert ranges_asked(server) == [None, *(f"bytes={start}-" for start in starts)]
+    assert weights_in(tmp_path / "home/hub") == (model / "model.safetensors").read_bytes()
+
+
+@pytest.mark.parametrize("left", ["whole", "damaged", "too long"])
+def test_the_next_run_resumes(fetch, server, model, tmp_path, left):
+    def forbids_the_rest(request):
+        return "Range" in request["headers"] and fails(403, "expired")
+
+    def spoil(data):
+        return data[:1000] if server.requests[-1]["path"].endswith("safetensors") else data
+
+    weights = (model / "model.safetensors").read_bytes()
+    assert "status 403" in fetch(spoil=spoil, first=forbids_the_rest).stderr
+    [partial] = tmp_path.glob("home/hub/*/.*.incomplete")
+    assert partial.read_bytes() == weights[:1000]
+    partial.write_bytes({"whole": weights[:1000], "damaged": bytes(1000), "too long": weights + b"x"}[left])
+    size = partial.stat().st_size
+    server.requests.clear()
+    assert fetch().returncode == 0 and weights_in(tmp_path / "home/hub") == weights
+    assert ranges_asked(server) == [f"bytes={size}-"] + [None] * (left != "whole")
+
+
+@pytest.mark.parametrize(
+    "headers, refusals, least_s",
+    [({"RateLimit": '"resolvers";r=0;t=0'}, 1, 1), ({"Retry-After": "0.01"}, 5, 0.05)],
+)
+def test_a_rate_limit_is_waited_for(fetch, headers, refusals, least_s):
+    times = []
+
+    def limit(request):
+        if request["path"] == "/files/model.safetensors":
+            times.append(time.monotonic())
+            return len(times) <= refusals and fails(429, "slow down", headers)
+
+    assert fetch(first=limit).returncode == 0 and times[-1] - times[0] >= least_s
+
+
+def test_a_long_rate_limit_is_named(fetch, server):
+    done = fetch(first=lambda _: fails(429, "slow down", {"RateLimit": '"resolvers";r=0;t=3600'}))
+    assert "too many requests" in done.stderr and len(server.requests) == 1
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+def test_the_token_goes_to_the_hub_alone(fetch, server, tmp_path, host):
+    done = fetch(first=lambda _: fails(403, KEY, {"X-Error-Message": KEY}), HF_TOKEN=KEY)
+    assert "HF_TOKEN" in done.stderr and KEY not in done.stderr
+    assert KEY not in fetch(HF_TOKEN=f"{KEY}\r\nX: y").stderr and len(server.requests) == 1
+    done = fetch(files=server.url.replace("127.0.0.1", host), HF_TOKEN=f"{KEY}\n", no_proxy="*")
+    assert done.returncode == 0 and KEY not in done.stderr
+    sent = {(r["path"].startswith("/files/"), r["headers"]["Authorization"]) for r in server.requests}
+    assert sent == {(False, f"Bearer {KEY}"), (True, None)}
+    assert not any(KEY.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+
+
+def test_the_token_never_crosses_a_network_in_plain_text(fetch, server):
+    """The mock is the proxy, so nothing else is contacted."""
+    fetch(
+        first=lambda _: fails(404, "no"),
+        HF_ENDPOINT="http://mirror.invalid",
+        http_proxy=server.url,
+        HF_TOKEN=KEY,
+    )
+    assert [request["headers"]["Authorization"] for request in server.requests] == [None]
+
+
+def test_an_expired_token_does_not_bar_a_public_model(fetch):
     assert (
-        fetch(
-            spoil=lambda data: data[:9999] if len(data) > 9999 and breaks and breaks.pop() else data
-        ).returncode
+        fetch(first=lambda r: "Authorization" in r["headers"] and fails(401, "no"), HF_TOKEN=KEY).returncode
         == 0
     )
-    assert not breaks
+
+
+@pytest.mark.parametrize(
+    "settings, cache",
+    [
+        ({"HF_HOME": "~/hf"}, "me/hf/hub"),
+        ({"HF_HUB_CACHE": "${HOME}/$USER/~$UNSET_NAME", "USER": "u"}, "me/u/~$UNSET_NAME"),
+        ({"HF_HOME": "", "XDG_CACHE_HOME": "~/c"}, "me/c/huggingface/hub"),
+    ],
+)
+def test_the_caches_path_is_expanded(fetch, tmp_path, settings, cache):
+    assert fetch(HOME=tmp_path / "me", **settings).returncode == 0 and weights_in(tmp_path / cache)
 
 
 def test_unknown_classes_take_the_parents_of_the_nearest_known_one(run, model, tmp_path):

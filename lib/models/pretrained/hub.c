@@ -1,6 +1,7 @@
 #include "models/pretrained/hub.h"
 
 #include "base/http.h"
+#include "base/input.h"
 #include "base/log.h"
 #include "base/output.h"
 
@@ -13,6 +14,7 @@
 #define COMMIT_PATTERN "^[0-9a-f]{40}$"
 #define PART_PATTERN "[A-Za-z0-9][A-Za-z0-9._-]*"
 
+enum { UNAUTHORISED = 401, NOT_FOUND = 404, TOO_MANY_REQUESTS = 429 };
 enum { CONFIG, TOKENIZER, WEIGHTS, FILE_COUNT };
 
 typedef struct {
@@ -68,13 +70,24 @@ static gboolean matches(const char *pattern, const char *text)
     return text && g_regex_match_simple(pattern, text, G_REGEX_CASELESS | G_REGEX_DOLLAR_ENDONLY, 0);
 }
 
+static gboolean append_variable(const GMatchInfo *match, GString *path, gpointer unused G_GNUC_UNUSED)
+{
+    g_autofree char *name = g_match_info_fetch(match, 1), *whole = g_match_info_fetch(match, 0);
+
+    g_string_append(path, *whole == '~' ? g_get_home_dir() : g_getenv(name) ? g_getenv(name) : whole);
+    return FALSE;
+}
+
+/* As huggingface_hub does, this expands ~, $NAME and ${NAME}, which an env file or quotes leave in place. */
 static char *cache_folder(void)
 {
-    if (setting("HF_HUB_CACHE"))
-        return g_strdup(setting("HF_HUB_CACHE"));
-    if (setting("HF_HOME"))
-        return g_build_filename(setting("HF_HOME"), "hub", NULL);
-    return g_build_filename(g_get_user_cache_dir(), "huggingface", "hub", NULL);
+    g_autoptr(GRegex) variables = g_regex_new("^~(?=/|$)|\\$(?|(\\w+)|{(\\w+)})", G_REGEX_RAW, 0, NULL);
+    g_autofree char *folder = setting("HF_HUB_CACHE") ? g_strdup(setting("HF_HUB_CACHE"))
+                              : setting("HF_HOME")
+                                  ? g_build_filename(setting("HF_HOME"), "hub", NULL)
+                                  : g_build_filename(g_get_user_cache_dir(), "huggingface", "hub", NULL);
+
+    return g_regex_replace_eval(variables, folder, -1, 0, 0, append_variable, NULL, NULL);
 }
 
 static void describe(Repository *repository, const char *model)
@@ -125,19 +138,45 @@ static gboolean make_parent(const char *path, GError **error)
     return g_mkdir_with_parents(parent, 0777) == 0 || ov_fail_errno(error, parent);
 }
 
+/* NULL where it would cross a network in plain text. */
+static char *token_for(const char *url)
+{
+    const gboolean is_safe =
+        matches("^(https://|http://(localhost|127\\.0\\.0\\.1|\\[::1\\])(:[0-9]+)?/)", url);
+
+    return is_safe && setting("HF_TOKEN") ? g_strstrip(g_strdup(setting("HF_TOKEN"))) : NULL;
+}
+
+static const char *advice(long status)
+{
+    if (status == TOO_MANY_REQUESTS)
+        return " (too many requests); try later, or set HF_TOKEN for a limit of your own";
+    return status >= UNAUTHORISED && status <= NOT_FOUND
+               ? "; check the name, and for a private or gated model that HF_TOKEN may read it"
+               : "";
+}
+
+/* Nothing that the server sends goes into a message, as it might repeat the token. */
 static OvHttpReply *get(const Repository *repository, const char *file, FILE *to, GError **error)
 {
     const char *endpoint = setting("HF_ENDPOINT") ? setting("HF_ENDPOINT") : "https://huggingface.co";
     g_autofree char *revision =
         g_uri_escape_string(repository->commit ? repository->commit : repository->revision, NULL, FALSE);
     g_autofree char *url = g_build_path("/", endpoint, repository->name, "resolve", revision, file, NULL);
-    OvHttpRequest request = {.url = url, .file = to, .what = "MB fetched", .timeout_s = STALL_TIMEOUT_S};
+    g_autofree char *token = token_for(url);
+    OvHttpRequest request = {
+        .url = url, .bearer = token, .file = to, .what = "MB fetched", .timeout_s = STALL_TIMEOUT_S};
     g_autoptr(OvHttpReply) reply = ov_http_send(&request, error);
 
-    if (reply && reply->status == OV_HTTP_OK)
+    if (reply && reply->status == UNAUTHORISED && token) { /* an expired token must not bar a public model */
+        request.bearer = NULL;
+        ov_http_reply_free(reply);
+        reply = ov_http_send(&request, error);
+    }
+    if (reply && (reply->status == OV_HTTP_OK || (to && reply->status == OV_HTTP_PARTIAL)))
         return g_steal_pointer(&reply);
     if (reply)
-        ov_fail(error, "the hub answered with status %ld", reply->status);
+        ov_fail(error, "the hub answered with status %ld%s", reply->status, advice(reply->status));
     ov_fail_in(error, "%s: no such folder, and fetching its %s failed", repository->name, file);
     return NULL;
 }
@@ -180,27 +219,57 @@ static gboolean has_sha256(FILE *stream, const char *expected)
     return g_ascii_strcasecmp(g_checksum_get_string(sum), expected) == 0;
 }
 
+/* Positioned at its end. It is never appended to or emptied: jobs that share it without a lock then write the
+ * same bytes at the same places. */
+static FILE *open_partial(const char *path, GError **error)
+{
+    const int descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    FILE *stream = descriptor < 0 ? NULL : fdopen(descriptor, "r+");
+
+    if (stream && fseeko(stream, 0, SEEK_END) == 0)
+        return stream;
+    ov_fail_errno(error, path);
+    g_clear_pointer(&stream, fclose);
+    return NULL;
+}
+
+/* Fetches the rest of a file into `partial`. That stays if the transfer fails, and goes if its bytes are
+ * wrong. */
+static gboolean complete(const Repository *repository, int file, const char *partial, GError **error)
+{
+    g_autoptr(FILE) stream = open_partial(partial, error);
+    const off_t kept = stream ? ftello(stream) : 0;
+
+    if (stream && file == WEIGHTS)
+        ov_note("fetching %s%s into %s", kept ? "the rest of " : "", repository->name, repository->root);
+
+    g_autoptr(OvHttpReply) reply = stream ? get(repository, repository->files[file], stream, error) : NULL;
+    g_autofree char *expected = reply ? expected_sha256(repository, file, reply) : NULL;
+
+    if (!reply)
+        return FALSE;
+    if (fflush(stream) != 0 || ftruncate(fileno(stream), ftello(stream)) != 0 || fsync(fileno(stream)) != 0)
+        return ov_fail_errno(error, partial);
+    if (!expected || has_sha256(stream, expected))
+        return TRUE;
+    if (unlink(partial) == 0 && kept > 0)
+        return complete(repository, file, partial, error);
+    return ov_fail(error, "%s: the %s that was fetched has the wrong checksum", repository->name,
+                   repository->files[file]);
+}
+
 static gboolean fetch(const Repository *repository, int file, GError **error)
 {
-    g_autofree char *path =
-        g_build_filename(repository->root, "snapshots", repository->commit, repository->files[file], NULL);
+    const char *name = repository->files[file];
+    g_autofree char *path = g_build_filename(repository->root, "snapshots", repository->commit, name, NULL);
+    g_autofree char *partial =
+        g_strdup_printf("%s/.ov3d-%s-%s.incomplete", repository->root, repository->commit, name);
 
     if (g_file_test(path, G_FILE_TEST_EXISTS))
         return TRUE;
-
-    g_autoptr(OvOutput) output = make_parent(path, error) ? ov_output_open(path, error) : NULL;
-
-    if (output && file == WEIGHTS)
-        ov_note("fetching %s into %s", repository->name, repository->root);
-
-    g_autoptr(OvHttpReply) reply =
-        output ? get(repository, repository->files[file], ov_output_stream(output), error) : NULL;
-    g_autofree char *expected = reply ? expected_sha256(repository, file, reply) : NULL;
-
-    if (expected && !has_sha256(ov_output_stream(output), expected))
-        return ov_fail(error, "%s: the %s that was fetched has the wrong checksum", repository->name,
-                       repository->files[file]);
-    return reply && ov_output_commit(output, error);
+    return complete(repository, file, partial, error) && make_parent(path, error) &&
+           (rename(partial, path) == 0 || g_file_test(path, G_FILE_TEST_EXISTS) ||
+            ov_fail_errno(error, path));
 }
 
 /* The lock only saves parallel jobs from fetching twice, so a file system without locks does no harm. */

@@ -14,5 +14,6 @@
 
 /* The folder that holds the config, the weights and the file `tokenizer`, unless that is NULL. `model` is a
  * folder, or OWNER/NAME[@REVISION], whose files are fetched unless the cache has them. Honours HF_HUB_CACHE,
- * HF_HOME, HF_ENDPOINT and HF_HUB_OFFLINE, and may run in many processes at once. */
+ * HF_HOME, HF_ENDPOINT, HF_TOKEN and HF_HUB_OFFLINE. It may run in many processes at once, and resumes a
+ * download that an earlier one left. */
 OV_CHECKED char *ov_hub_folder(const char *model, const char *tokenizer, GError **error);
