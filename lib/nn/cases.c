@@ -89,6 +89,7 @@ const OvCase ov_cases[] = {
     CASE("ELU", ACTIVATE, 9, 35, .act = OV_ACT_ELU),
     CASE("GELU", ACTIVATE, 9, 35, .act = OV_ACT_GELU),
     CASE("quick GELU", ACTIVATE, 9, 35, .act = OV_ACT_QUICK_GELU),
+    CASE("tanh GELU", ACTIVATE, 9, 35, .act = OV_ACT_TANH_GELU),
     CASE("sigmoid", ACTIVATE, 9, 35, .act = OV_ACT_SIGMOID, .f32 = true),
     CASE("dropout", DROPOUT, 60, 40, .attention = {.dropout = 0.3F}),
     CASE("gather, from nothing", GATHER, 0, 8, .out = 5),

@@ -20,7 +20,15 @@
 
 typedef enum { OV_F32, OV_BF16 } OvDtype;
 
-typedef enum { OV_ACT_NONE, OV_ACT_RELU, OV_ACT_ELU, OV_ACT_GELU, OV_ACT_QUICK_GELU, OV_ACT_SIGMOID } OvAct;
+typedef enum {
+    OV_ACT_NONE,
+    OV_ACT_RELU,
+    OV_ACT_ELU,
+    OV_ACT_GELU,
+    OV_ACT_QUICK_GELU,
+    OV_ACT_SIGMOID,
+    OV_ACT_TANH_GELU
+} OvAct;
 
 /* A row-major matrix. An optional one is absent where `data` is NULL. The GPU is fastest where
  * `data` is 16-byte aligned and `cols` and `stride` are multiples of 8. */

@@ -70,6 +70,9 @@ OV_INLINE float ov_normal_cdf(float x)
 }
 
 #define OV_QUICK_GELU_GAIN 1.702f
+/* GELU's approximation x (1 + tanh(u)) / 2 is x sigmoid(2 u), with 2 u = x (LINEAR + CUBIC x^2). */
+#define OV_TANH_GELU_LINEAR 1.59576912f
+#define OV_TANH_GELU_CUBIC 0.07135482f
 
 OV_INLINE float ov_act(OvAct act, float x)
 {
@@ -84,12 +87,14 @@ OV_INLINE float ov_act(OvAct act, float x)
         return x * ov_sigmoid(OV_QUICK_GELU_GAIN * x);
     case OV_ACT_SIGMOID:
         return ov_sigmoid(x);
+    case OV_ACT_TANH_GELU:
+        return x * ov_sigmoid(x * (OV_TANH_GELU_LINEAR + OV_TANH_GELU_CUBIC * x * x));
     default:
         return x;
     }
 }
 
-/* For all but the two GELUs. */
+/* For all but the GELUs. */
 OV_INLINE float ov_act_slope_from_output(OvAct act, float y)
 {
     switch (act) {
@@ -111,6 +116,10 @@ OV_INLINE float ov_act_slope(OvAct act, float x)
     if (act == OV_ACT_QUICK_GELU) {
         float s = ov_sigmoid(OV_QUICK_GELU_GAIN * x);
         return s + OV_QUICK_GELU_GAIN * x * s * (1.0f - s);
+    }
+    if (act == OV_ACT_TANH_GELU) {
+        float s = ov_sigmoid(x * (OV_TANH_GELU_LINEAR + OV_TANH_GELU_CUBIC * x * x));
+        return s + x * (OV_TANH_GELU_LINEAR + 3.0f * OV_TANH_GELU_CUBIC * x * x) * s * (1.0f - s);
     }
     return ov_act_slope_from_output(act, ov_act(act, x));
 }

@@ -36,7 +36,7 @@ static OvTensor *product(OvTape *tape, OvTensor *x, OvTensor *weight, OvTensor *
 {
     /* The backward pass finds the activation's slope from the output, which these would hide. */
     bool hidden = options.act == OV_ACT_GELU || options.act == OV_ACT_QUICK_GELU ||
-                  (options.act != OV_ACT_NONE && options.residual);
+                  options.act == OV_ACT_TANH_GELU || (options.act != OV_ACT_NONE && options.residual);
     bool apart = hidden && tape->mode == OV_TRAINING;
     OvDtype dtype = options.f32 ? OV_F32 : tape->device->dtype;
     OvTensor *residual = apart ? NULL : ov_compact(tape, options.residual, dtype);

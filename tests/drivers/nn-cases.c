@@ -32,7 +32,7 @@ static void describe(const OvTrial *t)
         "linear",    "linear",    "dot_rows", "conv",      "scene_norm", "layer_norm",
         "unit_rows", "attention", "sample",   "sine_code", "add",        "mul",
         "activate",  "dropout",   "gather",   "rearrange", "adamw"};
-    static const char *const acts[] = {"none", "relu", "elu", "gelu", "quick_gelu", "sigmoid"};
+    static const char *const acts[] = {"none", "relu", "elu", "gelu", "quick_gelu", "sigmoid", "tanh_gelu"};
     static const char *const outputs[] = {"same", "parents", "reached", "children", "grid"};
     const OvCase *c = t->c;
 

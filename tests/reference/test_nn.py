@@ -14,6 +14,7 @@ ACTS = {
     "relu": F.relu,
     "elu": F.elu,
     "gelu": F.gelu,
+    "tanh_gelu": lambda x: F.gelu(x, approximate="tanh"),
     "quick_gelu": lambda x: x * torch.sigmoid(1.702 * x),
     "sigmoid": torch.sigmoid,
 }

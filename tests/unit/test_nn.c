@@ -305,7 +305,7 @@ static void maths_is_accurate_and_keeps_nans(void **state)
         assert_true(fabs(ov_normal_cdf((float)x) - erfc(-(float)x / sqrt(2)) / 2) < 4e-7);
     }
     assert_true(ov_exp(-INFINITY) == 0 && ov_sigmoid(1e30F) == 1 && ov_sigmoid(-1e30F) < 1e-37);
-    for (OvAct act = OV_ACT_NONE; act <= OV_ACT_SIGMOID; act++)
+    for (OvAct act = OV_ACT_NONE; act <= OV_ACT_TANH_GELU; act++)
         assert_true(isnan(ov_act(act, NAN)));
     assert_int_equal(ov_bf16_from_float(1 + 0x1p-8F), 0x3f80);
     assert_int_equal(ov_bf16_from_float(1 + 0x3p-8F), 0x3f82);

@@ -4,14 +4,12 @@
 
 #include <math.h>
 
-#define DEFAULT_TEXT_HEADS 8
-#define DEFAULT_VISION_HEADS 12
-#define DEFAULT_EPS 1e-5
 #define MAX_HEAD_WIDTH 128
 #define SAMPLE_BYTES 1024
 #define DIGEST_DIGITS 16
 
-static const char *const FAMILIES[] = {[OV_CLIP] = "clip", [OV_OWLVIT] = "owlvit", [OV_OWLV2] = "owlv2"};
+static const char *const FAMILIES[] = {
+    [OV_CLIP] = "clip", [OV_OWLVIT] = "owlvit", [OV_OWLV2] = "owlv2", [OV_SIGLIP] = "siglip"};
 
 void ov_checkpoint_free(OvCheckpoint *checkpoint)
 {
@@ -127,9 +125,28 @@ static void survey_text(Survey *survey, OvCheckpoint *checkpoint)
 
     expect(survey, "", "text_model.embeddings.token_embedding.weight", ANY, width);
     expect_norm(survey, "", "text_model.final_layer_norm", width);
-    checkpoint->joint_width = expect(survey, "", "text_projection.weight", ANY, width).rows;
+    checkpoint->joint_width = checkpoint->family == OV_SIGLIP
+                                  ? expect_linear(survey, "", "text_model.head", ANY, width)
+                                  : expect(survey, "", "text_projection.weight", ANY, width).rows;
     if (!survey->error && checkpoint->text.positions < 3)
         ov_fail(&survey->error, "expected room for at least 3 text tokens");
+}
+
+/* Its pooled token is the image's vector, with no projection. */
+static void survey_siglip_head(Survey *survey, int width)
+{
+    const char *head = "vision_model.head.";
+
+    expect(survey, "", "vision_model.embeddings.patch_embedding.bias", 1, width);
+    expect_norm(survey, "", "vision_model.post_layernorm", width);
+    expect(survey, head, "probe", 1, width);
+    expect(survey, head, "attention.in_proj_weight", 3 * width, width);
+    expect(survey, head, "attention.in_proj_bias", 1, 3 * width);
+    expect_linear(survey, head, "attention.out_proj", width, width);
+    expect_norm(survey, head, "layernorm", width);
+    expect_linear(survey, head, "mlp.fc2", width, expect_linear(survey, head, "mlp.fc1", ANY, width));
+    expect(survey, "", "text_model.head.bias", 1, width);
+    expect(survey, "", "logit_scale", 1, 1);
 }
 
 static void survey_vision(Survey *survey, OvCheckpoint *checkpoint)
@@ -138,12 +155,18 @@ static void survey_vision(Survey *survey, OvCheckpoint *checkpoint)
 
     int width = checkpoint->vision.width;
     int samples = expect(survey, "", "vision_model.embeddings.patch_embedding.weight", width, ANY).cols;
+    const int class_tokens = checkpoint->family != OV_SIGLIP;
 
     checkpoint->patch = (int)sqrt(samples / 3.0);
-    checkpoint->grid = (int)sqrt(MAX(checkpoint->vision.positions - 1, 1));
-    if (!survey->error && (3 * checkpoint->patch * checkpoint->patch != samples ||
-                           checkpoint->grid * checkpoint->grid + 1 != checkpoint->vision.positions))
+    checkpoint->grid = (int)sqrt(MAX(checkpoint->vision.positions - class_tokens, 1));
+    if (!survey->error &&
+        (3 * checkpoint->patch * checkpoint->patch != samples ||
+         checkpoint->grid * checkpoint->grid + class_tokens != checkpoint->vision.positions))
         ov_fail(&survey->error, "expected a square image of square RGB patches");
+    if (checkpoint->family == OV_SIGLIP) {
+        survey_siglip_head(survey, width);
+        return;
+    }
     expect(survey, "", "vision_model.embeddings.class_embedding", 1, width);
     expect_norm(survey, "", ov_checkpoint_first_norm(checkpoint), width);
     expect_norm(survey, "", "vision_model.post_layernorm", width);
@@ -161,24 +184,28 @@ static void survey_vision(Survey *survey, OvCheckpoint *checkpoint)
     expect_linear(survey, "box_head.", "dense2", 4, width);
 }
 
-/* Only what the tensors cannot tell. A config leaves out the values that are defaults. */
+/* Only what the tensors cannot tell. A config leaves out the values that are defaults, which `tower` holds.
+ */
 static gboolean read_tower_config(OvTowerShape *tower, json_t *config, GError **error)
 {
-    const char *act = "quick_gelu";
-    double eps = DEFAULT_EPS;
+    static const char *const ACTS[] = {
+        [OV_ACT_GELU] = "gelu", [OV_ACT_QUICK_GELU] = "quick_gelu", [OV_ACT_TANH_GELU] = "gelu_pytorch_tanh"};
+    const char *act = ACTS[tower->act];
+    double eps = tower->eps;
 
     if ((json_is_object(config) && json_unpack(config, "{s?i s?s s?F}", "num_attention_heads", &tower->heads,
                                                "hidden_act", &act, "layer_norm_eps", &eps)) ||
         tower->heads < 1 || eps <= 0)
         return ov_fail(error, "%s: expected a number of heads, an activation and an epsilon", tower->name);
-    if (!g_str_equal(act, "quick_gelu") && !g_str_equal(act, "gelu"))
-        return ov_fail(error, "%s: expected quick_gelu or gelu as hidden_act, found %s", tower->name, act);
-    tower->act = g_str_equal(act, "gelu") ? OV_ACT_GELU : OV_ACT_QUICK_GELU;
     tower->eps = (float)eps;
-    return TRUE;
+    for (tower->act = 0; tower->act < G_N_ELEMENTS(ACTS); tower->act++)
+        if (g_strcmp0(act, ACTS[tower->act]) == 0)
+            return TRUE;
+    return ov_fail(error, "%s: expected quick_gelu, gelu or gelu_pytorch_tanh as hidden_act, found %s",
+                   tower->name, act);
 }
 
-static gboolean read_config(OvCheckpoint *checkpoint, GError **error)
+static gboolean read_config(OvCheckpoint *checkpoint, gboolean siglip, GError **error)
 {
     g_autofree char *path = g_build_filename(checkpoint->folder, OV_HUB_CONFIG, NULL);
     g_autoptr(json_t) config = ov_json_read(path, error);
@@ -188,12 +215,18 @@ static gboolean read_config(OvCheckpoint *checkpoint, GError **error)
 
     const char *type = json_string_value(json_object_get(config, "model_type"));
 
+    checkpoint->family = siglip ? OV_SIGLIP : OV_CLIP;
     while (g_strcmp0(type, FAMILIES[checkpoint->family]) != 0)
-        if (++checkpoint->family == G_N_ELEMENTS(FAMILIES))
-            return ov_fail(error, "%s: expected clip, owlvit or owlv2 as model_type, found %s", path,
-                           type ? type : "none");
-    checkpoint->text = (OvTowerShape){.name = "text_model", .heads = DEFAULT_TEXT_HEADS};
-    checkpoint->vision = (OvTowerShape){.name = "vision_model", .heads = DEFAULT_VISION_HEADS};
+        if (++checkpoint->family >= OV_SIGLIP)
+            return ov_fail(error, "%s: expected %s as model_type, found %s", path,
+                           siglip ? "siglip" : "clip, owlvit or owlv2", type ? type : "none");
+    checkpoint->text = checkpoint->vision =
+        (OvTowerShape){.name = "vision_model",
+                       .heads = 12,
+                       .act = siglip ? OV_ACT_TANH_GELU : OV_ACT_QUICK_GELU,
+                       .eps = siglip ? 1e-6F : 1e-5F};
+    checkpoint->text.name = "text_model";
+    checkpoint->text.heads = siglip ? 12 : 8;
     return (read_tower_config(&checkpoint->text, json_object_get(config, "text_config"), error) &&
             read_tower_config(&checkpoint->vision, json_object_get(config, "vision_config"), error)) ||
            ov_fail_in(error, "%s", path);
@@ -218,13 +251,23 @@ static gboolean read_weights(OvCheckpoint *checkpoint, GError **error)
     return TRUE;
 }
 
-OvCheckpoint *ov_checkpoint_open(const char *model, GError **error)
+static OvCheckpoint *open_checkpoint(const char *model, gboolean siglip, GError **error)
 {
     g_autoptr(OvCheckpoint) checkpoint = g_new0(OvCheckpoint, 1);
 
-    checkpoint->name = g_strdup(model ? model : OV_DEFAULT_PRETRAINED);
-    checkpoint->folder = ov_hub_folder(checkpoint->name, OV_HUB_MERGES, error);
-    if (!checkpoint->folder || !read_config(checkpoint, error) || !read_weights(checkpoint, error))
+    checkpoint->name = g_strdup(model);
+    checkpoint->folder = ov_hub_folder(model, siglip ? OV_HUB_PIECES : OV_HUB_MERGES, error);
+    if (!checkpoint->folder || !read_config(checkpoint, siglip, error) || !read_weights(checkpoint, error))
         return NULL;
     return g_steal_pointer(&checkpoint);
+}
+
+OvCheckpoint *ov_checkpoint_open(const char *model, GError **error)
+{
+    return open_checkpoint(model ? model : OV_DEFAULT_PRETRAINED, FALSE, error);
+}
+
+OvCheckpoint *ov_checkpoint_open_siglip(const char *model, GError **error)
+{
+    return open_checkpoint(model ? model : OV_DEFAULT_SIGLIP, TRUE, error);
 }

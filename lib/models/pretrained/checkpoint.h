@@ -1,12 +1,12 @@
-/* A CLIP, OWL-ViT or OWLv2 checkpoint as Hugging Face stores it. Opening checks every tensor's shape, so
- * nothing that is built from it can fail on one. */
+/* A CLIP, OWL-ViT, OWLv2 or SigLIP checkpoint as Hugging Face stores it. Opening checks every tensor's shape,
+ * so nothing that is built from it can fail on one. */
 #pragma once
 
 #include "formats/safetensors.h"
 #include "models/pretrained/hub.h"
 #include "nn/device.h"
 
-typedef enum { OV_CLIP, OV_OWLVIT, OV_OWLV2 } OvFamily;
+typedef enum { OV_CLIP, OV_OWLVIT, OV_OWLV2, OV_SIGLIP } OvFamily;
 
 typedef struct {
     const char *name; /* "text_model" or "vision_model" */
@@ -29,8 +29,9 @@ typedef struct {
     char *identity;
 } OvCheckpoint;
 
-/* `model` is as for ov_hub_folder(); NULL is the default model. */
+/* `model` is as for ov_hub_folder(); NULL is the default model. The first opens any family but SigLIP. */
 OV_CHECKED OvCheckpoint *ov_checkpoint_open(const char *model, GError **error);
+OV_CHECKED OvCheckpoint *ov_checkpoint_open_siglip(const char *model, GError **error);
 void ov_checkpoint_free(OvCheckpoint *checkpoint);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvCheckpoint, ov_checkpoint_free)
 

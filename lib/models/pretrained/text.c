@@ -4,18 +4,20 @@
 #include "base/parallel.h"
 #include "models/pretrained/tokenizer.h"
 #include "models/pretrained/tower.h"
+#include "models/pretrained/unigram.h"
 #include "nn/open.h"
 #include "store/classes.h"
 
 #include <string.h>
 
-#define PLACE "{}"
 #define BATCH 64
+#define PADDED_BATCH 8
 
 struct OvTextEncoder {
     const OvCheckpoint *checkpoint;
     char *template;
     OvTokenizer *tokenizer;
+    OvUnigram *unigram;           /* SigLIP has this instead */
     const OvStoredTensor *tokens; /* stays in the file: few of its rows are ever needed */
     OvDevice *device;
     OvTape *tape;
@@ -27,8 +29,16 @@ struct OvTextEncoder {
 
 gboolean ov_template_check(const char *template, GError **error)
 {
-    return !template || (g_utf8_validate(template, -1, NULL) && strstr(template, PLACE)) ||
-           ov_misuse(error, "--template: expected a text with " PLACE " where the name goes");
+    return !template || (g_utf8_validate(template, -1, NULL) && strstr(template, OV_TEMPLATE_PLACE)) ||
+           ov_misuse(error, "--template: expected a text with " OV_TEMPLATE_PLACE " where the name goes");
+}
+
+char *ov_prompt(const char *template, const char *name)
+{
+    GString *prompt = g_string_new(template ? template : OV_DEFAULT_TEMPLATE);
+
+    g_string_replace(prompt, OV_TEMPLATE_PLACE, name, 0);
+    return g_string_free(prompt, FALSE);
 }
 
 void ov_text_encoder_free(OvTextEncoder *encoder)
@@ -39,51 +49,60 @@ void ov_text_encoder_free(OvTextEncoder *encoder)
     g_clear_pointer(&encoder->tape, ov_tape_free);
     g_clear_pointer(&encoder->device, ov_device_close);
     ov_tokenizer_free(encoder->tokenizer);
+    ov_unigram_free(encoder->unigram);
     g_free(encoder->template);
     g_free(encoder);
+}
+
+static gboolean read_tokenizer(OvTextEncoder *encoder, GError **error)
+{
+    const gboolean siglip = encoder->checkpoint->family == OV_SIGLIP;
+    g_autofree char *path =
+        g_build_filename(encoder->checkpoint->folder, siglip ? OV_HUB_PIECES : OV_HUB_MERGES, NULL);
+
+    if (siglip ? !(encoder->unigram = ov_unigram_read(path, error))
+               : !(encoder->tokenizer = ov_tokenizer_read(path, error)))
+        return FALSE;
+
+    const int size = siglip ? ov_unigram_size(encoder->unigram) : ov_tokenizer_size(encoder->tokenizer);
+
+    return size == encoder->tokens->rows ||
+           ov_fail(error, "%s: expected %s for the model's %d tokens, found %d", path,
+                   siglip ? "pieces" : "merges", encoder->tokens->rows, size);
 }
 
 OvTextEncoder *ov_text_encoder_new(const OvCheckpoint *checkpoint, const char *device_name,
                                    const char *template, GError **error)
 {
     g_autoptr(OvTextEncoder) encoder = g_new0(OvTextEncoder, 1);
-    g_autofree char *merges = g_build_filename(checkpoint->folder, OV_HUB_MERGES, NULL);
     OvDeviceOptions device = {.device = (char *)device_name, .precision = "float32"};
 
     encoder->checkpoint = checkpoint;
-    encoder->template = g_strdup(template ? template : OV_DEFAULT_TEMPLATE);
+    encoder->template = g_strdup(template);
     encoder->tokens = ov_checkpoint_tensor(checkpoint, "text_model.embeddings.token_embedding.weight");
-    if (!(encoder->tokenizer = ov_tokenizer_read(merges, error)))
-        return NULL;
-    if (ov_tokenizer_size(encoder->tokenizer) != encoder->tokens->rows) {
-        ov_fail(error, "%s: expected merges for the model's %d tokens, found %d", merges,
-                encoder->tokens->rows, ov_tokenizer_size(encoder->tokenizer));
-        return NULL;
-    }
-    if (!(encoder->device = ov_device_open(&device, ov_threads(), error)))
+    if (!read_tokenizer(encoder, error) || !(encoder->device = ov_device_open(&device, ov_threads(), error)))
         return NULL;
     encoder->tape = ov_tape_new(encoder->device, OV_INFERENCE);
     encoder->tower = ov_tower_new(checkpoint, &checkpoint->text, encoder->device, false);
     encoder->positions =
         ov_tower_add_table(encoder->tower, "text_model.embeddings.position_embedding.weight");
     encoder->last_norm = ov_tower_add_norm(encoder->tower, "text_model.final_layer_norm");
-    encoder->projection = ov_tower_add_linear(encoder->tower, "text_projection", false);
+    encoder->projection = ov_tower_add_linear(
+        encoder->tower, checkpoint->family == OV_SIGLIP ? "text_model.head" : "text_projection", false);
     ov_tower_finish(encoder->tower);
     return g_steal_pointer(&encoder);
 }
 
 static GArray *prompt_ids(const OvTextEncoder *encoder, const char *name)
 {
-    g_autoptr(GString) prompt = g_string_new(encoder->template);
+    g_autofree char *prompt = ov_prompt(encoder->template, name);
     guint room = (guint)encoder->checkpoint->text.positions;
-
-    g_string_replace(prompt, PLACE, name, 0);
-
-    GArray *ids = ov_tokenize(encoder->tokenizer, prompt->str);
+    GArray *ids = encoder->unigram ? ov_unigram_tokenize(encoder->unigram, prompt)
+                                   : ov_tokenize(encoder->tokenizer, prompt);
 
     if (ids->len > room) {
-        ov_warn("'%s' has %u tokens, and the model reads only %u: give the class a shorter prompt",
-                prompt->str, ids->len, room);
+        ov_warn("'%s' has %u tokens, and the model reads only %u: give the class a shorter prompt", prompt,
+                ids->len, room);
         g_array_remove_range(ids, room - 1, ids->len - room);
     }
     return ids;
@@ -132,7 +151,29 @@ static void add_prompt(Batch *batch, const GArray *ids)
     batch->ends[sequences->count++] = rows[ids->len - 1];
 }
 
-static Batch batch_new(const OvTextEncoder *encoder, char *const *names, int n)
+/* SigLIP's attention is not causal: every token sees all positions, padding included, and the last is pooled.
+ */
+static Batch padded_batch_new(const OvTextEncoder *encoder, char *const *names, int n)
+{
+    const int length = encoder->checkpoint->text.positions;
+    Batch batch = {.sequences = {.count = n, .length = length},
+                   .ids = g_new(int32_t, (size_t)(n * length)),
+                   .places = g_new(int32_t, (size_t)(n * length))};
+
+    for (int i = 0; i < n; i++) {
+        g_autoptr(GArray) ids = prompt_ids(encoder, names[i]);
+
+        for (int place = 0; place < length; place++, batch.rows++) {
+            batch.ids[batch.rows] =
+                place < (int)ids->len ? g_array_index(ids, int32_t, place) : OV_UNIGRAM_END;
+            batch.places[batch.rows] = place;
+        }
+        batch.ends[i] = batch.rows - 1;
+    }
+    return batch;
+}
+
+static Batch causal_batch_new(const OvTextEncoder *encoder, char *const *names, int n)
 {
     g_autoptr(GPtrArray) prompts = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     int length = 0;
@@ -157,7 +198,7 @@ static Batch batch_new(const OvTextEncoder *encoder, char *const *names, int n)
 static gboolean encode_batch(float *vectors, OvTextEncoder *encoder, char *const *names, int n,
                              GError **error)
 {
-    g_auto(Batch) batch = batch_new(encoder, names, n);
+    g_auto(Batch) batch = (encoder->unigram ? padded_batch_new : causal_batch_new)(encoder, names, n);
     const int width = encoder->checkpoint->text.width;
     g_autofree float *tokens = g_new(float, (size_t)batch.rows *(size_t)width);
     OvTape *tape = encoder->tape;
@@ -179,10 +220,11 @@ static gboolean encode_batch(float *vectors, OvTextEncoder *encoder, char *const
 gboolean ov_text_encode(float *vectors, OvTextEncoder *encoder, char *const *names, GError **error)
 {
     const int n = (int)g_strv_length((char **)names), width = encoder->checkpoint->joint_width;
-    g_autoptr(OvProgress) progress = n > BATCH ? ov_progress_new("names", (size_t)n) : NULL;
+    const int most = encoder->unigram ? PADDED_BATCH : BATCH;
+    g_autoptr(OvProgress) progress = n > most ? ov_progress_new("names", (size_t)n) : NULL;
 
-    for (int first = 0; first < n; first += BATCH) {
-        int count = MIN(BATCH, n - first);
+    for (int first = 0; first < n; first += most) {
+        int count = MIN(most, n - first);
 
         if (!encode_batch(vectors + (size_t)first * (size_t)width, encoder, names + first, count, error))
             return FALSE;

@@ -3,6 +3,7 @@
 
 #include "models/pretrained/checkpoint.h"
 
+#define OV_TEMPLATE_PLACE "{}"
 #define OV_DEFAULT_TEMPLATE "a photo of a {}"
 
 typedef struct OvTextEncoder OvTextEncoder;
@@ -18,6 +19,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvTextEncoder, ov_text_encoder_free)
  * with a warning. */
 OV_CHECKED gboolean ov_text_encode(float *vectors, OvTextEncoder *encoder, char *const *names,
                                    GError **error);
+
+/* The template, or the default one if it is NULL, with the name in its place. Free with g_free(). */
+char *ov_prompt(const char *template, const char *name);
 
 /* A usage error unless `template` is NULL or has a place for the name. */
 OV_CHECKED gboolean ov_template_check(const char *template, GError **error);

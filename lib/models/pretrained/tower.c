@@ -133,17 +133,17 @@ OvTensor *ov_tower_norm(const OvTower *tower, OvTape *tape, OvTensor *x, OvLayer
 static OvTensor *attend(const OvTower *tower, OvTape *tape, OvTensor *qkv, const OvSequences *sequences)
 {
     const int width = tower->shape.width, rows = ov_rows(qkv);
-    const OvAttentionOptions options = {.length = sequences ? sequences->length : rows,
-                                        .heads = tower->shape.heads,
-                                        .causal = sequences != NULL};
+    const bool causal = sequences && sequences->row_of_slot;
+    const OvAttentionOptions options = {
+        .length = sequences ? sequences->length : rows, .heads = tower->shape.heads, .causal = causal};
 
-    if (sequences)
+    if (causal)
         qkv = ov_gather(tape, qkv, sequences->row_of_slot, sequences->count * sequences->length);
 
     OvTensor *y = ov_attention(tape, ov_columns(tape, qkv, 0, width), ov_columns(tape, qkv, width, width),
                                ov_columns(tape, qkv, 2 * width, width), options);
 
-    return sequences ? ov_gather(tape, y, sequences->slot_of_row, rows) : y;
+    return causal ? ov_gather(tape, y, sequences->slot_of_row, rows) : y;
 }
 
 OvTensor *ov_tower_run(const OvTower *tower, OvTape *tape, OvTensor *x, const OvSequences *sequences)

@@ -17,8 +17,9 @@ const OvParam *ov_tower_add_table(OvTower *tower, const char *name);
 /* Ends those additions. */
 void ov_tower_finish(OvTower *tower);
 
-/* Causal sequences of tokens, in which those that begin alike share the rows of that beginning. Attention
- * sees them laid out in `count` x `length` slots. */
+/* `count` sequences of `length` slots. Without the two tables the slots are the rows, and a row attends to
+ * its whole sequence. With them attention is causal, so sequences that begin alike can share the rows of that
+ * beginning. */
 typedef struct {
     int count, length;
     int32_t *row_of_slot; /* (count * length); -1 past a sequence's end */

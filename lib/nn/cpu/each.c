@@ -19,6 +19,8 @@ void cpu_activate(float *x, int count, OvAct act)
         activate_with(x, count, OV_ACT_QUICK_GELU);
     else if (act == OV_ACT_SIGMOID)
         activate_with(x, count, OV_ACT_SIGMOID);
+    else if (act == OV_ACT_TANH_GELU)
+        activate_with(x, count, OV_ACT_TANH_GELU);
 }
 
 enum { RUN = 1024 };
@@ -54,6 +56,8 @@ INLINE void loop_with_act(Run run, int op, float k)
         loop(run, op, OV_ACT_QUICK_GELU);
     else if (act == OV_ACT_SIGMOID)
         loop(run, op, OV_ACT_SIGMOID);
+    else if (act == OV_ACT_TANH_GELU)
+        loop(run, op, OV_ACT_TANH_GELU);
     else
         loop(run, op, OV_ACT_NONE);
 }
