@@ -1,4 +1,4 @@
-// Reading and writing matrices of either type as floats, and sums across threads in a fixed order.
+// Loads and stores that convert float32 or bfloat16 matrices to floats, and deterministic reductions.
 #pragma once
 
 #include "plan.h"
@@ -85,7 +85,7 @@ template <int V> __device__ void operator+=(Values<V> &sum, const Values<V> &v)
         sum[i] += v[i];
 }
 
-// Writes, or adds where the matrix asks for that.
+// Overwrites the elements, or accumulates into them if `m.add` is set.
 template <int V> __device__ void store(const OvMatrix &m, int row, int col, Values<V> v)
 {
     if (m.add)
@@ -117,14 +117,14 @@ template <int V> __device__ Values<V> activated(OvAct act, Values<V> v)
     return v;
 }
 
-// The same matrix, for code that is known to meet only bfloat16 and so need not branch on the type.
+// The same matrix with a constant dtype of bfloat16, so that the compiler removes the branches on the type.
 __device__ inline OvMatrix as_bf16(OvMatrix m)
 {
     m.dtype = OV_BF16;
     return m;
 }
 
-// Finds the V elements of `m` that are this thread's, if it has any.
+// Finds this thread's V elements of `m`; false if the thread is past the end.
 template <int V> __device__ bool my_elements(const OvMatrix &m, int &row, int &col)
 {
     const int64_t i = thread_number();
@@ -136,7 +136,7 @@ template <int V> __device__ bool my_elements(const OvMatrix &m, int &row, int &c
     return true;
 }
 
-// The sum over each aligned group of LANES lanes, in all of them.
+// The sum over each aligned group of LANES lanes, returned to every lane of the group.
 template <int LANES = OV_WARP> __device__ float lane_sum(float v)
 {
 #pragma unroll
@@ -145,7 +145,7 @@ template <int LANES = OV_WARP> __device__ float lane_sum(float v)
     return v;
 }
 
-// The sum over threadIdx.y, in every thread of a block shaped by OvFold.
+// The sum over threadIdx.y, returned to every thread. The block's shape comes from OvFold.
 template <int V> __device__ Values<V> fold_down(Values<V> v)
 {
     __shared__ float shared[V][OV_BLOCK];

@@ -1,5 +1,5 @@
-// What the tiled and the plain attention kernels share. Neither stores the weights. The backward pass works
-// them out twice, by queries and by keys, so that each gradient has one writer.
+// Shared by the tiled and the fallback attention kernels. Neither stores the attention weights. The backward
+// pass recomputes them twice, once over queries and once over keys, so that no gradient needs atomics.
 #pragma once
 
 #include "access.cuh"
@@ -8,7 +8,7 @@
 // One head of one sequence.
 struct Head {
     int first_row, first_col, width, length;
-    int64_t first_sum; // in `log_sums`
+    int64_t first_sum; // offset into `log_sums`, the log-sum-exp of each query's scores
     uint32_t key, first_index;
     float scale, dropout, kept_gain;
     bool causal;
@@ -29,7 +29,7 @@ struct Head {
         return key_row < length && (!causal || key_row <= query);
     }
 
-    // What dropout multiplies a weight by.
+    // The dropout factor of an attention weight: 0 or 1 / (1 - dropout).
     __device__ float gain(int query, int key_row) const
     {
         if (dropout == 0)
@@ -42,9 +42,9 @@ struct Head {
 struct AttentionBackward {
     OvAttention op;
     OvAttentionGradients d;
-    float *dots; // of y's and dy's rows, laid out as `log_sums`
+    float *dots; // y . dy for each row and head, laid out as `log_sums`
 };
 
-// These need bfloat16, and heads of at most OV_LINE columns that start on whole vectors.
+// These need bfloat16, and heads of at most OV_LINE columns that start at multiples of OV_VECTOR.
 void tiled_attention(Gpu *gpu, const OvAttention &op);
 void tiled_attention_backward(Gpu *gpu, const AttentionBackward &pass);

@@ -1,5 +1,6 @@
-// Attention on the tensor cores, with a running softmax. A block of four warps keeps 64 rows of a head in
-// registers while the other side's rows pass through shared memory, 64 at a time. Heads are padded to WIDTH.
+// Tiled attention on the tensor cores, with an online softmax. A block of four warps keeps 64 queries of one
+// head in registers, and streams the keys and values through shared memory in 64 x 64 tiles ("squares"). The
+// key and value gradients swap those roles. Heads are zero-padded to WIDTH channels.
 #include "attention.cuh"
 #include "tiles.cuh"
 
@@ -39,7 +40,7 @@ template <int WIDTH> struct Block {
         return shared_address(memory);
     }
 
-    // The row that a lane's sum i belongs to.
+    // The row of a lane's accumulator i.
     __device__ int row(int i) const
     {
         return first + threadIdx.x / OV_WARP * 16 + sum_row(i);
@@ -58,8 +59,8 @@ template <int WIDTH> struct Block {
         }
     }
 
-    // Reads the block's rows of two matrices, then calls visit(first row, square of a, square of b) for each
-    // tile of two others up to row `end`.
+    // Loads the block's rows of first_matrix and second_matrix into registers. Then calls visit(first row,
+    // tile of a, tile of b) for each 64 rows of a and b before row `end`, with double buffering.
     template <class Visit>
     __device__ void sweep(Operand &first_own, const OvMatrix &first_matrix, Operand *second_own,
                           const OvMatrix &second_matrix, const OvMatrix &a, const OvMatrix &b, int end,
@@ -125,10 +126,11 @@ template <int WIDTH> struct Block {
     }
 };
 
-// Turns one of a lane's two rows of scores into weights, and shrinks what was summed under a lower maximum.
+// One online-softmax step for one of a lane's two rows. With m the running maximum, scores become 2^(gain
+// (score - m)), and `total` and `sums` are rescaled by 2^(gain (old m - m)).
 template <int GROUPS>
-__device__ void soften(Scores &scores, int half, float gain, float &greatest, float &total,
-                       float (&sums)[GROUPS][4])
+__device__ void online_softmax(Scores &scores, int half, float gain, float &greatest, float &total,
+                               float (&sums)[GROUPS][4])
 {
     float top = greatest;
     UNROLLED (g, OV_LINE / 8)
@@ -163,7 +165,7 @@ template <int WIDTH> __global__ void __launch_bounds__(THREADS, 4) attention_ker
                     if (!head.sees(block.row(i), keys + sum_col(g, i)))
                         scores[g][i] = -INFINITY;
         UNROLLED (half, 2)
-            soften(scores, half, head.scale * LOG2_E, greatest[half], total[half], y);
+            online_softmax(scores, half, head.scale * LOG2_E, greatest[half], total[half], y);
         if (op.dropout > 0)
             UNROLLED (g, OV_LINE / 8)
                 UNROLLED (i, 4)
@@ -178,7 +180,8 @@ template <int WIDTH> __global__ void __launch_bounds__(THREADS, 4) attention_ker
     }
 }
 
-// By queries a block owns rows of q and dy, and k and v pass; by keys it is the other way round.
+// Without BY_KEYS, a block holds rows of q and dy, streams k and v, and writes dq. With BY_KEYS, it holds
+// rows of k and v, streams q and dy, and writes dk and dv.
 template <int WIDTH, bool BY_KEYS>
 __global__ void __launch_bounds__(THREADS) backward_kernel(const AttentionBackward pass)
 {

@@ -1,5 +1,5 @@
-// The passes of a convolution, as products over a neighbour table; and those products for float32 and for
-// channel counts that the tensor cores cannot take.
+// A convolution's forward and backward passes, as implicit GEMMs over a neighbour table. Also the fallback
+// GEMM kernels, for float32 and for channel counts that the tensor cores cannot take.
 #include "conv.cuh"
 
 #include "access.cuh"
@@ -9,7 +9,7 @@
 namespace
 {
 
-constexpr int TILE = 64, TERMS = 16, OWN = 4; // a thread makes OWN x OWN of a block's TILE x TILE results
+constexpr int TILE = 64, TERMS = 16, OWN = 4; // a thread computes OWN x OWN of a block's TILE x TILE outputs
 constexpr int SIDE = TILE / OWN;
 
 __device__ float gathered(const Gathered &op, int row, int term)
@@ -109,7 +109,8 @@ __global__ void grid_table_kernel(int32_t *table, int64_t count, const OvGrid gr
     table[i] = reverse ? ov_grid_output(&grid, row, tap) : ov_grid_input(&grid, row, tap);
 }
 
-// A grid's table for `rows` rows. That of more scenes serves fewer, so each shape keeps only its largest.
+// A dense grid's neighbour table for `rows` rows. The table for a smaller batch is a prefix of that for a
+// larger one, so only the largest is cached for each shape.
 const int32_t *grid_table(Gpu *gpu, const OvLinks &links, int rows, bool reverse)
 {
     OvGrid shape = links.grid;
@@ -158,7 +159,7 @@ void gpu_conv(OvDevice *device, const OvConv *op)
     multiply(gpu_of(device), forward_product(gpu_of(device), op));
 }
 
-// The forward product again, over the reverse table and with the weights turned round.
+// The same GEMM as the forward pass, over the reverse neighbour table and with the weights transposed.
 void gpu_conv_input_gradient(OvDevice *device, const OvConv *op)
 {
     Gpu *gpu = gpu_of(device);

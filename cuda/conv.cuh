@@ -1,5 +1,5 @@
-// The two products that all passes of a convolution come down to. Think of the input as gathered into a
-// matrix G of y.rows x (taps * x.cols), which is never stored.
+// The two implicit GEMMs that serve all passes of a convolution. G is the input's im2col matrix, of shape
+// y.rows x (taps * x.cols), which is never stored. A tap is one kernel offset.
 #pragma once
 
 #include "gpu.cuh"
@@ -15,8 +15,8 @@ struct Gathered {
 void tensor_conv(Gpu *gpu, const Gathered &op);
 void tensor_conv_weight_gradient(Gpu *gpu, const Gathered &op);
 
-// Has `queue` write the weight gradient as `parts` matrices, each a row of the one it is given, and adds
-// them.
+// Split-K: `queue` launches a kernel that writes `parts` partial weight gradients, one in each row of its
+// argument. They are then added in a fixed order.
 template <class Queue> void sum_parts(Gpu *gpu, const OvMatrix &w, int parts, Queue queue)
 {
     const OvMatrix flat = {w.data, 1, w.rows * w.cols, w.rows * w.cols, OV_F32, w.add};

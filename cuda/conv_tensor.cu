@@ -6,13 +6,13 @@
 namespace
 {
 
-// A block's piece of work.
+// One output tile: its offsets along the gathered and the plain operand, and its split-K part.
 struct Item {
     int gathered, plain, part;
 };
 
 struct Items {
-    int gathered, plain, parts; // how many there are each way
+    int gathered, plain, parts; // the number of tiles along each operand, and of split-K parts
     int part_rows;
 
     __host__ __device__ int count() const
@@ -26,7 +26,8 @@ struct Items {
     }
 };
 
-// Past the last row, that one stands in: it meets a zero of the plain matrix, or its result is not stored.
+// Clamps `row` to the last row. Clamped entries are harmless: they are multiplied by zeros of the plain
+// operand, or their results are not stored.
 __device__ int32_t table_entry(const Gathered &op, const int32_t *column, int row)
 {
     return __ldg(column + uint32_t(min(row, op.y.rows - 1)) * uint32_t(op.taps));
@@ -49,7 +50,7 @@ template <int WIDTH> __device__ uint32_t taps_in_use(const Gathered &op, int fir
     return max(__reduce_or_sync(ALL_LANES, of_warp[tap % WARPS]), 1u);
 }
 
-// Where a term of the sum lies in the table's rows and in x's. Past the last term, that one stands in.
+// Splits an index along the GEMM's reduction axis, clamped to the last, into a tap and a channel of x.
 struct Term {
     const int32_t *sources;
     const char *channel;
@@ -73,8 +74,8 @@ struct Term {
     }
 };
 
-// The stages of OV_CONV_TILE rows by WIDTH channels of y, without the taps that none of the rows has. The
-// table is read a stage ahead.
+// Fills the ring's stages for a tile of y, OV_CONV_TILE rows by WIDTH channels. Skips the taps at which none
+// of those rows has a neighbour, and prefetches the table's entries one stage ahead.
 template <int WIDTH>
 __device__ void produce_rows(Ring<WIDTH> &ring, const Gathered &op, const CUtensorMap &w, Item item)
 {
@@ -101,7 +102,8 @@ __device__ void produce_rows(Ring<WIDTH> &ring, const Gathered &op, const CUtens
     }
 }
 
-// Four lanes hold a pair of columns from each of four groups. They swap, so that each has one whole group.
+// A 4 x 4 transpose across four lanes. Before it, each lane has two columns of each of four groups of eight;
+// after it, each has one whole group, for a 16-byte store.
 __device__ uint4 swap_pairs(uint32_t (&pairs)[4])
 {
     UNROLLED (round, 2) {
@@ -160,7 +162,8 @@ __global__ void __launch_bounds__(Ring<WIDTH>::Shape::THREADS, 1)
         [&](int i, const Sums &sums) { store_sums(op.y, items.at<WIDTH>(i), sums); });
 }
 
-// The stages of WIDTH rows by OV_CONV_TILE columns of w's gradient, over one part of y's rows.
+// Fills the ring's stages for a tile of w's gradient, WIDTH rows by OV_CONV_TILE columns, summed over one
+// split-K part of y's rows.
 template <int WIDTH>
 __device__ void produce_terms(Ring<WIDTH> &ring, const Gathered &op, const CUtensorMap &y, Item item,
                               int part_rows)
@@ -231,7 +234,7 @@ int widest(const Gpu *gpu)
     return gpu->has_wgmma ? WIDEST : WIDEST / 2;
 }
 
-// The copy engine's description of a matrix that it cuts into swizzled squares.
+// The tensor map with which Hopper's Tensor Memory Accelerator (TMA) copies swizzled 64 x 64 tiles of `m`.
 CUtensorMap describe_matrix(Gpu *gpu, const OvMatrix &m)
 {
     static const auto encode = [] {
@@ -247,7 +250,7 @@ CUtensorMap describe_matrix(Gpu *gpu, const OvMatrix &m)
         encode(&map, CU_TENSOR_MAP_DATA_TYPE_BFLOAT16, 2, m.data, size, pitch, square, spacing,
                CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
                CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) != CUDA_SUCCESS)
-        gpu->fail("the driver cannot describe a matrix to the copy engine");
+        gpu->fail("the driver cannot create a tensor map (cuTensorMapEncodeTiled)");
     return map;
 }
 

@@ -50,7 +50,7 @@ const char *sync(OvDevice *device)
     return gpu->failed() ? gpu->trouble : nullptr;
 }
 
-// Running out of memory is for the caller to report, and must not be taken for the next launch's failure.
+// The caller reports a failed allocation. CUDA's last error is cleared, or the next launch would report it.
 void *memory_or_null(cudaError_t status, void *memory)
 {
     if (status == cudaSuccess)
@@ -59,7 +59,7 @@ void *memory_or_null(cudaError_t status, void *memory)
     return nullptr;
 }
 
-// This may be another thread than the one that opened the GPU.
+// Sets the device, since the caller may not be the thread that opened the GPU.
 void *alloc(OvDevice *device, size_t bytes)
 {
     void *memory = nullptr;
@@ -81,11 +81,11 @@ struct PinnedBlock {
 };
 std::vector<PinnedBlock> pinned;
 std::mutex pinned_lock;
-std::atomic<int> pinning_gpu; // the one last opened, so that a loader's thread wakes no other
+std::atomic<int> pinning_gpu; // the GPU last opened; loader threads must not create a context on another
 
 constexpr size_t HUGE_PAGE = size_t(2) << 20;
 
-// Unlike cudaMallocHost, this holds the driver's lock only once the pages are there, and they are huge ones.
+// Unlike cudaMallocHost, this uses huge pages, and faults them in before it takes the driver's lock.
 char *pin_pages(size_t bytes)
 {
     void *memory = aligned_alloc(HUGE_PAGE, bytes);
@@ -112,8 +112,8 @@ void *take_pinned(size_t bytes)
     return nullptr;
 }
 
-// Sizes are powers of two, so that blocks suit later batches. Small ones are made a huge page's worth at
-// once.
+// Sizes are rounded up to powers of two, so that later batches can reuse the blocks. Small blocks are cut
+// from one huge page.
 void *host_alloc(OvDevice *, size_t wanted)
 {
     size_t bytes = size_t(64) << 10;
@@ -176,7 +176,7 @@ void download(OvDevice *device, void *host, const void *from, size_t bytes)
         gpu->downloads.empty() ? 0 : gpu->downloads.back().offset + gpu->downloads.back().bytes;
     if (bytes == 0 || gpu->failed())
         return;
-    if (offset + bytes > MOST_LANDING_BYTES) { // such as a checkpoint: the driver's own copy waits
+    if (offset + bytes > MOST_LANDING_BYTES) { // too large to stage, as a checkpoint is: copy synchronously
         gpu->check(cudaMemcpyAsync(host, from, bytes, cudaMemcpyDeviceToHost, gpu->stream));
     } else if (offset + bytes > gpu->landing_bytes) {
         sync(device);
@@ -215,7 +215,8 @@ void close(OvDevice *device)
     delete gpu;
 }
 
-// The pool keeps what it has been given, and never makes a copy wait for the kernels to be done with a block.
+// The memory pool never releases memory, and never makes the copy stream wait for a block that kernels still
+// use.
 void make_pool(Gpu *gpu)
 {
     cudaMemPoolProps properties = {};

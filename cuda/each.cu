@@ -1,4 +1,4 @@
-// The ops that are little more than moving memory: element-wise maths, sums, gathers and the optimiser.
+// The memory-bound ops: element-wise functions, reductions, gathers and the optimiser.
 #include "access.cuh"
 #include "gpu.cuh"
 
@@ -20,7 +20,7 @@ template <int V> __device__ Values<V> load_broadcast(const OvMatrix &x, const Ov
     return v;
 }
 
-// With the op a constant, its switch is taken once for all V elements.
+// Makes the op a compile-time constant, so that the switch runs once for all V elements.
 template <int V, int OP = 0, class Compute> __device__ Values<V> each_values(int op, Compute compute)
 {
     if constexpr (OP + 1 < OV_EACH_COUNT)
@@ -47,7 +47,7 @@ template <int V> __global__ void each_kernel(const OvEach op)
           }));
 }
 
-// Whether a thread's OV_VECTOR results come from as many elements of x, or all from one.
+// Whether a broadcast can be vectorised: each OV_VECTOR outputs read OV_VECTOR elements of x, or only one.
 bool spreads_in_vectors(const OvMatrix &x, const OvMatrix &y)
 {
     return !x.data || (x.cols == y.cols ? ov_has_vectors(&x) : y.cols / x.cols % OV_VECTOR == 0);
@@ -68,7 +68,7 @@ __global__ void sum_across_kernel(const OvMatrix y, const OvMatrix x)
         store<1>(y, row, col, {sum});
 }
 
-// Sums x's repeats of `rows` rows. Each part of them gives its own `rows` rows of y.
+// x is a stack of blocks of `rows` rows, which this sums. Each part of the stack gives a partial sum in y.
 template <int V> __global__ void sum_down_kernel(const OvMatrix y, const OvMatrix x, int rows)
 {
     const int vectors = y.cols / V, i = blockIdx.x * blockDim.x + threadIdx.x;

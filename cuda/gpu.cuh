@@ -9,7 +9,7 @@
 
 struct Products;
 
-// A neighbour table of a full grid, made at its first use.
+// The neighbour table of a dense grid, built at its first use.
 struct GridTable {
     OvGrid shape;
     bool reverse;
@@ -17,7 +17,7 @@ struct GridTable {
     int32_t *table;
 };
 
-// Bytes that wait in pinned memory for the next sync, so that asking for them does not hold up the caller.
+// An asynchronous device-to-host copy. It is staged in pinned memory, and reaches `host` at the next sync.
 struct Download {
     void *host;
     size_t offset, bytes;
@@ -25,14 +25,14 @@ struct Download {
 
 struct Gpu : OvDevice {
     int index, processors;
-    bool has_wgmma; // the code loaded is Hopper's own
+    bool has_wgmma; // the kernels were compiled for Hopper (sm_90a)
     cudaStream_t stream, copy_stream;
     cudaEvent_t copied;
     cudaMemPool_t pool;
     std::vector<void *> inputs;
 
     std::vector<Download> downloads;
-    char *landing; // where they arrive
+    char *landing; // their pinned staging buffer
     size_t landing_bytes;
     std::vector<GridTable> grids;
     Products *products;
@@ -60,7 +60,7 @@ struct Gpu : OvDevice {
         launch_shared(kernel, grid, block, 0, arguments...);
     }
 
-    // The same with a thread for each of `count` things.
+    // The same, with one thread for each of `count` elements.
     template <class Kernel, class... Arguments>
     void spread(Kernel kernel, int64_t count, const Arguments &...arguments)
     {

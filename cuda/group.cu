@@ -1,5 +1,5 @@
-// Sums between the GPUs of several ranks, through NCCL. It is loaded only for that, so neither building nor
-// running on one GPU needs it; the few declarations here are those of NCCL 2.
+// All-reduce across the GPUs of several ranks, through NCCL. NCCL is loaded at run time, so neither the build
+// nor a single-GPU run needs it. The few declarations here are those of NCCL 2.
 #include "gpu.cuh"
 
 #include <dlfcn.h>
@@ -29,7 +29,8 @@ template <class Function> bool find(Function *&function, void *library, const ch
     return function != nullptr;
 }
 
-// A process has one, which lasts as long as it does: taking it down waits for ranks that may have died.
+// One communicator for each process. It is never destroyed, since that would wait for ranks that may have
+// died.
 Group group;
 
 } // namespace

@@ -1,4 +1,4 @@
-// Scene norm and layer norm, each fused with its residual and activation.
+// Per-scene normalisation (instance norm) and layer norm, each fused with its residual and activation.
 #include "access.cuh"
 #include "gpu.cuh"
 
@@ -10,7 +10,7 @@ template <int V> struct Sums {
     Values<V> first, second;
 };
 
-// Only bfloat16 moves in vectors here, and it stays packed until it is used.
+// Only bfloat16 has vector loads here, and it stays packed until it is used.
 template <int V> __device__ auto fetch(const OvMatrix &m, int row, int col)
 {
     if constexpr (V == 1)
@@ -50,7 +50,8 @@ template <int V> struct Share {
         end = active ? scene_start + ov_part_start(scene_rows, blockIdx.y + 1, gridDim.y) : 0;
     }
 
-    // visit(row, values of each matrix), with zeros for an absent one. Several rows are on their way at once.
+    // visit(row, values of each matrix), with zeros for an absent one. Several rows' loads are in flight at
+    // once.
     template <int N, class Visit> __device__ void for_rows(const OvMatrix (&matrices)[N], Visit visit) const
     {
         constexpr int BATCH = N > 2 ? 3 : 4;
@@ -102,8 +103,8 @@ template <int V> struct Share {
     }
 };
 
-// What normalises and scales V channels. The backward pass works out the output again from it, which saves
-// reading that, so both passes must round alike.
+// y = (x - mean) inverse gain + bias, for V channels. The backward pass recomputes y instead of reading it,
+// so both passes must round identically.
 template <int V> struct Scaling {
     Values<V> mean, inverse, gain, bias;
 
@@ -128,7 +129,7 @@ __device__ Scaling<V> scaling(const OvNorm &op, int col, const float *moments, i
     return s;
 }
 
-// y, if the activation's slope cannot be had without it.
+// y, if the activation's derivative needs it; otherwise an empty matrix.
 __device__ OvMatrix needed_output(const OvNorm &op)
 {
     return op.act == OV_ACT_NONE || (op.act == OV_ACT_RELU && !(op.offsets && op.residual.data)) ? OvMatrix{}
@@ -258,7 +259,7 @@ __global__ void __launch_bounds__(OV_BLOCK, 2)
     });
 }
 
-// A warp has a row. It reads that several times, from the cache.
+// One warp handles one row, which it reads several times through the cache.
 template <int V, class Visit> __device__ void for_columns(const OvNorm &op, int row, Visit visit)
 {
     for (int col = threadIdx.x % OV_WARP * V; col < op.x.cols; col += OV_WARP * V) {
@@ -347,7 +348,7 @@ template <int V> __global__ void layer_backward_kernel(const OvNorm op, const Ov
     });
 }
 
-// The launch of the kernels that use Share, and the room for their partial sums.
+// The launch configuration of the kernels that use Share, and scratch memory for their partial sums.
 struct Shares {
     const int scenes;
     const OvFold fold;

@@ -30,7 +30,7 @@ OV_INLINE bool ov_has_vectors(const OvMatrix *m)
     return (uintptr_t)m->data % OV_CHUNK_BYTES == 0 && m->cols % OV_VECTOR == 0 && m->stride % OV_VECTOR == 0;
 }
 
-/* Division of numbers below 2^31 by a constant, as a product and a shift. */
+/* Division of numbers below 2^31 by a constant, as a multiplication and a shift. */
 typedef struct {
     uint32_t divisor, factor, shift;
 } OvDivider;
@@ -81,11 +81,12 @@ static inline int32_t ov_conv_width(int32_t channels, int64_t tiles, int32_t wid
     return width;
 }
 
-/* A weight gradient has few tiles and a long sum, so its `steps` are cut into parts that are added up
- * afterwards. Returns the steps of a part that should finish soonest when `slots` blocks run at once. */
+/* Split-K: a weight gradient has few tiles and a long reduction, so its `steps` are split into parts that are
+ * added up afterwards. Returns the steps in a part that minimise the estimated time when `slots` blocks run
+ * at once. */
 static inline int32_t ov_conv_part_steps(int32_t steps, int64_t tiles, int32_t slots)
 {
-    enum { BLOCK_COST = 12 /* of starting, storing and being added up, in steps */, MOST_PARTS = 128 };
+    enum { BLOCK_COST = 12 /* a block's fixed overhead, in steps */, MOST_PARTS = 128 };
     int64_t best = 1, least = INT64_MAX;
     for (int32_t parts = 1; parts <= steps && parts <= MOST_PARTS; parts++) {
         int64_t each = ov_ceil_div(steps, parts);
@@ -98,8 +99,8 @@ static inline int32_t ov_conv_part_steps(int32_t steps, int64_t tiles, int32_t s
     return (int32_t)best;
 }
 
-/* A sum down columns. A block is `across` x `down` threads; `tiles` blocks cover the columns, and the rows
- * are shared among `parts` blocks, whose results are added up afterwards. */
+/* The launch shape of a reduction over rows. A block is `across` x `down` threads; `tiles` blocks cover the
+ * columns, and the rows are shared among `parts` blocks, whose results are added up afterwards. */
 typedef struct {
     int32_t across, down, tiles, parts;
 } OvFold;

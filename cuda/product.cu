@@ -35,8 +35,8 @@ uint32_t alignment(const OvMatrix &m)
     return uint32_t(bits & -bits);
 }
 
-// cuBLASLt's first choice, among those that add in float32 and in a fixed order. Nothing is timed, so it is
-// the same in every run.
+// cuBLASLt's top heuristic choice among the deterministic algorithms that accumulate in float32. There is no
+// autotuning, so every run makes the same choice.
 bool choose(Gpu *gpu, cublasLtMatmulDesc_t how, const OvMatrix (&operands)[4], Layout (&layouts)[4],
             cublasLtMatmulHeuristicResult_t *choice)
 {
@@ -58,7 +58,8 @@ bool choose(Gpu *gpu, cublasLtMatmulDesc_t how, const OvMatrix (&operands)[4], L
            found > 0;
 }
 
-// c = a b + addend + bias, then ReLU on request; the bias has c's type. Returns false if cuBLASLt has no way.
+// c = a b + addend + bias, then ReLU on request; the bias has c's type. Returns false if cuBLASLt has no
+// algorithm for it.
 bool multiply(Gpu *gpu, const OvProduct &op, const OvMatrix &c, const OvMatrix &addend, const void *bias,
               bool relu)
 {
@@ -140,7 +141,7 @@ void gpu_product(OvDevice *device, const OvProduct *op)
     const bool has_terms = (op->transpose_a ? op->a.rows : op->a.cols) > 0;
     if (gpu->failed() || op->c.rows == 0 || op->c.cols == 0 || (has_terms && multiply_fused(gpu, *op)))
         return;
-    // Rounding before the bias is added would put some values on the wrong side of ReLU's corner.
+    // Rounding before the bias is added would change the sign of some of ReLU's inputs.
     const bool in_place =
         has_terms && !op->c.add && op->residual.data != op->c.data && op->act != OV_ACT_RELU;
     const Scratch apart(gpu, has_terms && !in_place ? op->c.rows : 0, op->c.cols);

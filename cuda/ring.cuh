@@ -1,5 +1,7 @@
-// A ring of stages in shared memory, which producer warps fill while eight consumer warps multiply.
-// A stage is two gathered squares, one for each four consumers, and WIDTH / 64 squares of a plain matrix.
+// A warp-specialised GEMM pipeline: producer warps fill a ring buffer of stages in shared memory, while eight
+// consumer warps multiply them. A "square" is a 64 x 64 tile. A stage holds two squares of the operand that
+// is gathered through the neighbour table, one for each four consumers, and WIDTH / 64 squares of the other,
+// "plain" operand.
 #pragma once
 
 #include "tiles.cuh"
@@ -7,15 +9,16 @@
 #include <cuda.h>
 
 constexpr int WIDEST = 256;
-constexpr int CHUNKS = OV_LINE / OV_VECTOR; // in a line; a producer always copies the same one
+constexpr int CHUNKS = OV_LINE / OV_VECTOR; // 16-byte chunks in a line; a producer copies one column
 constexpr int RING_ALIGNMENT = 8 * OV_LINE_BYTES;
 
-// The widest shape is for Hopper alone, whose copy engine then fetches the plain matrix.
+// The widest shape is for Hopper alone, whose Tensor Memory Accelerator (ENGINE) then loads the plain
+// operand.
 template <int WIDTH_, bool HOPPER> struct RingShape {
     static constexpr int WIDTH = WIDTH_;
     static constexpr bool ENGINE = HOPPER && WIDTH == WIDEST;
     static constexpr int PRODUCERS =
-        WIDTH == WIDEST ? OV_BLOCK / 2 : OV_BLOCK; // the widest sums need the registers
+        WIDTH == WIDEST ? OV_BLOCK / 2 : OV_BLOCK; // leaves registers for the accumulators
     static constexpr int THREADS = OV_BLOCK + PRODUCERS;
     static constexpr int LINES_AT_ONCE = PRODUCERS / CHUNKS;
     static constexpr int STAGE_BYTES = (OV_CONV_TILE + WIDTH) * OV_LINE_BYTES;
@@ -39,7 +42,7 @@ template <int WIDTH> class Ring
     {
         extern __shared__ char memory[];
         base = (shared_address(memory) + RING_ALIGNMENT - 1) / RING_ALIGNMENT * RING_ALIGNMENT;
-        base = __shfl_sync(ALL_LANES, base, 0); // or the compiler works it out afresh at every stage
+        base = __shfl_sync(ALL_LANES, base, 0); // keeps the compiler from recomputing it at every stage
         if (threadIdx.x < Shape::STAGES) {
             init(signal(threadIdx.x, FULL), Shape::PRODUCERS + 1);
             init(signal(threadIdx.x, EMPTY), OV_BLOCK / OV_WARP);
@@ -59,8 +62,8 @@ template <int WIDTH> class Ring
         return address() + ov_swizzle(producer() / CHUNKS, producer() % CHUNKS);
     }
 
-    // Adds the plain squares that start at [row][col], side by side with ACROSS or else one below the other.
-    // `last` ends a sum.
+    // Completes the stage with the plain operand's squares from [row][col] on: side by side with ACROSS, else
+    // one below the other. `last` marks the output tile's final stage.
     template <bool ACROSS>
     __device__ void end_stage(const OvMatrix &plain, const CUtensorMap &map, int row, int col, bool last)
     {
@@ -82,7 +85,7 @@ template <int WIDTH> class Ring
         advance();
     }
 
-    // Multiplies the stages of one sum. A stage is handed back while the next one's product runs.
+    // Accumulates all stages of one output tile. Each stage is released while the next one's product runs.
     template <bool ACROSS> __device__ void consume(Sums &sums)
     {
         const uint32_t square = __shfl_sync(ALL_LANES, threadIdx.x / (OV_BLOCK / 2), 0) * SQUARE_BYTES;
@@ -105,7 +108,7 @@ template <int WIDTH> class Ring
     }
 
   private:
-    // After the stages, each has two barriers and a flag.
+    // Each stage has two barriers and a flag, which are stored after all the stages.
     enum Signal { FULL, EMPTY, LAST, SIGNALS };
 
     uint32_t base, parity = 0;
@@ -176,13 +179,13 @@ template <int WIDTH> class Ring
 };
 
 // For each of the block's items, calls produce(ring, item) in the producers, and in the consumers
-// start(item, sums) and finish(item, sums) around the products. The blocks stay until all items are done, so
-// that one's copies overlap the stores of the one before.
+// start(item, sums) and finish(item, sums) around the products. The kernel is persistent, so that one item's
+// loads overlap the previous item's stores.
 template <int WIDTH, bool ACROSS, class Produce, class Start, class Finish>
 __device__ void run_ring(int items, Produce produce, Start start, Finish finish)
 {
     Ring<WIDTH> ring;
-    if (__shfl_sync(ALL_LANES, threadIdx.x, 0) >= OV_BLOCK) { // which tells the compiler that a warp agrees
+    if (__shfl_sync(ALL_LANES, threadIdx.x, 0) >= OV_BLOCK) { // the shuffle makes the branch warp-uniform
         for (int item = blockIdx.x; item < items; item += gridDim.x)
             produce(ring, item);
     } else if constexpr (HAS_WGMMA || WIDTH < WIDEST) {

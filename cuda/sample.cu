@@ -1,4 +1,4 @@
-// Trilinear sampling. The volume's gradient is gathered cell by cell, so that each element has one writer.
+// Trilinear sampling. The volume's gradient is gathered cell by cell, so that it needs no atomics.
 #include "access.cuh"
 #include "gpu.cuh"
 
@@ -43,7 +43,7 @@ template <int V> __global__ void sample_kernel(const OvSample op)
     store(op.y, row, col, sum);
 }
 
-// A warp has a point.
+// One warp handles one point.
 __global__ void points_gradient_kernel(const OvSample op, const OvSampleGradients d)
 {
     const int row = int(thread_number() / OV_WARP), lane = threadIdx.x % OV_WARP;
@@ -63,14 +63,14 @@ __global__ void points_gradient_kernel(const OvSample op, const OvSampleGradient
     }
 }
 
-// A point's share, along one axis, for the cell at that index. It falls to zero one cell away.
+// A point's interpolation weight along one axis, for the cell at that index: max(0, 1 - distance in cells).
 __device__ float share_at(const OvSample &op, int row, int axis, int index)
 {
     return fmaxf(1 - fabsf(*element<float>(op.points, row, axis) * op.size[2 - axis] - 0.5f - index), 0);
 }
 
-// A block has a line of cells along x, and a warp one cell at a time. The block first marks the few points of
-// the scene that are near its line, a bit each.
+// A block handles a line of cells along x, and a warp one cell at a time. The block first builds a bit mask
+// of the scene's points that are near its line.
 template <int V> __global__ void volume_gradient_kernel(const OvSample op, const OvSampleGradients d)
 {
     extern __shared__ uint32_t near[];

@@ -42,8 +42,8 @@ template <bool TRANSPOSE> __device__ void load_matrices(uint32_t (&m)[4], uint32
 }
 
 // The 16 x 16 operands of a warp's product, from a swizzled tile. `outer` is the first row of the left
-// operand or column of the right one, and `inner` the first term of the sum. A tile's lines run along the
-// sum, or with ACROSS each holds one term.
+// operand or column of the right one, and `inner` the first index along the reduction axis k. A tile's lines
+// run along k; with ACROSS it is transposed, and each line holds one k.
 template <bool ACROSS, bool LEFT>
 __device__ void load_operand(uint32_t (&m)[4], uint32_t tile, int outer, int inner)
 {
@@ -54,8 +54,8 @@ __device__ void load_operand(uint32_t (&m)[4], uint32_t tile, int outer, int inn
         m, tile + ov_swizzle((ACROSS ? inner : outer) + lane % 8, (ACROSS ? outer : inner) / 8));
 }
 
-// A warp's sums are 16 rows by 8 columns at a time. A lane holds, in this order, two neighbouring columns of
-// one row and the same of the row 8 below.
+// A warp's accumulators come in fragments of 16 rows by 8 columns. A lane holds, in this order, two
+// neighbouring columns of one row and the same of the row 8 below.
 __device__ inline int sum_row(int i)
 {
     return threadIdx.x % OV_WARP / 4 + i / 2 * 8;
@@ -76,7 +76,7 @@ __device__ inline void mma(float (&sums)[4], const uint32_t (&a)[4], uint32_t b0
 
 constexpr int SQUARE_BYTES = OV_LINE * OV_LINE_BYTES; // a tile of 64 x 64 values
 
-// sums += a times 16 terms, from `inner`, of the squares at `tile`.
+// sums += a b, where b is the 16 values of k from `inner` on, in the squares at `tile`.
 template <bool ACROSS, int GROUPS>
 __device__ void warp_product(float (&sums)[GROUPS][4], const uint32_t (&a)[4], uint32_t tile, int inner)
 {
@@ -93,8 +93,8 @@ __device__ void warp_product(float (&sums)[GROUPS][4], const uint32_t (&a)[4], u
 constexpr bool HAS_WGMMA = true;
 #define BARRIER_WAIT "try_wait"
 
-// wgmma's description of swizzled squares: where they start, the bytes from one to the next, and from eight
-// lines to the next eight.
+// wgmma's matrix descriptor for swizzled squares: their address, the stride between squares, and the stride
+// between groups of eight lines.
 __device__ inline uint64_t describe_tile(uint32_t address)
 {
     constexpr uint64_t SWIZZLE_128_BYTES = 1ull << 62;
@@ -156,7 +156,7 @@ __device__ inline void publish_copies()
 
 #error "for Hopper, CUDA_TARGETS needs arch=compute_90a,code=sm_90a"
 
-#else // The same on Ampere's instructions, which finish at once.
+#else // The same with Ampere's mma.sync, which is synchronous.
 
 constexpr bool HAS_WGMMA = false;
 #define BARRIER_WAIT "test_wait"

@@ -18,7 +18,8 @@ static void broadcast(void *bytes, int count)
     MPI_Bcast(bytes, count, MPI_BYTE, 0, MPI_COMM_WORLD);
 }
 
-/* At exit the tool has printed its error. srun would leave the other ranks waiting, but for the abort. */
+/* Runs at exit, after the tool has printed any error. Without MPI_Abort, srun would leave the other ranks
+ * waiting. */
 static void leave(int status, void *unused)
 {
     (void)unused;

@@ -7,8 +7,10 @@ static OvBoxCat cat = {.min_score = -FLT_MAX, .nms_iou = 1};
 static char *output, *only = "all", *frame = "world";
 
 static const GOptionEntry options[] = {
-    {"vocab", 0, 0, G_OPTION_ARG_FILENAME, &cat.vocab, "Keep these classes, under these names", "VOCAB"},
-    {"truth", 0, 0, G_OPTION_ARG_NONE, &cat.truth, "With --vocab: the classes are a dataset's labels", NULL},
+    {"vocab", 0, 0, G_OPTION_ARG_FILENAME, &cat.vocab,
+     "Keep only these classes, and rename their aliases to them", "VOCAB"},
+    {"truth", 0, 0, G_OPTION_ARG_NONE, &cat.truth,
+     "With --vocab: the input is ground truth, with a dataset's raw labels", NULL},
     {"only", 0, 0, G_OPTION_ARG_STRING, &only, "With --vocab: keep base, novel or all classes (default all)",
      "NAME"},
     {"class", 0, 0, G_OPTION_ARG_STRING_ARRAY, &cat.classes, "Keep this class; may be repeated", "NAME"},
@@ -16,11 +18,12 @@ static const GOptionEntry options[] = {
      "Keep scenes that match, with * and ?; may be repeated", "PATTERN"},
     {"scenes", 0, 0, G_OPTION_ARG_FILENAME, &cat.scenes, "Keep this file's scenes", "SCENES.h5"},
     {"min-score", 0, 0, G_OPTION_ARG_DOUBLE, &cat.min_score, "Keep boxes that score at least this", "S"},
-    {"nms", 0, 0, G_OPTION_ARG_DOUBLE, &cat.nms_iou,
-     "Drop a box that overlaps a better one of its class by more", "IOU"},
-    {"top", 0, 0, G_OPTION_ARG_INT, &cat.top, "Keep each scene's N best (default 0: all)", "N"},
+    {"nms", 0, 0, G_OPTION_ARG_DOUBLE, &cat.nms_iou, "Apply per-class non-maximum suppression at this IoU",
+     "IOU"},
+    {"top", 0, 0, G_OPTION_ARG_INT, &cat.top, "Keep each scene's N highest-scoring boxes (default 0: all)",
+     "N"},
     {"frame", 0, 0, G_OPTION_ARG_STRING, &frame,
-     "With --scenes: coordinates of the world (default), the source or each camera", "NAME"},
+     "With --scenes: write boxes in world (default), source or camera coordinates", "NAME"},
     G_OPTION_ENTRY_NULL};
 
 static gboolean check_options(GError **error)

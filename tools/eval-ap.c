@@ -9,7 +9,8 @@ int main(int argc, char **argv)
     const GOptionEntry entries[] = {
         {"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print JSON, with scores as fractions", NULL},
         G_OPTION_ENTRY_NULL};
-    const OvTool tool = {.summary = "Score boxes against truth: average precision and recall for each class.",
+    const OvTool tool = {.summary =
+                             "Score boxes against ground truth: average precision and recall for each class.",
                          .operands = "TRUTH PREDICTIONS",
                          .min_operands = 2,
                          .max_operands = 2,

@@ -9,13 +9,14 @@ int main(int argc, char **argv)
     const GOptionEntry entries[] = {{"scenes", 0, 0, G_OPTION_ARG_FILENAME, &options.scenes_path,
                                      "The scenes of --detections", "SCENES.h5"},
                                     {"detections", 0, 0, G_OPTION_ARG_FILENAME, &options.detections_path,
-                                     "Tell which misses were already missed or misnamed in 2D",
+                                     "Report which false negatives the 2D detector missed or misclassified",
                                      "DETECTIONS.h5"},
                                     {"log", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options.log_paths,
-                                     "Draw this training log; may be repeated", "LOSSES.csv"},
+                                     "Plot this training log; may be repeated", "LOSSES.csv"},
                                     G_OPTION_ENTRY_NULL};
-    const OvTool tool = {.summary = "Say why boxes were missed or wrong: as text, or with -o as a page with "
-                                    "every class's scores and curves.",
+    const OvTool tool = {.summary =
+                             "Break false positives and false negatives down by cause: as text, or with -o "
+                             "as an HTML page with every class's AP and precision-recall curve.",
                          .operands = "TRUTH BOXES...",
                          .min_operands = 2,
                          .max_operands = -1,

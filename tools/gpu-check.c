@@ -49,9 +49,9 @@ int main(int argc, char **argv)
     g_auto(OvDeviceOptions) options = {0};
     gboolean speed = FALSE;
     const GOptionEntry entries[] = {{"device", 0, 0, G_OPTION_ARG_STRING, &options.device,
-                                     "Check this: cuda, auto or cpu (default cuda)", "NAME"},
+                                     "The device to check: cuda, auto or cpu (default cuda)", "NAME"},
                                     {"precision", 0, 0, G_OPTION_ARG_STRING, &options.precision,
-                                     "Only in this: bfloat16 or float32 (default both)", "TYPE"},
+                                     "Check only this precision: bfloat16 or float32 (default both)", "TYPE"},
                                     {"speed", 0, 0, G_OPTION_ARG_NONE, &speed,
                                      "Time the heaviest ops against the card's limits instead", NULL},
                                     G_OPTION_ENTRY_NULL};

@@ -11,24 +11,27 @@ int main(int argc, char **argv)
         {"save", 0, 0, G_OPTION_ARG_FILENAME, &options.save, "Also write the completed vocabulary, to edit",
          "FILE.yaml"},
         {"url", 0, 0, G_OPTION_ARG_STRING, &options.url,
-         "Ask this OpenAI-compatible server for what is lacking; its key is read from LLM_API_KEY", "URL"},
+         "Ask this OpenAI-compatible server for missing parents, sizes and supports; its key is read from "
+         "LLM_API_KEY",
+         "URL"},
         {"model", 0, 0, G_OPTION_ARG_STRING, &options.model, "The language model on that server", "NAME"},
         {"regenerate", 0, 0, G_OPTION_ARG_NONE, &options.regenerate,
-         "Skip the shipped table, and ask about every class", NULL},
+         "Ignore the shipped class table, and ask the server about every class", NULL},
         {"timeout", 0, 0, G_OPTION_ARG_INT, &options.timeout_s, "Wait this long for an answer (default 600)",
          "SECONDS"},
         {"encoder", 0, 0, G_OPTION_ARG_FILENAME, &options.encoder,
-         "The text encoder: a hub name, a folder, or none for vectors that only tell the names apart "
+         "The text encoder: a hub name, a folder, or none for random embeddings "
          "(default " OV_DEFAULT_PRETRAINED ")",
          "MODEL"},
         {"template", 0, 0, G_OPTION_ARG_STRING, &options.template,
-         "The prompt around each name (default '" OV_DEFAULT_TEMPLATE "')", "TEXT"},
-        {"device", 0, 0, G_OPTION_ARG_STRING, &options.device, "Encode on auto, cpu or cuda (default auto)",
-         "NAME"},
+         "The prompt template, with {} for the name (default '" OV_DEFAULT_TEMPLATE "')", "TEXT"},
+        {"device", 0, 0, G_OPTION_ARG_STRING, &options.device,
+         "Run the text encoder on auto, cpu or cuda (default auto)", "NAME"},
         G_OPTION_ENTRY_NULL,
     };
     const OvTool tool = {
-        .summary = "Give each class of a vocabulary its two parents, and embed all three levels.",
+        .summary = "Give each class a mid-level and a top-level parent, and compute text embeddings for all "
+                   "three levels.",
         .operands = "VOCAB",
         .min_operands = 1,
         .max_operands = 1,

@@ -11,11 +11,12 @@ int main(int argc, char **argv)
         {"frames", 0, 0, G_OPTION_ARG_INT, &options.frames, "Frames in each room (default 12)", "N"},
         {"width", 0, 0, G_OPTION_ARG_INT, &options.width, "Width of the frames, which are 4:3 (default 320)",
          "PIXELS"},
-        {"no-masks", 0, 0, G_OPTION_ARG_NONE, &options.no_masks, "Simulate a detector that gives only boxes",
+        {"no-masks", 0, 0, G_OPTION_ARG_NONE, &options.no_masks, "Simulate a 2D detector without masks",
          NULL},
         G_OPTION_ENTRY_NULL};
     const OvTool tool = {
-        .summary = "Generate furnished rooms in ScanNet's layout, with truth and simulated detections.",
+        .summary =
+            "Generate furnished rooms in ScanNet's layout, with ground truth and simulated 2D detections.",
         .options = {entries},
         .output = &folder,
         .output_name = "FOLDER",

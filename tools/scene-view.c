@@ -6,12 +6,12 @@ int main(int argc, char **argv)
     static OvViewOptions options = OV_VIEW_DEFAULTS;
     g_autofree char *output = NULL;
     const GOptionEntry entries[] = {{"truth", 0, 0, G_OPTION_ARG_FILENAME, &options.truth_path,
-                                     "Compare with these boxes (default: a file among BOXES called truth.*)",
+                                     "The ground truth (default: a file among BOXES called truth.*)",
                                      "TRUTH"},
                                     {"detections", 0, 0, G_OPTION_ARG_FILENAME, &options.detections_path,
-                                     "Draw these 2D boxes on the frames", "DETECTIONS.h5"},
+                                     "Draw these 2D detections on the frames", "DETECTIONS.h5"},
                                     {"vocab", 0, 0, G_OPTION_ARG_FILENAME, &options.vocab_path,
-                                     "Pick and rename the truth's classes", "VOCAB"},
+                                     "Map the ground truth's raw labels to these classes", "VOCAB"},
                                     {"scene", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options.scene_names,
                                      "Show this scene; for a page it may be repeated", "NAME"},
                                     {"frame", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options.frame_names,
@@ -21,7 +21,7 @@ int main(int argc, char **argv)
                                     {"min-score", 0, 0, G_OPTION_ARG_DOUBLE, &options.min_score,
                                      "Hide boxes that score less (default: chosen for each file)", "SCORE"},
                                     {"iou", 0, 0, G_OPTION_ARG_DOUBLE, &options.iou,
-                                     "A box is right above this overlap (default 0.25)", "IOU"},
+                                     "A true positive has an IoU above this (default 0.25)", "IOU"},
                                     G_OPTION_ENTRY_NULL};
     const OvTool tool = {
         .summary = "Show scenes and their boxes: as a page that needs no server, a picture, or a mesh.",

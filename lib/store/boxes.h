@@ -1,4 +1,4 @@
-/* Boxes by scene: truth, lifted boxes, proposals, labels and predictions alike. */
+/* 3D boxes by scene: ground truth, lifted boxes, proposals, pseudo-labels and predictions alike. */
 #pragma once
 
 #include "geom/box.h"
@@ -15,7 +15,7 @@
 enum { OV_BEST_VIEWS = 4 };
 /* (n, 7): the box around what was seen of a proposal, whose own box may be amodal. */
 #define OV_SEEN_BOX "seen_box"
-/* (n, 4): the quaternion x, y, z, w that turns the box's l, w, h axes into a frame whose z may not be up. */
+/* (n, 4): the quaternion x, y, z, w of the box's l, w, h axes, in coordinates whose z may not be up. */
 #define OV_ROTATION "rotation"
 
 typedef struct {
@@ -77,7 +77,7 @@ void ov_boxes_share_points(OvBoxes *boxes, size_t row, const OvBoxes *from, size
 /* The row's points, (*count, 3); NULL, and a count of 0, if it has none. */
 const float *ov_boxes_points(size_t *count, const OvBoxes *boxes, size_t row);
 
-/* HDF5 or CSV, told by content. */
+/* HDF5 or CSV, detected from the content. */
 OV_CHECKED OvBoxes *ov_boxes_read(const char *path, GError **error);
 /* The same, but scenes that are not `wanted` may come without their rows, so that a shard's cost does not
  * grow with the file. NULL wants all. */

@@ -94,7 +94,7 @@ static gboolean read_heading(Layout *layout, OvCsv *csv, GPtrArray *fields, GErr
             if (!ov_csv_record(fields, &(OvCsv){.next = copy, .separator = *separator}) ||
                 !find_layout(layout, fields))
                 continue;
-            /* Without a header, nothing tells a title from the name of an empty scene. */
+            /* Without a header, a title line cannot be distinguished from the name of an empty scene. */
             csv->line = layout->n_fields ? line + 1 : 0;
             csv->next = layout->n_fields ? after : start;
             for (int c = 0; c <= YAW; c++)
@@ -230,7 +230,8 @@ static gboolean parse(OvBoxes *boxes, OvCsv *csv, GError **error)
 
     gboolean rotated = layout.field[QW] >= 0;
 
-    /* Only boxes in someone's own frame have a rotation, and they must not be mixed with the world's. */
+    /* Only boxes in source or camera coordinates have a rotation, and they must not be mixed with boxes in
+     * world coordinates. */
     if (rotated)
         g_strlcpy(boxes->protocol.coordinates, "source", OV_PROTOCOL_WORD);
     add_rows(boxes, rows, scenes, rotated);
@@ -251,7 +252,7 @@ OvBoxes *ov_boxes_read_csv(const char *path, GError **error)
     return g_steal_pointer(&boxes);
 }
 
-/* With as few digits as bring the same float back. */
+/* With the fewest digits that parse back to the same float. */
 static void put_numbers(FILE *stream, const float *values, size_t n)
 {
     for (size_t i = 0; i < n; i++) {

@@ -86,7 +86,7 @@ static gboolean check_rows(const OvBoxes *boxes, const char *path, size_t first,
     return TRUE;
 }
 
-/* Truth that people write has no need of scores. */
+/* Scores are optional, since ground truth needs none. */
 static float *read_scores(OvH5 *file, size_t first, size_t n, GError **error)
 {
     if (ov_h5_has(file, "score"))

@@ -35,7 +35,7 @@ gboolean ov_unit_vectors(float *vectors, int rows, int width)
             squares += (double)row[i] * row[i];
         if (!isnormal(squares))
             return FALSE;
-        /* What is of length 1 already keeps its bits. */
+        /* A vector that already has unit length is left unchanged, bit for bit. */
         for (int i = 0; i < width && fabs(squares - 1) > 1e-6; i++)
             row[i] = (float)(row[i] / sqrt(squares));
     }
@@ -210,7 +210,7 @@ static gboolean read_facts(OvVocab *vocab, OvH5 *file, GError **error)
     return ov_vocab_index(vocab, error) || ov_fail_in(error, "%s", ov_h5_path(file));
 }
 
-/* Where the file lacks a level, the one below stands for it. */
+/* If the file lacks a level of the hierarchy, the level below is used in its place. */
 static gboolean read_level(OvClasses *classes, OvH5 *file, OvLevel index, GError **error)
 {
     OvClassLevel *level = &classes->levels[index];

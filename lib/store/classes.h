@@ -1,4 +1,5 @@
-/* The classes file: a complete vocabulary, with unit text vectors for its three levels. */
+/* The classes file: a complete vocabulary, with unit-length text embeddings for the three levels of its class
+ * hierarchy. */
 #pragma once
 
 #include "store/vocab.h"
@@ -16,9 +17,8 @@ typedef struct {
     OvVocab *vocab; /* every class has its mid and top */
     int width;
     OvClassLevel levels[OV_LEVELS];
-    /* Names the space of the vectors: two files may be mixed only if these strings are equal. With
-     * OV_ENCODER_NONE a vector depends on the name alone and means nothing: it tells names apart, so a
-     * detector answers only to the names that it was trained on. */
+    /* Identifies the embedding space: two files may be combined only if these strings are equal. With
+     * OV_ENCODER_NONE the embeddings are random, seeded by the name, so zero-shot detection is impossible. */
     char *encoder;
     char *encoder_name;    /* the model's hub name or folder, for people; may be NULL */
     char *prompt_template; /* "a photo of a {}" */
@@ -35,7 +35,7 @@ OV_CHECKED OvClasses *ov_classes_read(const char *path, GError **error);
 /* Atomic; "-" is stdout. */
 OV_CHECKED gboolean ov_classes_write(const OvClasses *classes, const char *path, GError **error);
 
-/* Scales each of `rows` vectors to length 1; FALSE if one has no length. */
+/* Scales each of `rows` vectors to length 1; FALSE if one is zero. */
 OV_CHECKED gboolean ov_unit_vectors(float *vectors, int rows, int width);
 
 void ov_classes_free(OvClasses *classes);

@@ -1,4 +1,4 @@
-/* 2D detections, by scene and frame. A frame that is not listed was never looked at. */
+/* 2D detections, by scene and frame. The detector was not run on a frame that is not listed. */
 #pragma once
 
 #include "store/mask.h"

@@ -35,8 +35,8 @@ gboolean ov_boxes_check_frame(const OvBoxes *boxes, const char *path, OvScenes *
     for (size_t i = 0; i < count; i += (count - 1) / MAX_SCENES + 1)
         if (!count_scene(&tried, &holding, boxes, shared[i], scenes, error))
             return FALSE;
-    return 2 * holding >= tried ||
-           ov_fail(error,
-                   "%s: %zu of the %zu boxes tried hold no point of %s, so they are in another frame or unit",
-                   path, tried - holding, tried, ov_scenes_path(scenes));
+    return 2 * holding >= tried || ov_fail(error,
+                                           "%s: %zu of the %zu boxes tried hold no point of %s, so they are "
+                                           "in another frame of reference or unit",
+                                           path, tried - holding, tried, ov_scenes_path(scenes));
 }

@@ -27,7 +27,7 @@ void ov_h5_write(OvH5 *file, const char *name, OvH5Type type, const void *data, 
 void ov_h5_append(OvH5 *file, const char *name, OvH5Type type, const void *data, size_t rows, size_t width);
 /* Call it first for a dataset that grows by many kilobytes at a time. */
 void ov_h5_expect_bulk(OvH5 *file, const char *name, OvH5Type type, size_t width);
-/* Call it first for a dataset that is mostly zeros. It is deflated, which HDF5's readers undo unasked. */
+/* Call it first for a dataset that is mostly zeros. It is compressed, transparently to its readers. */
 void ov_h5_expect_sparse(OvH5 *file, const char *name, OvH5Type type, size_t width);
 void ov_h5_write_strings(OvH5 *file, const char *name, char *const *strings, size_t n);
 /* Attributes hold under 64 KiB. */
@@ -41,7 +41,7 @@ OV_CHECKED gboolean ov_h5_commit(OvH5 *file, GError **error);
 /* Whether the file starts as HDF5 does; FALSE too if it cannot be read. */
 gboolean ov_h5_is_hdf5(const char *path);
 /* Refuses another kind (unless `kind` is NULL) or a newer version. A file without those attributes, as
- * written with h5py, is taken at its word. "-" is stdin. */
+ * written with h5py, is assumed to be of this kind. "-" is stdin. */
 OV_CHECKED OvH5 *ov_h5_open(const char *path, const char *kind, int version, GError **error);
 gboolean ov_h5_has(OvH5 *file, const char *name);
 /* The names of the root's datasets, sorted. */

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #define SIGNATURE "\211HDF\r\n\032\n"
-#define MAX_COMPRESSION 1100 /* deflate cannot do better, so a larger dataset is not in the file */
+#define MAX_COMPRESSION 1100 /* above deflate's best ratio; a dataset that claims more is corrupt */
 #define MAX_STRINGS 10000000
 #define MAX_NAME_BYTES 256
 #define MAX_FIXED_STRING 65536
@@ -177,7 +177,8 @@ gboolean ov_h5_check_rows(OvH5 *file, const char *const *names, size_t rows, GEr
     return TRUE;
 }
 
-/* Left alone, HDF5 would cut 1.5 to 1, clamp what is out of range, and make any integer of a NaN. */
+/* By default HDF5 would truncate 1.5 to 1, clamp values that are out of range, and convert NaN to an
+ * arbitrary integer. */
 static H5T_conv_ret_t refuse_inexact(H5T_conv_except_t fault, hid_t from G_GNUC_UNUSED,
                                      hid_t to G_GNUC_UNUSED, void *value G_GNUC_UNUSED,
                                      void *result G_GNUC_UNUSED, void *inexact)

@@ -9,7 +9,7 @@
 #define COLUMN_CHUNK (16 << 10)
 #define BULK_CHUNK_ROWS (16 << 10)
 #define SPARSE_CHUNK (64 << 10)
-#define DEFLATE_LEVEL 4 /* the first that codes long runs of zeros well */
+#define DEFLATE_LEVEL 4 /* the lowest that compresses long runs of zeros well */
 #define SYNC_BYTES (2 << 20)
 #define DISK_BLOCK_BYTES 4096
 
@@ -22,7 +22,7 @@ static void note_result(OvH5 *file, gboolean ok)
         ov_fail(&file->failure, "%s: %s", file->path, errno ? g_strerror(errno) : "HDF5 could not write it");
 }
 
-/* Without times, the same data give the same bytes. */
+/* Without timestamps, the same data give the same bytes. */
 static hid_t timeless_list(hid_t list_class)
 {
     hid_t list = H5Pcreate(list_class);

@@ -1,4 +1,5 @@
-/* Masks as COCO has them: runs of background and foreground in turn, down each column. */
+/* Instance masks in COCO's run-length encoding: alternating runs of background and foreground, in
+ * column-major order. */
 #pragma once
 
 #include "base/error.h"

@@ -1,4 +1,4 @@
-/* The model file: a detector's preset and settings, the names that it was trained on, and its weights. */
+/* The model file: a detector's preset and settings, its training classes, and its weights. */
 #pragma once
 
 #include "store/classes.h"

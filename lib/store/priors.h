@@ -3,7 +3,8 @@
 
 #include "store/vocab.h"
 
-/* A detection of ordinary fit is right with log-odds of slope * log(score / even_score). */
+/* Score calibration: a detection with an average fit is a true positive with log-odds of slope * log(score /
+ * even_score). */
 typedef struct {
     float even_score, slope;
 } OvCalibration;

@@ -1,4 +1,5 @@
-/* What a file's scenes and boxes mean. Import sets it, every stage hands it on, and scores name it. */
+/* The evaluation protocol: what a file's scenes and boxes mean. Import sets it, every stage copies it to its
+ * output, and score tables state it. */
 #pragma once
 
 #include "store/h5.h"
@@ -10,9 +11,9 @@ typedef struct {
     char dataset[OV_PROTOCOL_WORD];     /* sunrgbd, scannet, custom, synthetic */
     char unit[OV_PROTOCOL_WORD];        /* what a scene is: room, frame */
     char coordinates[OV_PROTOCOL_WORD]; /* world (the scenes file's, z up), source (the user's own), camera */
-    char annotation[OV_PROTOCOL_WORD];  /* the version of the truth: v1, v2 */
-    gboolean axis_aligned;              /* the dataset's boxes do not turn */
-    gboolean seen_extent;               /* they cover what was scanned of an object, not all of it */
+    char annotation[OV_PROTOCOL_WORD];  /* the version of the ground truth: v1, v2 */
+    gboolean axis_aligned;              /* the dataset's boxes have no yaw */
+    gboolean seen_extent;               /* they enclose only the scanned part of an object: not amodal */
 } OvProtocol;
 
 void ov_protocol_write(OvH5 *file, const OvProtocol *protocol);

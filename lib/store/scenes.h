@@ -14,7 +14,7 @@ typedef struct {
     OvCamera color, depth;
     OvDepthCodec depth_codec;
     float units_per_m;
-    float max_depth_m; /* a reading of this or more is no reading; 0 for no limit */
+    float max_depth_m; /* a depth of this or more is invalid; 0 for no limit */
 } OvFrame;
 
 #define OV_NO_COLOR 128 /* the grey of points that no image shows */
@@ -82,7 +82,7 @@ OV_CHECKED OvImage *ov_scene_image(const OvScene *scene, size_t frame, GError **
 /* As ov_frame_depth. */
 OV_CHECKED float *ov_scene_depth(const OvScene *scene, size_t frame, GError **error);
 OV_CHECKED OvPoints *ov_scene_stored_points(const OvScene *scene, gboolean with_color, GError **error);
-/* The stored points, or else the frames'. With max_points > 0, evenly thinned to no more than that. */
+/* The stored points, or else the frames'. With max_points > 0, evenly subsampled to no more than that. */
 OV_CHECKED OvPoints *ov_scene_points(const OvScene *scene, size_t max_points, gboolean with_color,
                                      GError **error);
 

@@ -137,7 +137,7 @@ int ov_vocab_find_truth(const OvVocab *vocab, const char *label)
 }
 
 /* Gives `name` to class `index`. Returns another class that has it already, or -1. */
-static int claim(GHashTable *table, const char *name, int index)
+static int register_name(GHashTable *table, const char *name, int index)
 {
     int holder = look_up(table, name);
 
@@ -154,14 +154,14 @@ static gboolean index_class(OvVocab *vocab, int index, GError **error)
     if (!ov_name_check(entry->name, error))
         return ov_fail_in(error, "class %d", index + 1);
 
-    int other = claim(vocab->by_name, entry->name, index);
+    int other = register_name(vocab->by_name, entry->name, index);
 
     if (other >= 0)
         return ov_fail(error, "expected each class once, found '%s' and '%s'", vocab->classes[other].name,
                        entry->name);
     for (char **label = entry->truth ? entry->truth : own_name; *label; label++)
-        if ((other = claim(vocab->by_truth, *label, index)) >= 0)
-            return ov_fail(error, "the label '%s' counts as the truth of both '%s' and '%s'", *label,
+        if ((other = register_name(vocab->by_truth, *label, index)) >= 0)
+            return ov_fail(error, "the label '%s' counts as ground truth for both '%s' and '%s'", *label,
                            vocab->classes[other].name, entry->name);
     return TRUE;
 }

@@ -1,11 +1,11 @@
 /* A vocabulary: the classes of a run, base and novel, and what is known about each.
  *
- * Names are compared blind to letter case, and to underscore against space. */
+ * Names are compared ignoring letter case, and an underscore matches a space. */
 #pragma once
 
 #include "store/boxes.h"
 
-/* What a thing normally stands or hangs on. */
+/* An object's usual support: what it stands or hangs on. */
 typedef enum {
     OV_RESTS_UNKNOWN,
     OV_RESTS_FLOOR,
@@ -18,7 +18,7 @@ typedef enum {
 typedef struct {
     char *name; /* as the user wrote it; files carry this spelling */
     gboolean base;
-    char **truth;   /* the dataset's labels that count as it; NULL: only its name */
+    char **truth;   /* the dataset's raw labels that are its ground truth; NULL: only its name */
     char **aliases; /* other detectors' names for it; NULL if none */
     char *prompt;   /* plain words for a text encoder; NULL: use ov_class_words() */
     char *mid;      /* its parent ("seating"); NULL if unknown */
@@ -89,7 +89,7 @@ static inline gboolean ov_class_side_is_valid(double metres)
 /* "floor", "furniture", "wall", "ceiling", "any"; "" for unknown. */
 const char *ov_rests_name(OvRests rests);
 
-/* The inverse, blind to case; FALSE for any other word. */
+/* The inverse, ignoring case; FALSE for any other word. */
 OV_CHECKED gboolean ov_rests_parse(OvRests *rests, const char *word);
 
 /* The form in which names are compared. Free with g_free(). */
@@ -112,6 +112,6 @@ typedef enum { OV_PICK_ALL, OV_PICK_BASE, OV_PICK_NOVEL } OvPick;
 /* Both return new boxes with the same scenes, whose classes are the whole vocabulary's, in its order, so
  * that a label is an index into vocab->classes. Rows of other classes, and of none, are left out.
  * The first goes by ov_vocab_find_truth(), unless the boxes were picked by this vocabulary already; the
- * second, for labels and predictions, goes by ov_vocab_find(). */
+ * second, for pseudo-labels and predictions, goes by ov_vocab_find(). */
 OvBoxes *ov_vocab_pick_truth(const OvVocab *vocab, const OvBoxes *truth, OvPick pick);
 OvBoxes *ov_vocab_pick_found(const OvVocab *vocab, const OvBoxes *found, OvPick pick);

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-/* The row's name and aliases, less those that already mean a class: the user's word goes first. */
+/* The row's name and aliases, except those that already mean a class: the user's names take priority. */
 static char **free_aliases(const OvVocab *vocab, const OvClass *row)
 {
     g_autoptr(GStrvBuilder) aliases = g_strv_builder_new();
@@ -19,7 +19,7 @@ static char **free_aliases(const OvVocab *vocab, const OvClass *row)
     return *list ? g_steal_pointer(&list) : NULL;
 }
 
-/* The table's prompt only mends a spelling: a class asked for by another word keeps that word. */
+/* The table's prompt is used only to correct a spelling. A class named by a synonym keeps that word. */
 static char *better_prompt(const OvClass *entry, const OvClass *row)
 {
     g_autofree char *own_key = ov_joined_key(entry->name), *row_key = ov_joined_key(row->name);

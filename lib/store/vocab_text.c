@@ -185,7 +185,7 @@ static OvVocab *from_lines(char *text, GError **error)
     return ov_vocab_from_names((const char *const *)names->pdata, error);
 }
 
-/* Told by content, since a pipe has no extension: a line with a key, an item or an opening bracket. */
+/* Detected from the content, as a pipe has no extension: a line with a key, an item or an opening bracket. */
 static gboolean is_yaml(const char *text)
 {
     return g_regex_match_simple("^[ \\t]*+([\\[{]|-[ -]|[^#\\n:]*:(\\s|$)|(base|novel):)", text,

@@ -85,7 +85,7 @@ assert all('size' in entry and 'rests' in entry for group in saved.values() for 
 |found 0
 base: []|found 0
 {base: [Night_Stand], novel: [night stand]}|each class once
-[sofa, {name: couch, truth: [sofa]}]|truth of both
+[sofa, {name: couch, truth: [sofa]}]|ground truth for both
 nouvel: [a]|found 'nouvel'
 base: chair, table|expected a list
 [{name: a, sise: [1, 1, 1]}]|sise

@@ -76,13 +76,13 @@ def first_scene_boxes(files):
         return truth["box"][: truth["offsets"][1]]
 
 
-def test_the_page_draws_points_and_judges_boxes(page, files):
+def test_the_page_draws_points_and_evaluates_boxes(page, files):
     count, summary = len(first_scene_boxes(files)), page.locator(".layer", has_text=ODD_FILE)
-    assert f"{count - 1} right, 0 wrong, 1 missed" in summary.inner_text()
+    assert f"{count - 1} TP, 0 FP, 1 FN" in summary.inner_text()
     summary.get_by_role("slider").fill("0.5")
-    assert f"{count - 1} of {count} boxes: {count - 2} right, 0 wrong, 2 missed" in summary.inner_text()
+    assert f"{count - 1} of {count} boxes: {count - 2} TP, 0 FP, 2 FN" in summary.inner_text()
 
-    page.get_by_label("Colour by").select_option("right or wrong")
+    page.get_by_label("Colour by").select_option("true or false positive")
     page.get_by_label("Names").uncheck()
     picture = Image.open(io.BytesIO(page.locator("canvas").screenshot()))
     assert 0.4 < share_of(picture, (0x20, 0x24, 0x2C)) < 0.9
@@ -90,7 +90,7 @@ def test_the_page_draws_points_and_judges_boxes(page, files):
 
     page.keyboard.press("ArrowRight")
     assert page.url.endswith("#scene0001_00")
-    assert ", 0 wrong, 0 missed" in summary.inner_text()
+    assert ", 0 FP, 0 FN" in summary.inner_text()
 
 
 def test_a_click_shows_where_a_label_came_from(page):

@@ -1,4 +1,4 @@
-/* The `sparse` preset's boxes: their code, which sites answer for an object, and what a site has found. */
+/* The `sparse` preset's boxes: the box code, target assignment and decoding. */
 #include "geom/iou.h"
 #include "geom/nms.h"
 #include "models/sparse/sparse.h"
@@ -10,7 +10,7 @@ enum { SITES_PER_OBJECT = 12 };
 static const float OFFSET_UNIT = 0.5F; /* metres */
 static const float YAW_RADIUS = 0.5F;
 static const float SIZE_MIN = 0.02F, LOG_SIZE_MAX = 4;
-/* A site's class target rises from this to 1 with the overlap of its box, so scores rank by placement too. */
+/* The soft class target is QUALITY_MIN + (1 - QUALITY_MIN) IoU, so scores also reflect localisation. */
 static const float QUALITY_MIN = 0.4F;
 
 void ov_sparse_encode(float code[OV_SPARSE_CODE], const OvBox *box, const float site[3])
@@ -35,7 +35,8 @@ static float size_from_log(float log_size)
 
 OvBox ov_sparse_box(const float code[OV_SPARSE_CODE], const float site[3], gboolean axis_aligned)
 {
-    /* Squaring the aspect's vector doubles its angle to 4 yaw, so a long box's own direction counts as well.
+    /* (code[5] + i code[6])^2 = ln(l / w)^2 e^(4 i yaw). Added to code[7] + i code[8], it gives a second
+     * estimate of 4 yaw, which counts for more the longer the box is.
      */
     const float cos4 = code[7] + code[5] * code[5] - code[6] * code[6],
                 sin4 = code[8] + 2 * code[5] * code[6];
@@ -81,7 +82,7 @@ static void offer(Nearest *nearest, int row, float distance)
     nearest->distance[at] = distance;
 }
 
-/* The free sites whose cells reach into the box, nearest its centre in units of its own size. */
+/* Of the unassigned sites whose cells overlap the box, those nearest its centre, in units of its size. */
 static Nearest central_sites(const OvBox *box, const OvSparseInputs *inputs, const OvRows *rows,
                              const guint8 *taken)
 {
@@ -114,7 +115,8 @@ void ov_sparse_assign(const void *net G_GNUC_UNUSED, const void *batch, int scen
     g_autofree float *priority = g_new(float, objects);
     g_autofree int32_t *order = g_new(int32_t, objects);
 
-    /* Surer objects choose first, and of equally sure ones the smaller, which has fewer sites to choose from.
+    /* Targets with a higher weight are assigned first. Ties go to the smaller box, which has fewer candidate
+     * sites.
      */
     for (size_t i = 0; i < objects; i++)
         priority[i] =

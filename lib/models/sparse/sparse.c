@@ -1,5 +1,5 @@
-/* The `sparse` preset's network: a U-Net over occupied voxels alone, with a head on every cell of about 16
- * cm. */
+/* The `sparse` preset's network: a sparse-convolutional U-Net, with a detection head at every occupied cell
+ * (site) of about 16 cm. */
 #include "models/sparse/sparse.h"
 
 #include "base/tool.h"
@@ -11,26 +11,27 @@
 
 static const double DEFAULT_VOXEL = 0.08, HEAD_CELL = 0.16;
 static const float HEAD_DEVIATION = 0.01F;
-static const float THING_START = -4.6F; /* its logit: a chance of 1% */
+static const float THING_START = -4.6F; /* the initial objectness logit: a probability of 1% */
 
 enum {
     DEFAULT_WIDTH = 32,
     DEPTH_MAX = 8,
     LEVELS_ABOVE_HEAD = 2,
     WIDTH_MULTIPLE = 8,
-    /* A voxel's features: which of its 3 x 3 x 3 parts hold a point; its height and four waves of it; colour.
+    /* A voxel's features: the occupancy of its 3 x 3 x 3 sub-voxels (parts); its height, with four sinusoidal
+     * encodings of it; colour.
      */
     PARTS = 3,
     HEIGHT_AT = PARTS * PARTS * PARTS,
     COLOUR_AT = 32,
     CHANNELS_WITH_COLOUR = 40,
-    /* The box head's columns: the code, ln sigma, and zeros up to a width that multiplies fast. */
+    /* The box head's columns: the code, ln sigma, and padding up to a width that suits the GEMM. */
     BOX_COLUMNS = 16,
-    /* The things' head has its logit in the next of those columns, and then the prototypes'. */
+    /* The zero-shot head's objectness logit follows ln sigma; the prototypes' logits follow the padding. */
     THING_AT = OV_SPARSE_CODE + 1
 };
 
-/* A convolution, or a product for each site, and its norm. */
+/* A convolution or a linear layer, and its normalisation. */
 typedef struct {
     OvLayer product, norm;
 } Unit;
@@ -39,7 +40,7 @@ typedef struct {
     Unit enter; /* from the features, or from the level below */
     int blocks;
     Unit block[DEPTH_MAX][2];
-    Unit up, mix; /* from the level above, on the way back to the head */
+    Unit up, mix; /* the decoder: upsampling from the level above, then a convolution */
 } Stage;
 
 typedef struct {
@@ -137,7 +138,7 @@ static void net_free(void *net)
     g_free(net);
 }
 
-/* Sets each point's voxel, and its part of that voxel. */
+/* Sets each point's voxel, and its sub-voxel (0 to 26). */
 static void locate_points(int32_t (*cell)[3], guint8 *part, const OvExample *example, double voxel)
 {
     const float parts_per_metre = (float)(PARTS / voxel);
@@ -174,7 +175,7 @@ static void describe_voxels(OvSparseInputs *inputs, int scene, const OvExample *
 {
     const size_t channels = (size_t)inputs->channels;
 
-    /* The two places after the height's hold a sum of heights and a count until they are divided. */
+    /* Until the second loop, features[HEIGHT_AT] holds the sum of the heights, and the next the count. */
     for (int i = 0; i < example->n_points; i++) {
         float *features = inputs->features + (size_t)row[i] * channels;
 
@@ -299,7 +300,7 @@ static OvTensor *predict_boxes(OvLayerTensors *layer, OvTape *tape, OvTensor *x,
     return x;
 }
 
-/* This head only reads the features, so that it takes nothing from the trained names. */
+/* The zero-shot head. Its input is detached, so that it cannot lower the training classes' accuracy. */
 static void predict_things(OvLayerTensors *layer, OvTape *tape, OvTensor *x, const Net *net,
                            const OvSparseInputs *inputs)
 {

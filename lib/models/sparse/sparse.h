@@ -1,4 +1,4 @@
-/* What the two halves of the `sparse` preset share: its network (sparse.c) and its boxes (sparse_boxes.c). */
+/* What the two halves of the `sparse` preset share: its network (sparse.c) and its boxes (boxes.c). */
 #pragma once
 
 #include "models/detector/preset.h"
@@ -7,7 +7,8 @@
 enum {
     OV_SPARSE_LEVELS_MAX = 8,
     /* The box code: the centre's offset from the site; ln(l w) and ln h; ln(l / w) times the cosine and
-     * sine of 2 yaw; the cosine and sine of 4 yaw. It is the same for all four ways of writing one box. */
+     * sine of 2 yaw; the cosine and sine of 4 yaw. Turning the box by 90 degrees and swapping l and w leaves
+     * it unchanged. */
     OV_SPARSE_CODE = 9
 };
 

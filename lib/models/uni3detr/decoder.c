@@ -8,12 +8,12 @@
 
 static const OvLinearOptions PLAIN = {0}, RELU = {.act = OV_ACT_RELU}, EXACT = {.f32 = true};
 
-/* Three products with ReLU between them. */
+/* An MLP: three linear layers with ReLU between them. */
 typedef struct {
     OvLayer linear[3];
 } Mlp;
 
-/* Twice a product, layer norm and ReLU. */
+/* Two blocks of a linear layer, layer norm and ReLU. */
 typedef struct {
     OvLayer linear[2], norm[2];
 } Tower;
@@ -32,8 +32,8 @@ typedef struct {
 
 struct OvUniDecoder {
     const OvUniShape *shape;
-    const OvParam *content;   /* (2 x queries, width): the learnt group's, then that of all the others */
-    const OvParam *reference; /* (queries, 3): the learnt group's logits */
+    const OvParam *content;   /* (2 x queries, width): the learnt group's, then one set for all others */
+    const OvParam *reference; /* (queries, 3): the learnt group's reference points, as logits */
     Mlp position, position_scale;
     Layer layers[OV_LAYERS_MAX];
 };
@@ -98,7 +98,7 @@ static void add_heads(Layer *layer, OvParams *params, int width, const OvClassHe
     layer->classes = ov_class_head_new(classes, params, name, 4 * width);
 }
 
-/* Values for each axis in the sine code. */
+/* Channels for each axis in the sinusoidal position encoding. */
 static int sine_width(const OvUniShape *shape)
 {
     return shape->width / 2;
@@ -147,7 +147,7 @@ static OvTensor *run_tower(OvTape *tape, OvTensor *x, const Tower *tower)
 }
 
 /* norm(x + dropout(update)). */
-static OvTensor *settle(OvTape *tape, OvTensor *x, OvTensor *update, OvLayer norm)
+static OvTensor *add_and_norm(OvTape *tape, OvTensor *x, OvTensor *update, OvLayer norm)
 {
     return ov_layer_norm(tape, ov_dropout(tape, update, DROPOUT), norm, (OvNormOptions){.residual = x});
 }
@@ -173,8 +173,8 @@ static Queries first_queries(const OvUniDecoder *decoder, OvTape *tape, const Ov
     return first;
 }
 
-/* The queries' new content: they attend within their group, read the volume at one point each, and pass an
- * MLP. */
+/* Returns the queries' new features: self-attention within each group, a trilinear sample of the volume at
+ * each reference point, and an MLP. */
 static OvTensor *run_layer(const OvUniDecoder *decoder, int l, OvTape *tape, Queries queries,
                            OvTensor *volume)
 {
@@ -192,17 +192,17 @@ static OvTensor *run_layer(const OvUniDecoder *decoder, int l, OvTape *tape, Que
                                       (OvAttentionOptions){.length = shape->queries,
                                                            .heads = shape->width / OV_UNI_HEAD_WIDTH,
                                                            .dropout = DROPOUT});
-    x = settle(tape, x, ov_linear(tape, attended, layer->attended, PLAIN), layer->attention_norm);
+    x = add_and_norm(tape, x, ov_linear(tape, attended, layer->attended, PLAIN), layer->attention_norm);
 
     OvTensor *gate =
         ov_activate(tape, ov_linear(tape, ov_add(tape, x, position), layer->gate, PLAIN), OV_ACT_SIGMOID);
     OvTensor *sampled = ov_mul(tape, ov_sample(tape, volume, shape->grid[OV_UNI_STAGES - 1], at), gate);
     OvTensor *place = run_tower(tape, queries.reference, &layer->place);
     x = ov_add(tape, x, place);
-    x = settle(tape, x, ov_linear(tape, sampled, layer->sampled, PLAIN), layer->sample_norm);
+    x = add_and_norm(tape, x, ov_linear(tape, sampled, layer->sampled, PLAIN), layer->sample_norm);
 
     OvTensor *wide = ov_dropout(tape, ov_linear(tape, x, layer->expand, RELU), DROPOUT);
-    return settle(tape, x, ov_linear(tape, wide, layer->shrink, PLAIN), layer->forward_norm);
+    return add_and_norm(tape, x, ov_linear(tape, wide, layer->shrink, PLAIN), layer->forward_norm);
 }
 
 /* Returns the box's code, and moves the reference point to the box's centre. */

@@ -1,6 +1,6 @@
-/* The result is exactly that of the plain count x n scan. Points are first grouped by the cell of a coarse
- * grid; a new sample then skips every cell that lies farther from it than the cell's farthest point lies from
- * the earlier samples, which after a few samples is nearly all of them. */
+/* The result is exactly that of the naive O(count n) algorithm. Points are first grouped by the cell of a
+ * coarse grid; a new sample then skips every cell that lies farther from it than the cell's farthest point
+ * lies from the earlier samples, which after a few samples is nearly all of them. */
 #include "models/uni3detr/farthest.h"
 
 #include <glib.h>

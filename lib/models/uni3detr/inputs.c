@@ -131,8 +131,8 @@ static float logit(float u)
     return logf(MAX(u, LOGIT_LIMIT) / MAX(1 - u, LOGIT_LIMIT));
 }
 
-/* Places a group on the farthest of `n` points, given in the units of `extent`. Without any, it stays at the
- * window's middle. */
+/* Sets a query group's reference points to a farthest-point sample of `n` points, given in the units of
+ * `extent`. If there are no points, they stay at the window's centre. */
 static void place_on_farthest(float *reference, int queries, const float *xyz, int n, const float extent[3])
 {
     if (n == 0)

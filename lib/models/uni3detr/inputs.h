@@ -1,10 +1,11 @@
-/* All that Uni3DETR needs of a batch and that takes no weights: windows, voxels, tables and query points. */
+/* Uni3DETR's preprocessing of a batch, which uses no weights: windows, voxels, neighbour tables and the
+ * queries' reference points. */
 #pragma once
 
 #include "models/uni3detr/shape.h"
 #include "models/uni3detr/windows.h"
 
-/* The tables of one branch of the dense backbone. */
+/* The neighbour tables of one branch of the dense backbone. */
 typedef struct {
     OvNeighbours *into, *within; /* 3 x 3 in each height slice: strided, and at the branch's resolution */
     int32_t
@@ -38,7 +39,7 @@ OvUniInputs *ov_uni_inputs_new(const OvUniShape *shape, const OvExample *example
                                gboolean training);
 void ov_uni_inputs_free(OvUniInputs *inputs);
 
-/* The window that made a row of a prediction layer. */
+/* The window that a row of a decoder layer's outputs belongs to. */
 static inline const OvUniWindow *ov_uni_window_of(const OvUniInputs *inputs, int row)
 {
     return &g_array_index(inputs->windows, OvUniWindow, row / inputs->rows_per_window);

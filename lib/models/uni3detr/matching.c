@@ -13,7 +13,7 @@
 #define WEIGHT_IOU_XY 1.2F
 #define WEIGHT_IOU_Z 1.0F
 #define WEIGHT_IOU_PREDICT 1.2F
-#define LOG_SIZE_LIMIT 8.0F /* keeps a wild prediction's volume finite */
+#define LOG_SIZE_LIMIT 8.0F /* keeps a diverging prediction's volume finite */
 #define SIZE_FLOOR 1e-5F
 
 enum { FORMS = 4, BEST_PAIRS = 1000 };
@@ -30,7 +30,8 @@ static OvBox box_of(const OvUniShape *shape, const float *code)
     return (OvBox){code[0], code[1], code[2], size_of(code, 0), size_of(code, 1), size_of(code, 2), yaw};
 }
 
-/* The same box has four codes, a quarter turn apart, and a discovered box has no true front. */
+/* A box's four equivalent codes, 90 degrees apart. Any of them is a valid target, since a pseudo-label has no
+ * known front. */
 static void codes_of(float codes[FORMS][OV_UNI_CODE], const OvBox *box, const float low[3])
 {
     const float sides[2] = {logf(box->l + SIZE_FLOOR), logf(box->w + SIZE_FLOOR)};
@@ -63,7 +64,7 @@ static int nearest_form(const float *code, float codes[FORMS][OV_UNI_CODE], int 
     return nearest;
 }
 
-/* A box turned to the nearest multiple of 90 degrees, which is how the decoupled IoU sees it. */
+/* A box with its yaw rounded to a multiple of 90 degrees, for the decoupled IoU (iou_xy and iou_z). */
 typedef struct {
     float low[3], high[3];
     int side[3]; /* which of the code's sizes lies along each axis */
@@ -123,7 +124,7 @@ static float softplus(float x)
     return MAX(x, 0) + log1pf(expf(-fabsf(x)));
 }
 
-/* What the focal loss gains by calling this logit a positive instead of a negative. */
+/* The matching cost of a class: its focal loss as a positive, minus its focal loss as a negative. */
 static float focal_cost(float logit)
 {
     const float p = sigmoid(logit), as_negative = softplus(logit), as_positive = as_negative - logit;
@@ -177,7 +178,7 @@ void ov_uni_assign(const OvUniShape *shape, const OvUniWindow *window, const OvE
             }
         }
         if (!ov_assign(cost, (size_t)n, (size_t)queries, query_of))
-            continue; /* values so large that a cost overflows; the loss will say so */
+            continue; /* a cost overflowed; the loss will then be reported as not finite */
         for (int t = 0; t < n; t++) {
             if (query_of[t] == OV_UNASSIGNED)
                 continue;
@@ -199,7 +200,8 @@ static void iou_backward(float *d_code, const float *code, const Snapped *box, c
 {
     const float whole = union_xy(box, target), xy = iou_xy(box, target), span = span_z(box, target);
     for (int a = 0; a < 3; a++) {
-        /* By the overlap on this axis, and by either face as it moves outwards, past the target's or not. */
+        /* Derivatives by the overlap on this axis, and by a face moving outwards, where that face is inside
+         * or outside the target's. */
         const float d_overlap = a < 2 ? d_xy * (1 + xy) / whole * overlap(box, target, 1 - a) : d_z / span;
         const float d_area = a < 2 ? -d_xy * xy / whole * extent(box, 1 - a) : 0;
         const float d_inside = d_area + (overlap(box, target, a) > 0 ? d_overlap : 0);

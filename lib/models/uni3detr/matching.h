@@ -1,4 +1,4 @@
-/* Uni3DETR on the host: matching queries to objects, the loss terms that are its own, and boxes from codes.
+/* Uni3DETR on the host: Hungarian assignment of queries to targets, its IoU losses, and box decoding.
  * Each takes one scene's rows of one layer. */
 #pragma once
 
@@ -8,7 +8,7 @@
 void ov_uni_assign(const OvUniShape *shape, const OvUniWindow *window, const OvExample *example,
                    const OvRows *values, GArray *matches);
 
-/* OvPreset's own_loss(): the decoupled IoU, and the prediction of the rotated IoU. */
+/* OvPreset's own_loss(): the decoupled IoU loss, and the loss on predicting the oriented boxes' 3D IoU. */
 void ov_uni_own_loss(const OvUniShape *shape, const OvExample *example, const OvRows *values,
                      const GArray *matches, float scale, OvRows *gradients, double terms[OV_TERMS]);
 

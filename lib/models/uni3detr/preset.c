@@ -1,4 +1,4 @@
-/* The `uni3detr` preset: the parts in this folder, behind the table that training and inference use. */
+/* The `uni3detr` preset: implements OvPreset, which training and inference use, from this folder's parts. */
 #include "base/log.h"
 #include "models/uni3detr/decoder.h"
 #include "models/uni3detr/matching.h"
@@ -33,9 +33,8 @@ static void net_free(void *data)
     Net *net = data;
     const size_t points = net->counts->points, unseen = net->counts->points_unseen;
     if (unseen > 0)
-        ov_note("the network sees heights of %.2f to %.2f m over the floor; %.2g%% of the points lay outside "
-                "them "
-                "(train3d --range sets the height)",
+        ov_note("the network sees heights of %.2f to %.2f m above the floor; %.2g%% of the points lay "
+                "outside them (train3d --range sets the height)",
                 OV_UNI_BOTTOM, OV_UNI_BOTTOM + net->shape.range[2], 100.0 * (double)unseen / (double)points);
     g_free(net->volume);
     ov_uni_decoder_free(net->decoder);

@@ -11,7 +11,7 @@ enum {
     OV_UNI_HEAD_WIDTH = 32
 };
 
-/* Queries come in groups, which go through the decoder apart. The last is only used at inference. */
+/* Queries come in groups, which are decoded separately. The last is only used at inference. */
 enum { OV_UNI_LEARNT, OV_UNI_FARTHEST_POINTS, OV_UNI_FARTHEST_VOXELS, OV_UNI_RANDOM, OV_UNI_GROUPS };
 
 /* A box's code: its centre in metres from the window's lowest corner, ln of its sizes, and its yaw. */

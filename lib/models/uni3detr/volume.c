@@ -4,7 +4,7 @@ enum { BLOCKS = 2, BRANCH_CONVS = 6, NECK_CONVS = 3, LEAST_CHANNELS = 16, CUBE =
 
 #define NORM_EPS 1e-3F
 
-/* A product without bias, then a norm and ReLU. */
+/* A convolution or linear layer without bias, then normalisation and ReLU. */
 typedef struct {
     OvLayer product, norm;
 } Unit;
@@ -16,7 +16,7 @@ struct OvUniVolume {
     Unit neck[NECK_CONVS];
 };
 
-/* With `copies`, the product gives the channels of that many cells, which share the norm. */
+/* With `copies`, the layer outputs the channels of that many cells, which share one normalisation. */
 G_GNUC_PRINTF(5, 6)
 static Unit add_unit(OvParams *params, int channels, int copies, int in, const char *name_format, ...)
 {
@@ -100,8 +100,8 @@ static OvTensor *encode(const OvUniVolume *net, OvTape *tape, const OvUniPass *p
     return x;
 }
 
-/* One branch of the backbone, and the neck's way back to the full volume. That is a transposed convolution
- * whose kernel equals its stride: a plain product, whose columns are then dealt to the cells. */
+/* One branch of the backbone, and the neck's upsampling to the full volume. That is a transposed convolution
+ * whose kernel equals its stride, computed as a linear layer and a pixel shuffle. */
 static OvTensor *run_branch(const OvUniVolume *net, Rows rows, const OvUniPass *pass, int b,
                             OvTensor *encoded)
 {

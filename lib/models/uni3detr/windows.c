@@ -4,14 +4,13 @@
 
 #include <math.h>
 
-/* As shares of the range. With 6.4 m, neighbours overlap by 2.4 m or more, so each box that a window answers
- * for has about a metre of context on every side. */
+/* As shares of the range. With 6.4 m, neighbours overlap by 2.4 m or more, so each box that a window keeps
+ * has about a metre of context on every side. */
 #define OVERLAP 0.375
-#define SHARED                                                                                               \
-    0.03 /* both neighbours answer this far past their border, lest each leave a box to the other */
+#define SHARED 0.03 /* neighbours both keep boxes this far past their border, so that none is lost */
 #define JITTER 0.4F /* how far from a window's middle the object that it was chosen for may lie */
 
-enum { STRAY_POINTS = 10 }; /* no window is spent on fewer */
+enum { STRAY_POINTS = 10 }; /* a window with fewer points is skipped */
 
 /* The windows along one axis: `count` of them, `step` apart. */
 typedef struct {

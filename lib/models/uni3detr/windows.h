@@ -1,4 +1,4 @@
-/* Uni3DETR sees a box of space of one size, its range. This places such windows on a scene of any extent. */
+/* Uni3DETR sees a window of a fixed size, its range. This places such windows on a scene of any extent. */
 #pragma once
 
 #include "models/detector/preset.h"
@@ -6,14 +6,14 @@
 typedef struct {
     int scene;    /* in the batch */
     float low[3]; /* its lowest corner, in the scene's coordinates */
-    /* It answers for the boxes whose centres' x and y lie between these: outer sides are unbounded. */
+    /* It keeps the boxes whose centres' x and y lie between these. The scene's outer sides are unbounded. */
     float own_low[2], own_high[2];
 } OvUniWindow;
 
 /* The height of a window's bottom over the floor, in metres: a little under it. */
 #define OV_UNI_BOTTOM (-0.1F)
 
-/* One window to learn from: the whole scene if that fits, else a random part, chosen by the example's key. */
+/* The training window: the whole scene if that fits, else a random crop, seeded by the example's key. */
 OvUniWindow ov_uni_window_to_learn(const OvExample *example, int scene, const float range[3]);
 
 /* Appends to `windows` (OvUniWindow) at least one, and as many overlapping ones as cover the points. */

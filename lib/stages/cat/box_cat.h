@@ -7,11 +7,11 @@ typedef enum { OV_FRAME_WORLD, OV_FRAME_SOURCE, OV_FRAME_CAMERA } OvBoxFrame;
 
 typedef struct {
     char *vocab, *scenes; /* paths; each may be NULL */
-    gboolean truth;       /* classes are a dataset's labels */
+    gboolean truth;       /* the inputs' classes are a dataset's raw labels */
     OvPick pick;
     GStrv classes, scene_patterns; /* NULL keeps all */
     double min_score, nms_iou;     /* an IoU of 1 suppresses nothing */
-    int top;                       /* a scene; 0 keeps all */
+    int top;                       /* boxes kept in each scene; 0 keeps all */
     OvBoxFrame frame;
 } OvBoxCat;
 

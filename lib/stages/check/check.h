@@ -16,8 +16,9 @@ void ov_tally_add(OvTally *tally, const char *name, double difference, const GEr
  * float32. */
 void ov_check_ops(OvTally *tally, OvDevice *device, OvDevice *cpu);
 
-/* Both presets' outputs and gradients, from random weights; and that they repeat bit for bit. */
+/* Compares both presets' outputs and gradients, with random weights, and checks that they are reproducible
+ * bit for bit. */
 void ov_check_presets(OvTally *tally, OvDevice *device, OvDevice *cpu);
 
-/* The heaviest ops of the models, beside a large product and a large copy. */
+/* Times the models' heaviest ops, and a large GEMM and a large copy as the device's limits. */
 OV_CHECKED gboolean ov_time_ops(OvDevice *device, GError **error);

@@ -10,8 +10,8 @@
 
 enum { SCENES = 2, POINTS = 12000, NAMES = 11, TEXT_WIDTH = 16, PARTS = 2 };
 
-/* Of outputs and of gradients, in float32 and in bfloat16. Rounding moves some values across ReLU's corner,
- * and each then changes a whole term of the gradient. */
+/* Relative errors of outputs and of gradients, in float32 and in bfloat16. Those of gradients are large
+ * because rounding changes the sign of some of ReLU's inputs, which switches their gradient on or off. */
 static const double TOLERANCES[2][PARTS] = {{1e-4, 2e-2}, {5e-2, 0.35}};
 static const char *const PART_NAMES[PARTS] = {"outputs", "gradients"};
 
@@ -96,7 +96,7 @@ static GPtrArray *run_network(const OvPreset *preset, const OvNetSettings *setti
     return ok ? g_steal_pointer(&parts) : NULL;
 }
 
-/* The length of the difference, relative to that of what is expected. */
+/* The relative error |found - expected| / |expected|, in the L2 norm. */
 static double distance(const GArray *found, const GArray *expected)
 {
     double apart = 0, length = 0;

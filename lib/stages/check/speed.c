@@ -23,7 +23,7 @@ typedef struct {
     OvDevice *device;
     void *buffers[BUFFERS];
     int32_t *offsets;    /* of the scenes' cells */
-    double flops, bytes; /* a second: the limits */
+    double flops, bytes; /* the device's measured limits, per second */
 } Bench;
 
 typedef void Work(OvDevice *device, const void *op);
@@ -99,7 +99,7 @@ static void time_limits(Bench *b)
     print_bytes(b, "copy", "the limit", bytes, bytes / b->bytes);
 }
 
-/* Operations are counted as is usual, with the taps that fall on the padding. */
+/* As is usual, the FLOPs include the multiplications by zero padding. */
 static void time_grid_conv(const Bench *b, int height, int side, int channels)
 {
     const int rows = SCENES * LAYERS * side * side, taps = height * 3 * 3;

@@ -178,7 +178,7 @@ static void take_record(Asking *asking, OvClass *entry, json_t *record)
         take_size(asking, entry, json_object_get(record, "size"));
 }
 
-/* One question, repeated with the fault for as long as the answer is invalid. */
+/* Asks one question. While the answer is invalid, tells the model why and asks again. */
 static gboolean converse(Asking *asking, OvClass *const *entries, size_t n, gboolean *cut_off, GError **error)
 {
     g_autoptr(json_t) names = json_array();

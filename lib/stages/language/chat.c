@@ -7,12 +7,12 @@
 
 #define ROUTE "/chat/completions"
 #define OPENAI_HOST "api.openai.com"
-#define MIN_SECRET_LENGTH 6 /* a shorter key is a placeholder, and striking it would maim words */
+#define MIN_SECRET_LENGTH 6 /* a shorter key is a placeholder; redacting it would damage ordinary words */
 #define MAX_QUOTED_CHARACTERS 300
 
 enum { BAD_REQUEST = 400, UNAUTHORISED = 401, TOO_LARGE = 413, UNPROCESSABLE = 422, SERVER_ERROR = 500 };
 
-/* What is asked of the server, which goes down a step each time that it refuses. */
+/* The response_format to request. Each time that the server rejects one, the next is tried. */
 typedef enum { FORMAT_SCHEMA, FORMAT_OBJECT, FORMAT_NONE } Format;
 
 struct OvChat {
@@ -85,7 +85,7 @@ char *ov_chat_redact(const OvChat *chat, const char *text)
     return g_string_free(safe, FALSE);
 }
 
-/* A server's words, fit for one line of a message. */
+/* A server's text, made to fit one line of an error message. */
 static char *quote(const OvChat *chat, const char *text)
 {
     g_autofree char *safe = ov_chat_redact(chat, text);

@@ -16,5 +16,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvChat, ov_chat_free)
 OV_CHECKED char *ov_chat_ask(OvChat *chat, json_t *messages, json_t *schema, gboolean *cut_off,
                              GError **error);
 
-/* Strikes the key from text that was decoded from an answer. Free the result with g_free(). */
+/* Removes the API key from text that was decoded from an answer. Free the result with g_free(). */
 char *ov_chat_redact(const OvChat *chat, const char *text);

@@ -41,7 +41,7 @@ static gboolean encoder_open(Encoder *encoder, const OvHierarchyOptions *options
     return encoder->text != NULL;
 }
 
-/* Without a model, each name draws random signs: such vectors are all but at right angles. */
+/* Without a text encoder, each name seeds a vector of random signs. Such vectors are nearly orthogonal. */
 static gboolean encode(float *vectors, const Encoder *encoder, char *const *names, GError **error)
 {
     if (encoder->text)
@@ -64,7 +64,7 @@ static float *encode_classes(const Encoder *encoder, const OvVocab *vocab, GErro
     return encode(vectors, encoder, words, error) ? g_steal_pointer(&vectors) : NULL;
 }
 
-/* The table's class with the nearest vector, but never the catch-all, which is its own parent. */
+/* The table's class with the most similar embedding, but never the catch-all, which is its own parent. */
 static const OvClass *nearest(const float *vector, const OvVocab *table, const float *candidates, int width)
 {
     const OvClass *found = table->classes;
@@ -117,7 +117,7 @@ static gboolean find_parents(OvVocab *vocab, const float *vectors, const Encoder
     return row_vectors != NULL;
 }
 
-/* A copy in which a class without parents stands for its own. That is no knowledge, so it is never saved. */
+/* A copy in which a class without parents is its own parent. These are placeholders, so --save omits them. */
 static OvVocab *with_all_parents(const OvVocab *vocab)
 {
     OvVocab *copy = ov_vocab_copy(vocab);

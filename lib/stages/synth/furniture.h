@@ -31,10 +31,10 @@ typedef enum {
 /* The kinds before this one are base classes, the rest novel. */
 #define OV_KIND_FIRST_NOVEL OV_KIND_SOFA
 
-/* Each is the largest solid of its sort in the part's cuboid. Cylinders stand upright. */
+/* Each shape is inscribed in the part's cuboid. Cylinders stand upright. */
 typedef enum { OV_SHAPE_CUBOID, OV_SHAPE_CYLINDER, OV_SHAPE_ELLIPSOID } OvShape;
 
-/* An object draws one colour for each finish, but for ASSORTED, which is drawn for each part. */
+/* An object gets one random colour for each finish, except that with ASSORTED each part gets its own. */
 typedef enum {
     OV_FINISH_WOOD,
     OV_FINISH_PANEL, /* the object's wood, lighter */
@@ -63,8 +63,8 @@ typedef struct {
 typedef struct {
     const char *name;
     float size[3];       /* typical width, depth and height in metres */
-    float surface;       /* the height at which things rest on it, as a fraction */
-    OvKindId look_alike; /* what the simulated detector mistakes it for */
+    float surface;       /* the height of its supporting surface, as a fraction */
+    OvKindId look_alike; /* the class that the simulated detector confuses it with */
     /* Together they touch all six sides of the box. A part without copies ends the list. */
     OvPartPlan parts[OV_KIND_MAX_PARTS];
 } OvKind;

@@ -12,16 +12,16 @@
 
 typedef enum { AT_WALL, IN_OPEN, ON_WALL, BESIDE, FACING, BEFORE, ON_TOP } Placement;
 
-/* Asks for between `least` and `most` objects; one that finds no free place is left out. */
+/* A request for between `least` and `most` objects. Those for which there is no space are left out. */
 typedef struct {
     OvKindId kind;
     int least, most;
     Placement placement;
     OvKindId host;
-} Wish;
+} Request;
 
 /* clang-format off */
-static const Wish bedroom[] = {
+static const Request bedroom[] = {
     {OV_KIND_BED, 1, 1, AT_WALL, NO_HOST},          {OV_KIND_NIGHT_STAND, 1, 2, BESIDE, OV_KIND_BED},
     {OV_KIND_DRESSER, 1, 1, AT_WALL, NO_HOST},      {OV_KIND_DESK, 0, 1, AT_WALL, NO_HOST},
     {OV_KIND_CHAIR, 1, 1, BEFORE, OV_KIND_DESK},    {OV_KIND_BOOKSHELF, 0, 1, AT_WALL, NO_HOST},
@@ -29,7 +29,7 @@ static const Wish bedroom[] = {
     {OV_KIND_LAMP, 1, 2, ON_TOP, OV_KIND_NIGHT_STAND}, {OV_KIND_LAPTOP, 1, 1, ON_TOP, OV_KIND_DESK},
     {OV_KIND_BOX, 0, 1, ON_TOP, OV_KIND_DRESSER},   {OV_KIND_TV, 0, 1, ON_WALL, NO_HOST},
     {OV_KIND_PICTURE, 1, 2, ON_WALL, NO_HOST},      {0}};
-static const Wish living_room[] = {
+static const Request living_room[] = {
     {OV_KIND_SOFA, 1, 2, AT_WALL, NO_HOST},         {OV_KIND_COFFEE_TABLE, 1, 1, BEFORE, OV_KIND_SOFA},
     {OV_KIND_NIGHT_STAND, 0, 1, BESIDE, OV_KIND_SOFA}, {OV_KIND_CABINET, 1, 1, AT_WALL, NO_HOST},
     {OV_KIND_BOOKSHELF, 1, 2, AT_WALL, NO_HOST},    {OV_KIND_DRESSER, 0, 1, AT_WALL, NO_HOST},
@@ -37,7 +37,7 @@ static const Wish living_room[] = {
     {OV_KIND_STOOL, 0, 1, IN_OPEN, NO_HOST},        {OV_KIND_PILLOW, 0, 2, ON_TOP, OV_KIND_SOFA},
     {OV_KIND_LAMP, 1, 1, ON_TOP, OV_KIND_CABINET},  {OV_KIND_LAPTOP, 0, 1, ON_TOP, OV_KIND_COFFEE_TABLE},
     {OV_KIND_TV, 1, 1, ON_WALL, NO_HOST},           {OV_KIND_PICTURE, 1, 3, ON_WALL, NO_HOST}, {0}};
-static const Wish office[] = {
+static const Request office[] = {
     {OV_KIND_DESK, 2, 3, AT_WALL, NO_HOST},         {OV_KIND_CHAIR, 2, 3, BEFORE, OV_KIND_DESK},
     {OV_KIND_TABLE, 0, 1, IN_OPEN, NO_HOST},        {OV_KIND_STOOL, 1, 2, FACING, OV_KIND_TABLE},
     {OV_KIND_BOOKSHELF, 1, 2, AT_WALL, NO_HOST},    {OV_KIND_CABINET, 1, 1, AT_WALL, NO_HOST},
@@ -45,7 +45,7 @@ static const Wish office[] = {
     {OV_KIND_MONITOR, 2, 3, ON_TOP, OV_KIND_DESK},  {OV_KIND_LAMP, 0, 2, ON_TOP, OV_KIND_DESK},
     {OV_KIND_LAPTOP, 1, 1, ON_TOP, OV_KIND_TABLE},  {OV_KIND_WHITEBOARD, 1, 1, ON_WALL, NO_HOST},
     {OV_KIND_PICTURE, 0, 1, ON_WALL, NO_HOST},      {0}};
-static const Wish kitchen[] = {
+static const Request kitchen[] = {
     {OV_KIND_TABLE, 1, 1, IN_OPEN, NO_HOST},        {OV_KIND_CHAIR, 3, 5, FACING, OV_KIND_TABLE},
     {OV_KIND_FRIDGE, 1, 1, AT_WALL, NO_HOST},       {OV_KIND_CABINET, 2, 3, AT_WALL, NO_HOST},
     {OV_KIND_STOOL, 1, 2, BEFORE, OV_KIND_CABINET}, {OV_KIND_SOFA, 0, 1, AT_WALL, NO_HOST},
@@ -53,7 +53,7 @@ static const Wish kitchen[] = {
     {OV_KIND_LAPTOP, 0, 1, ON_TOP, OV_KIND_TABLE},  {OV_KIND_WHITEBOARD, 0, 1, ON_WALL, NO_HOST},
     {OV_KIND_PICTURE, 1, 2, ON_WALL, NO_HOST},      {0}};
 
-/* Two corners of the range of colours of each finish. Fabric and assorted parts draw each channel apart. */
+/* Two corners of the range of colours of each finish. Fabric and assorted parts sample each channel independently. */
 static const float finish_colours[OV_FINISH_COUNT][2][3] = {
     [OV_FINISH_WOOD] = {{0.33F, 0.20F, 0.12F}, {0.72F, 0.55F, 0.36F}},
     [OV_FINISH_FABRIC] = {{0.22F, 0.28F, 0.28F}, {0.78F, 0.58F, 0.72F}},
@@ -66,7 +66,7 @@ static const float finish_colours[OV_FINISH_COUNT][2][3] = {
     [OV_FINISH_ASSORTED] = {{0.15F, 0.20F, 0.15F}, {0.90F, 0.75F, 0.80F}}};
 /* clang-format on */
 
-static const Wish *const styles[] = {bedroom, living_room, office, kitchen};
+static const Request *const styles[] = {bedroom, living_room, office, kitchen};
 
 static void draw_colour(float colour[3], OvFinish finish, OvRandom *random)
 {
@@ -125,26 +125,26 @@ static void place_in_room(OvBox *box, Placement placement, const OvRoom *room, O
         box->z = ov_random_between(random, 1.35F, 1.6F);
 }
 
-static void place_by_host(OvBox *box, const Wish *wish, const OvObject *host, OvRandom *random)
+static void place_by_host(OvBox *box, const Request *request, const OvObject *host, OvRandom *random)
 {
-    const OvBox by = wish->placement == FACING ? from_any_side(host->box, random) : host->box;
+    const OvBox by = request->placement == FACING ? from_any_side(host->box, random) : host->box;
     const float along = either_way(random, fmaxf(0, by.l - box->l) / 2);
     const float turn = either_way(random, 0.4F), slack = ov_random_between(random, 0, 1);
 
-    if (wish->placement == BESIDE) {
+    if (request->placement == BESIDE) {
         put(box, &by, copysignf((by.l + box->l) / 2 + 0.04F + 0.1F * slack, turn), (by.w - box->w) / 2, 0);
-    } else if (wish->placement == ON_TOP) {
+    } else if (request->placement == ON_TOP) {
         /* Towards the back of hard surfaces; clear of the arms and back of soft ones. */
         const float surface = ov_kinds[host->kind].surface, free_depth = fmaxf(0, by.w - box->w) / 2;
         const float back = host->kind == OV_KIND_SOFA ? -0.7F : 0.5F + 0.3F * slack;
 
         put(box, &by, 0.7F * along, back * free_depth, turn / 2);
         box->z += by.h * surface;
-    } else if (wish->kind == OV_KIND_COFFEE_TABLE) {
+    } else if (request->kind == OV_KIND_COFFEE_TABLE) {
         put(box, &by, along / 2, -(by.w + box->w) / 2 - 0.35F - 0.2F * slack, turn / 4);
     } else { /* a seat, drawn up to its host or pushed a little under it */
         put(box, &by, along,
-            -(by.w + box->w) / 2 - 0.3F * slack + (wish->kind == OV_KIND_CHAIR ? 0.1F : -0.05F),
+            -(by.w + box->w) / 2 - 0.3F * slack + (request->kind == OV_KIND_CHAIR ? 0.1F : -0.05F),
             (float)G_PI + turn);
     }
 }
@@ -176,24 +176,24 @@ static const OvObject *draw_host(const OvRoom *room, OvKindId kind, OvRandom *ra
     return host;
 }
 
-static void add_object(OvRoom *room, const Wish *wish, OvRandom *random)
+static void add_object(OvRoom *room, const Request *request, OvRandom *random)
 {
     float size[3];
 
     for (int axis = 0; axis < 3; axis++)
-        size[axis] = ov_kinds[wish->kind].size[axis] * (1 + either_way(random, SIZE_SPREAD));
+        size[axis] = ov_kinds[request->kind].size[axis] * (1 + either_way(random, SIZE_SPREAD));
     for (int try = 0; try < PLACEMENT_TRIES && room->object_count < OV_ROOM_MAX_OBJECTS; try++) {
-        const OvObject *host = draw_host(room, wish->host, random);
+        const OvObject *host = draw_host(room, request->host, random);
         OvBox box = {.z = size[2] / 2, .l = size[0], .w = size[1], .h = size[2]};
 
-        if (wish->host == NO_HOST)
-            place_in_room(&box, wish->placement, room, random);
+        if (request->host == NO_HOST)
+            place_in_room(&box, request->placement, room, random);
         else if (host)
-            place_by_host(&box, wish, host, random);
+            place_by_host(&box, request, host, random);
         else
             return;
         if (is_free(room, &box, host)) {
-            room->objects[room->object_count++] = (OvObject){wish->kind, box};
+            room->objects[room->object_count++] = (OvObject){request->kind, box};
             return;
         }
     }
@@ -246,10 +246,11 @@ OvRoom *ov_room_draw(unsigned style, OvRandom *random)
     for (int c = 0; c < 3; c++)
         room->wall_colour[c] = ov_random_between(random, 0.80F, 0.88F) - 0.025F * (float)c;
     draw_colour(room->floor_colour, ov_random_below(random, 3) ? OV_FINISH_CARD : OV_FINISH_METAL, random);
-    for (const Wish *wish = styles[style % G_N_ELEMENTS(styles)]; wish->most > 0; wish++)
-        for (int n = wish->least + (int)ov_random_below(random, (unsigned)(wish->most - wish->least + 1));
+    for (const Request *request = styles[style % G_N_ELEMENTS(styles)]; request->most > 0; request++)
+        for (int n = request->least +
+                     (int)ov_random_below(random, (unsigned)(request->most - request->least + 1));
              n > 0; n--)
-            add_object(room, wish, random);
+            add_object(room, request, random);
     room->parts = g_array_new(FALSE, FALSE, sizeof(OvPart));
     for (int object = 0; object < room->object_count; object++)
         add_parts(room, object, random);

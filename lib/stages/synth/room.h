@@ -1,4 +1,4 @@
-/* Draws a furnished room. The room's frame has z up, the floor's centre as origin, and walls along x and y.
+/* Samples a furnished room. The room's frame has z up, the floor's centre as origin, and walls along x and y.
  */
 #pragma once
 

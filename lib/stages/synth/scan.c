@@ -6,7 +6,7 @@
 #include <math.h>
 
 #define FOCAL_PER_WIDTH 0.82F /* a Kinect's */
-#define SEEN_SHARE 0.001F     /* an object is truth if it fills this much of some frame */
+#define SEEN_SHARE 0.001F     /* an object is ground truth if it fills this share of some frame */
 #define JPEG_QUALITY 88
 
 enum { SENS_VERSION = 4, SENS_JPEG = 2, SENS_ZLIB = 1 };
@@ -59,7 +59,7 @@ static void put_frame(FILE *sens, const OvRigid *world_from_cam, const OvRenderi
     fwrite(g_bytes_get_data(depth, NULL), 1, g_bytes_get_size(depth), sens);
 }
 
-/* Somebody walks round the middle of the room and films across it, looking a little down. */
+/* The camera circles the room's centre and looks across the room, pitched slightly down. */
 static OvRigid draw_pose(const OvRoom *room, double around, OvRandom *random)
 {
     const double reach = ov_random_between(random, 0.18F, 0.32F),
@@ -107,7 +107,7 @@ OvSynthScan *ov_synth_scan(FILE *sens, const char *name, size_t index, const OvS
     scan->results = g_string_new(NULL);
     put_header(sens, &camera, options->frames);
     for (int frame = 0; frame < options->frames; frame++) {
-        /* Each purpose has its own stream, so that the width does not change the poses. */
+        /* Each purpose has its own random stream, so that the width does not change the poses. */
         OvRandom noise = ov_random(ov_random_bits(&random), "depth", 0);
         OvRandom mistakes = ov_random(ov_random_bits(&random), "detector", 0);
         const OvRigid room_from_cam = draw_pose(room, start + 2 * G_PI * frame / options->frames, &random);

@@ -1,4 +1,4 @@
-/* Films one generated room. */
+/* Renders the RGB-D scan of one generated room. */
 #pragma once
 
 #include "geom/camera.h"
@@ -8,7 +8,7 @@
 #include <stdio.h>
 
 typedef struct {
-    OvBoxes *truth;   /* one scene: the objects that some frame shows, whole */
+    OvBoxes *truth;   /* one scene: the amodal boxes of the objects that some frame shows */
     GString *results; /* as ov_simulate_detections() appends them */
 } OvSynthScan;
 

@@ -4,11 +4,11 @@
 
 #include <math.h>
 
-#define SMALLEST_SHARE 0.0008F /* of the image; smaller things are never detected */
-#define EASY_SHARE 0.02F       /* things this large are as easy as they get */
-#define EDGE_ERROR 0.025F      /* the deviation of a box's edges, as a fraction of its size */
-#define CONFUSION_RATE 0.08F   /* the look-alike's name instead of its own */
-#define SECOND_GUESS_RATE 0.2F /* the look-alike's name as well, with a lower score */
+#define SMALLEST_SHARE 0.0008F /* of the image; smaller objects are never detected */
+#define EASY_SHARE 0.02F       /* of the image; recall stops rising at this size */
+#define EDGE_ERROR 0.025F      /* the standard deviation of a box's edges, as a fraction of its size */
+#define CONFUSION_RATE 0.08F   /* the similar class instead of its own */
+#define SECOND_GUESS_RATE 0.2F /* the similar class as well, with a lower score */
 #define FALSE_ALARM_TRIES 3
 #define FALSE_ALARM_RATE 0.25F
 

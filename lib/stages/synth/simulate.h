@@ -1,4 +1,4 @@
-/* A simulated 2D detector: it reads the rendering's object map, and makes a real detector's mistakes. */
+/* A simulated 2D detector: it reads the rendered instance map, and adds a real detector's kinds of error. */
 #pragma once
 
 #include "stages/synth/render.h"

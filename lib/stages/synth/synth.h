@@ -1,4 +1,4 @@
-/* Writes generated rooms as a ScanNet download, with their truth, simulated detections and a vocabulary. */
+/* Writes generated rooms in ScanNet's layout, with ground truth, simulated detections and a vocabulary. */
 #pragma once
 
 #include "base/error.h"

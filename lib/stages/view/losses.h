@@ -1,4 +1,4 @@
-/* A training log, thinned for drawing. */
+/* A training log, downsampled for plotting. */
 #pragma once
 
 #include "base/tree.h"

@@ -263,7 +263,7 @@ static json_t *classes_json(const OvShow *show)
     return classes;
 }
 
-/* Discovery leaves annotated base objects alone, so they are not its misses. */
+/* Discovery outputs no base classes in annotated scenes, so those objects are not its false negatives. */
 static gboolean skips_base(const OvStage *stage)
 {
     const OvMatching *matching = stage->matching;
@@ -287,7 +287,7 @@ static json_t *show_json(const OvShow *show)
         json_array_append_new(scenes, json_string(names->name[g_array_index(show->chosen, size_t, i)]));
     for (const OvLayer *layer = show->layers; layer < show->layers + show->n_layers; layer++)
         json_array_append_new(layers, json_pack("{s:s, s:b, s:f, s:b, s:b}", "name", layer->name, "isTruth",
-                                                !layer->stage, "minScore", layer->min_score, "judged",
+                                                !layer->stage, "minScore", layer->min_score, "evaluated",
                                                 layer->stage && layer->stage->mistakes, "skipsBase",
                                                 layer->stage && skips_base(layer->stage)));
     for (OvMistake mistake = OV_NO_MISTAKE; !ov_mistake_is_miss(mistake); mistake++)

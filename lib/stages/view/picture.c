@@ -29,7 +29,7 @@ typedef struct {
     OvCamera camera;
     OvRigid cam_from_world;
     double scale;           /* from the camera's pixels to the picture's */
-    const OvPoints *seen;   /* boxes that hold none of these are hidden; NULL to draw all */
+    const OvPoints *seen;   /* a box with none of these is occluded, and hidden; NULL to draw all */
     cairo_region_t *tagged; /* what tags already cover */
 } Tile;
 
@@ -223,7 +223,7 @@ static gboolean is_cut_away(const OvOverview *overview, const float point[3])
            point[2] - overview->low[2] > CLAMP(CUT_FAR_M + beyond, CUT_NEAR_M, CUT_FAR_M);
 }
 
-/* Each point is a square, at twice the tile's resolution, that the nearest point wins. */
+/* Splats each point as a square with a z-buffer, at twice the tile's resolution. */
 static void paint_points(const Tile *tile, const OvOverview *overview, const OvPoints *points)
 {
     const int width = tile->camera.width, height = tile->camera.height;

@@ -1,4 +1,4 @@
-/* Scores, curves and mistakes of any number of stages, as a page or as text. */
+/* AP, precision-recall curves and error analysis of any number of boxes files, as a page or as text. */
 #pragma once
 
 #include "eval/match.h"

@@ -2,7 +2,7 @@
 
 #include "geom/nms.h"
 
-/* With no --min-score, a file shows its boxes that score at least this share of its scenes' usual best. */
+/* With no --min-score, a file's threshold is this share of the mean of its scenes' highest scores. */
 #define SHOWN_SHARE_OF_BEST 0.3F
 #define SHOWN_DETECTION_SCORE 0.1F
 #define GOLDEN_TURN 0.381966
@@ -21,7 +21,7 @@ static int32_t *join_classes(OvShow *show, const OvNames *names, const OvVocab *
     return classes;
 }
 
-/* Scores mean something else at every stage and with every detector, so no fixed threshold suits them all. */
+/* The scale of the scores differs between stages and detectors, so no fixed threshold suits them all. */
 static float usual_threshold(const OvBoxes *boxes)
 {
     double sum = 0, scenes = 0;
@@ -44,7 +44,7 @@ static gboolean add_layer(OvShow *show, const char *path, const OvBoxes *boxes, 
                             : isnan(show->options->min_score) ? usual_threshold(boxes)
                                                               : (float)show->options->min_score;
 
-    show->layers[show->n_layers++] = (OvLayer){stage ? stage->name : "truth", boxes, stage,
+    show->layers[show->n_layers++] = (OvLayer){stage ? stage->name : "ground truth", boxes, stage,
                                                join_classes(show, boxes->classes, vocab), min_score};
     return ov_check_same_scenes(show->scenes, path, &boxes->protocol, boxes->scenes, error);
 }
@@ -264,7 +264,7 @@ const OvFrameDetections *ov_detections_of_frame(const OvSceneDetections *detecti
     return NULL;
 }
 
-/* Hues a golden turn apart, so that neighbours in any list differ most. */
+/* Hues are a golden angle apart, so that neighbours in any list differ most. */
 OvColour ov_class_colour(int class_id)
 {
     const double hue = fmod(0.58 + GOLDEN_TURN * class_id, 1),

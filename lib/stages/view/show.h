@@ -12,7 +12,7 @@ typedef struct {
 typedef struct {
     const char *name;
     const OvBoxes *boxes;
-    const OvStage *stage; /* NULL for the truth */
+    const OvStage *stage; /* NULL for the ground truth */
     int32_t *classes;     /* by label + 1: a position in OvShow's classes, or -1 for no class */
     float min_score;      /* lower boxes are hidden at first */
 } OvLayer;
@@ -26,7 +26,7 @@ typedef struct {
     int32_t *detection_classes; /* as OvLayer's */
     float min_detection_score;
     GPtrArray *stages;
-    OvLayer *layers; /* the truth first, if there is any, then the stages in order */
+    OvLayer *layers; /* the ground truth first, if any, then the stages in order */
     size_t n_layers;
     OvNames *classes; /* of all the files */
 } OvShow;
@@ -48,10 +48,10 @@ OV_CHECKED GArray *ov_show_frames(const OvShow *show, const OvScene *scene, size
 
 /* Any class of OvShow's, or -1. */
 OvColour ov_class_colour(int class_id);
-/* In a picture or a mesh: white for truth, and for others their class's. */
+/* In a picture or a mesh: white for ground truth, and otherwise the colour of the box's class. */
 OvColour ov_layer_colour(const OvLayer *layer, size_t row);
 
-/* The frame's detections; NULL if it was never looked at, or if `detections` is NULL. */
+/* The frame's detections; NULL if the detector was not run on it, or if `detections` is NULL. */
 const OvFrameDetections *ov_detections_of_frame(const OvSceneDetections *detections, const OvFrame *frame);
 
 /* At most `most` points, evenly spread over the surfaces. Without colour they are shaded by height. */

@@ -23,13 +23,13 @@ static const Format *format_of(const char *output)
 }
 
 /* Files with nothing to compare, such as boxes of scenes that are not annotated, are still worth seeing. */
-static void judge_stages(OvShow *show)
+static void evaluate_stages(OvShow *show)
 {
     for (guint i = 0; show->truth && i < show->stages->len; i++) {
         g_autoptr(GError) reason = NULL;
 
         if (!ov_stage_evaluate(show->stages->pdata[i], show->truth, NULL, NULL, &reason))
-            ov_note("not compared with the truth: %s", reason->message);
+            ov_note("not compared with the ground truth: %s", reason->message);
     }
 }
 
@@ -50,7 +50,7 @@ gboolean ov_view(const char *output, const char *scenes_path, char *const *box_p
     if (!show)
         return FALSE;
     if (format->write == ov_write_page)
-        judge_stages(show);
+        evaluate_stages(show);
     if (!format->write(show, output, error))
         return FALSE;
     const OvNames *names = ov_scenes_names(show->scenes);

@@ -1,4 +1,4 @@
-/* Scenes with their boxes, to look at. */
+/* Visualising scenes with their boxes. */
 #pragma once
 
 #include "base/error.h"

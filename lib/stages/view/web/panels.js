@@ -8,7 +8,7 @@ function drawSpace() {
     .map((item) => {
       const colour = colourOf(item),
         inFront = item.layer === visible[0] || colour === COLOURS.missed;
-      const named = inFront || (item.layer.isTruth && !isFound(item, judgedLayer()));
+      const named = inFront || (item.layer.isTruth && !isFound(item, evaluatedLayer()));
       const width = state.selected
         ? WIDTHS.dimmed
         : item.layer.isTruth && !inFront
@@ -20,8 +20,10 @@ function drawSpace() {
 
   const colouring = byId('colouring').value;
   const keys =
-    colouring === 'verdict'
-      ? Object.entries(COLOURS).filter(([, colour]) => shapes.some((shape) => shape.colour === colour))
+    colouring === 'outcome'
+      ? Object.entries(COLOURS)
+          .filter(([, colour]) => shapes.some((shape) => shape.colour === colour))
+          .map(([outcome, colour]) => [OUTCOME_NAMES[outcome], colour])
       : visible
           .filter((layer) => colouring === 'stage' || (layer.isTruth && visible.length > 1))
           .map((layer) => [layer.name, layer.colour]);
@@ -93,10 +95,13 @@ function drawDetails() {
   const metres = (values, joint) => `${values.map((value) => value.toFixed(2)).join(joint)} m`;
   const rows = [
     !item.layer.isTruth && ['score', decimal(item.score)],
-    item.mistake !== undefined && [`at IoU ${show.iou}`, show.mistakes[item.mistake]],
-    verdictOf(item) === 'missed' && [`at IoU ${show.iou}`, `missed by ${judgedLayer().name}`],
+    item.mistake !== undefined && [
+      `at IoU ${show.iou}`,
+      item.mistake === 0 ? 'true positive' : `false positive: ${show.mistakes[item.mistake]}`,
+    ],
+    outcomeOf(item) === 'missed' && [`at IoU ${show.iou}`, `false negative of ${evaluatedLayer().name}`],
     ['centre', metres([x, y, z], ', ')],
-    ['size', `${metres([l, w, h], ' × ')}, turned ${Math.round(THREE.Math.radToDeg(yaw))}°`],
+    ['size', `${metres([l, w, h], ' × ')}, yaw ${Math.round(THREE.Math.radToDeg(yaw))}°`],
     frame?.[0] >= 0 && [
       'detected in',
       sourceFrame(item) ? `frame ${sourceFrame(item).name}` : 'a frame that this page leaves out',
@@ -136,10 +141,10 @@ function describeLayer(layer) {
   const shown = shownIn(layer),
     cut = layer.total > layer.boxes.length ? ` (the page holds ${layer.boxes.length})` : '';
   const counted = `${shown.length} of ${layer.total} boxes${cut}`;
-  if (!layer.judged || !truth.listed) return counted;
-  const tally = (items, verdict) =>
-    `${items.filter((item) => verdictOf(item, layer) === verdict).length} ${verdict}`;
-  return `${counted}: ${tally(shown, 'right')}, ${tally(shown, 'wrong')}, ${tally(shownIn(truth), 'missed')}`;
+  if (!layer.evaluated || !truth.listed) return counted;
+  const count = (items, outcome) => items.filter((item) => outcomeOf(item, layer) === outcome).length;
+  const misses = count(shownIn(truth), 'missed');
+  return `${counted}: ${count(shown, 'right')} TP, ${count(shown, 'wrong')} FP, ${misses} FN`;
 }
 
 function drawClasses() {

@@ -1,7 +1,8 @@
 // Draws the trees of eval/breakdown.h and stages/view/losses.h.
 
 const GROUPS = ['base', 'novel', 'mean'];
-const SIDES = { wrong: 'Wrong boxes', missed: 'Missed truth' };
+const SIDES = { wrong: 'False positives', missed: 'False negatives' };
+const SIDE_INITIALS = { wrong: 'FP', missed: 'FN' };
 
 const percent = (fraction) => (fraction === null ? '–' : (100 * fraction).toFixed(1));
 const text = (words) => html('td', { class: 'text' }, words);
@@ -94,7 +95,7 @@ function scoreTable(title, groups, rows) {
 function mistakeTable(stage, side) {
   const groups = groupsOf(stage);
   return table(
-    [SIDES[side], '', ...groups.flatMap((group) => [group === 'mean' ? 'all' : group, 'costs'])],
+    [SIDES[side], '', ...groups.flatMap((group) => [group === 'mean' ? 'all' : group, 'AP cost'])],
     2,
     stage.mistakes
       .filter((mistake) => mistake.side === side && mistake.mean.count > 0)
@@ -109,9 +110,11 @@ function mistakeTable(stage, side) {
 function classTable(stage) {
   const classes = Object.entries(stage.classes);
   const shown = [...stage.mistakes.keys()].filter((i) => classes.some(([, entry]) => entry.mistakes[i] > 0));
-  const headings = shown.map((i) => [`${stage.mistakes[i].side}:`, html('br'), stage.mistakes[i].name]);
+  const headings = shown
+    .map((i) => stage.mistakes[i])
+    .map(({ side, name }) => [`${SIDE_INITIALS[side]}:`, html('br'), name]);
   return table(
-    ['class', '', 'truth', 'boxes', 'AP', 'AR', ...headings],
+    ['class', '', 'ground truth', 'boxes', 'AP', 'AR', ...headings],
     2,
     classes.map(([name, entry]) => [
       text(name),
@@ -133,28 +136,28 @@ function stageSection(stage) {
     {},
     html('h2', {}, stage.name),
     html('p', { class: 'faint' }, stage.protocol.description),
-    html('h3', {}, 'Why boxes were missed or wrong'),
+    html('h3', {}, 'Error analysis'),
     html(
       'p',
       { class: 'faint' },
-      'The cost is the AP that would be gained if those boxes, or that truth, were not there.',
+      'The AP cost is what would be gained by removing those false positives, or those missed objects.',
     ),
     Object.keys(SIDES).map((side) => [mistakeTable(stage, side), html('br')]),
     html(
       'div',
       { class: 'row' },
-      rests.length > 0 && scoreTable('Rests on', groupsOf(stage), rests),
+      rests.length > 0 && scoreTable('Supported by', groupsOf(stage), rests),
       stage.confusions.length > 0 &&
         table(
-          ['Missed truth', 'was called', 'times'],
+          ['True class', 'Predicted as', 'Count'],
           2,
           stage.confusions.map((pair) => [text(pair.truth), text(pair.found), count(pair.count)]),
         ),
     ),
     html('h3', {}, 'Classes'),
     classTable(stage),
-    empty.length > 0 && html('p', { class: 'faint' }, `No truth for: ${empty.join(', ')}`),
-    html('h3', {}, 'Precision against recall'),
+    empty.length > 0 && html('p', { class: 'faint' }, `No ground truth for: ${empty.join(', ')}`),
+    html('h3', {}, 'Precision-recall curves'),
     precisionCharts(stage),
   );
 }

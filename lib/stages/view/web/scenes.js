@@ -69,7 +69,7 @@ function scoreSlider(name, score, set) {
     max: 1,
     step: 0.01,
     value: score,
-    'aria-label': `Least score of ${name}`,
+    'aria-label': `Score threshold of ${name}`,
   });
   const text = () => `≥ ${input.valueAsNumber.toFixed(2)}`,
     label = html('span', { class: 'faint' }, text());
@@ -120,7 +120,7 @@ function buildControls() {
   const colourings = {
     class: 'class',
     stage: 'stage',
-    ...(layers.some((layer) => layer.judged) && { verdict: 'right or wrong' }),
+    ...(layers.some((layer) => layer.evaluated) && { outcome: 'true or false positive' }),
   };
   fill(
     byId('colouring'),

@@ -1,4 +1,4 @@
-// What the scenes page holds and shows, and how boxes are judged and coloured. The data is page.c's.
+// What the scenes page holds and shows, and how boxes are evaluated and coloured. page.c writes the data.
 
 const STAGE_COLOURS = ['#ffb02e', '#3fd0ff', '#ff7ad9', '#a8e84a', '#b79bff', '#ff8a65'];
 const COLOURS = {
@@ -7,6 +7,13 @@ const COLOURS = {
   wrong: '#ff6161',
   missed: '#ffd23f',
   'not scored': '#9aa3b2',
+};
+const OUTCOME_NAMES = {
+  truth: 'ground truth',
+  right: 'true positive (TP)',
+  wrong: 'false positive (FP)',
+  missed: 'false negative (FN)',
+  'not scored': 'not scored',
 };
 const ORIGINS = { lifted_box: ['lifted from 2D', '#ff4df0'], proposal_box: ['3D proposal', '#22e5ff'] };
 const COLUMN_NAMES = { score2d: '2D score', score3d: '3D score', iou: 'IoU of the two', votes: 'views' };
@@ -38,12 +45,12 @@ const tagOf = (item) =>
   `${item.class < 0 ? '' : classOf(item).name} ${item.layer?.isTruth ? '' : item.score.toFixed(2)}`.trim();
 const decimal = (value) => String(Number(value.toFixed(3)));
 
-// The truth is judged against the last visible stage.
-const judgedLayer = () => layers.findLast((layer) => layer.visible && layer.judged);
+// False negatives are those of the last visible stage.
+const evaluatedLayer = () => layers.findLast((layer) => layer.visible && layer.evaluated);
 
 const isFound = (item, layer) => layer?.boxes.some((found) => found.takes === item.row && passes(found));
 
-function verdictOf(item, against = judgedLayer()) {
+function outcomeOf(item, against = evaluatedLayer()) {
   if (!item.layer.isTruth)
     return item.mistake === undefined ? 'not scored' : item.mistake === 0 ? 'right' : 'wrong';
   if (!against?.listed || (against.skipsBase && classOf(item).base)) return 'truth';
@@ -52,12 +59,12 @@ function verdictOf(item, against = judgedLayer()) {
 
 function colourOf(item) {
   const colouring = byId('colouring').value;
-  if (colouring === 'verdict') return COLOURS[verdictOf(item)];
+  if (colouring === 'outcome') return COLOURS[outcomeOf(item)];
   const besideResults = item.layer.isTruth && layers.some((layer) => layer.visible && !layer.isTruth);
   return colouring === 'stage' || besideResults ? item.layer.colour : classOf(item).colour;
 }
 
-// The boxes that the selected label was made from.
+// The boxes that the selected pseudo-label was made from.
 function originShapes(item) {
   return Object.entries(ORIGINS)
     .filter(([column]) => item.columns[column]?.[3] > 0)
