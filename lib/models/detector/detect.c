@@ -38,13 +38,6 @@ static void detection_clear(Detection *detection)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Detection, detection_clear)
 
-void ov_detect_options_clear(OvDetectOptions *options)
-{
-    ov_device_options_clear(&options->device);
-    g_free(options->classes);
-    g_free(options->fold);
-}
-
 static OvMove view_move(int view, const OvNetSettings *settings)
 {
     const int pair = view / 2, steps = pair % 2 ? (pair + 1) / 2 : -(pair / 2);
@@ -207,15 +200,13 @@ static gboolean load(Detection *detection, const char *model_path, const OvDetec
 {
     g_auto(OvModelHeader) header = {0};
     g_autoptr(OvH5) model = ov_model_open(model_path, &header, error);
-    g_autoptr(OvClasses) asked = NULL;
+    const OvClasses *asked = options->classes;
     OvNetSettings settings;
     const OvPreset *preset = model ? ov_detector_read_settings(&settings, model, &header, error) : NULL;
 
     if (!preset)
         return FALSE;
-    if (options->classes &&
-        (!(asked = ov_classes_read(options->classes, error)) ||
-         !ask(detection, &settings, preset, model, &header, asked, options->classes, error)))
+    if (asked && !ask(detection, &settings, preset, model, &header, asked, options->classes_path, error))
         return FALSE;
     if (!(detection->pool = ov_device_pool_new(&options->device, error)))
         return FALSE;
@@ -240,13 +231,12 @@ static gboolean load(Detection *detection, const char *model_path, const OvDetec
 OvBoxes *ov_detect_boxes(const char *model_path, OvScenes *scenes, const OvDetectOptions *options,
                          GError **error)
 {
-    g_auto(Detection) detection = {.scenes = scenes};
+    g_auto(Detection) detection = {.scenes = scenes, .fold = options->fold};
     const OvJob job = {"detecting", find_in_scene, add_scene, (GDestroyNotify)g_array_unref, &detection};
     size_t first, end;
 
     ov_shard_range(&first, &end, options->shard, ov_scenes_names(scenes)->n);
     if (!ov_device_options_check(&options->device, error) ||
-        !ov_option_part(&detection.fold, "--fold", options->fold, error) ||
         !ov_option_range("--min-score", options->min_score, 0, 1, error) ||
         (options->nms_iou != OV_UNSET && !ov_option_range("--nms", options->nms_iou, 0, 1, error)) ||
         !ov_option_range("--max-boxes", options->max_boxes, 1, BOXES_MAX, error) ||

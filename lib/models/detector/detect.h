@@ -4,15 +4,17 @@
 #include "base/tool.h"
 #include "nn/open.h"
 #include "store/boxes.h"
+#include "store/classes.h"
 #include "store/scenes.h"
 
 typedef struct {
     OvDeviceOptions device;
-    char *classes;             /* a classes file with the names to look for; NULL for those of training */
+    const OvClasses *classes; /* the names to look for; NULL for those of training */
+    const char *classes_path;
     gboolean agnostic;         /* boxes get no class, and suppress one another whatever they were taken for */
     double min_score, nms_iou; /* nms_iou: OV_UNSET for the preset's */
     int max_boxes, views;      /* views: likewise */
-    char *fold;                /* I/N; NULL is every scene */
+    OvShard fold;              /* only its scenes are done */
     OvShard shard;
 } OvDetectOptions;
 
@@ -23,9 +25,6 @@ typedef struct {
         .min_score = OV_DETECT_MIN_SCORE, .nms_iou = OV_UNSET, .max_boxes = OV_DETECT_MAX_BOXES,             \
         .views = OV_UNSET                                                                                    \
     }
-
-void ov_detect_options_clear(OvDetectOptions *options);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(OvDetectOptions, ov_detect_options_clear)
 
 /* The boxes in the shard's scenes, best first in each. Those of a class-agnostic model have no class. */
 OV_CHECKED OvBoxes *ov_detect_boxes(const char *model_path, OvScenes *scenes, const OvDetectOptions *options,
