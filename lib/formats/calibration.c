@@ -8,7 +8,6 @@
 
 /* How far the principal point may be from the middle, as a share of the image's side. */
 static const double CENTRED = 0.06, OFF_CENTRE_LIMIT = 0.15;
-static const double QUATERNION_TOLERANCE = 0.05;
 
 static gboolean set_intrinsics(OvCamera *camera, const double size[2], const double focal[2],
                                const double centre[2], GError **error)
@@ -130,22 +129,4 @@ gboolean ov_pose_read(OvRigid *pose, const char *path, GError **error)
 
     return numbers && (ov_pose_from_numbers(pose, (double *)numbers->data, numbers->len, error) ||
                        ov_fail_in(error, "%s", path));
-}
-
-OvRigid ov_pose_from_quaternion(const double xyzw[4], const double shift[3])
-{
-    double x = xyzw[0], y = xyzw[1], z = xyzw[2], w = xyzw[3], square = x * x + y * y + z * z + w * w;
-    double s = fabs(square - 1) < QUATERNION_TOLERANCE ? 2 / square : (double)NAN;
-
-    return (OvRigid){{{1 - s * (y * y + z * z), s * (x * y - z * w), s * (x * z + y * w), shift[0]},
-                      {s * (x * y + z * w), 1 - s * (x * x + z * z), s * (y * z - x * w), shift[1]},
-                      {s * (x * z - y * w), s * (y * z + x * w), 1 - s * (x * x + y * y), shift[2]}}};
-}
-
-OvRigid ov_pose_from_axis_angle(const double axis_angle[3], const double shift[3])
-{
-    const double *v = axis_angle;
-    double angle = sqrt(v[0] * v[0] + v[1] * v[1] + v[2] * v[2]), s = angle > 0 ? sin(angle / 2) / angle : 0;
-
-    return ov_pose_from_quaternion((double[]){v[0] * s, v[1] * s, v[2] * s, cos(angle / 2)}, shift);
 }

@@ -22,8 +22,3 @@ OV_CHECKED gboolean ov_camera_find_size(OvCamera *camera, const int (*sizes)[2],
 OV_CHECKED gboolean ov_pose_read(OvRigid *pose, const char *path, GError **error);
 /* From n = 12 or 16 numbers by rows, or 16 by columns. */
 OV_CHECKED gboolean ov_pose_from_numbers(OvRigid *pose, const double *values, size_t n, GError **error);
-
-/* A turn about `axis_angle` by its length in radians, then a shift. */
-OvRigid ov_pose_from_axis_angle(const double axis_angle[3], const double shift[3]);
-/* An invalid pose unless the quaternion's length is near 1. */
-OvRigid ov_pose_from_quaternion(const double xyzw[4], const double shift[3]);

@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "base/tree.h"
 #include "formats/image_names.h"
-#include "formats/own_boxes.h"
+#include "geom/place.h"
 
 #include <math.h>
 #include <string.h>

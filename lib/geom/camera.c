@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+static const double QUATERNION_TOLERANCE = 0.05;
+
 #define ROTATION_TOLERANCE 0.01
 
 OvRigid ov_rigid_from_rows(const double *values)
@@ -103,4 +105,22 @@ bool ov_camera_is_valid(const OvCamera *camera)
     return camera->width > 0 && camera->width <= OV_CAMERA_MAX_SIDE && camera->height > 0 &&
            camera->height <= OV_CAMERA_MAX_SIDE && camera->fx > 0 && camera->fy > 0 &&
            isfinite(camera->fx + camera->fy + camera->cx + camera->cy);
+}
+
+OvRigid ov_pose_from_quaternion(const double xyzw[4], const double shift[3])
+{
+    double x = xyzw[0], y = xyzw[1], z = xyzw[2], w = xyzw[3], square = x * x + y * y + z * z + w * w;
+    double s = fabs(square - 1) < QUATERNION_TOLERANCE ? 2 / square : (double)NAN;
+
+    return (OvRigid){{{1 - s * (y * y + z * z), s * (x * y - z * w), s * (x * z + y * w), shift[0]},
+                      {s * (x * y + z * w), 1 - s * (x * x + z * z), s * (y * z - x * w), shift[1]},
+                      {s * (x * z - y * w), s * (y * z + x * w), 1 - s * (x * x + y * y), shift[2]}}};
+}
+
+OvRigid ov_pose_from_axis_angle(const double axis_angle[3], const double shift[3])
+{
+    const double *v = axis_angle;
+    double angle = sqrt(v[0] * v[0] + v[1] * v[1] + v[2] * v[2]), s = angle > 0 ? sin(angle / 2) / angle : 0;
+
+    return ov_pose_from_quaternion((double[]){v[0] * s, v[1] * s, v[2] * s, cos(angle / 2)}, shift);
 }

@@ -17,6 +17,10 @@ void ov_rigid_to_rows(double values[16], const OvRigid *rigid);
 bool ov_rigid_is_valid(const OvRigid *rigid);
 OvRigid ov_rigid_compose(const OvRigid *c_from_b, const OvRigid *b_from_a);
 OvRigid ov_rigid_inverse(const OvRigid *rigid);
+/* A rotation about `axis_angle` by its length in radians, then a translation. */
+OvRigid ov_pose_from_axis_angle(const double axis_angle[3], const double shift[3]);
+/* An invalid pose unless the quaternion's length is near 1. */
+OvRigid ov_pose_from_quaternion(const double xyzw[4], const double shift[3]);
 /* The rotation as a unit quaternion x, y, z, w, with w >= 0. */
 void ov_rigid_quaternion(float xyzw[4], const OvRigid *rigid);
 

@@ -1,4 +1,4 @@
-/* A room's truth, for each of its frames as a scene by itself. */
+/* A room's ground truth, for each of its frames as a scene by itself. */
 #pragma once
 
 #include "formats/scan.h"

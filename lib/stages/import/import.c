@@ -5,9 +5,9 @@
 #include "base/parallel.h"
 #include "formats/coco_records.h"
 #include "formats/files.h"
-#include "formats/own_boxes.h"
 #include "stages/import/frame_choice.h"
 #include "stages/import/load.h"
+#include "stages/import/own_boxes.h"
 #include "stages/import/skips.h"
 
 enum { BATCH_GROWTH = 4, MAX_BATCH_PER_THREAD = 16 };

@@ -1,4 +1,4 @@
-/* From a download or a capture to a scenes file and its truth. */
+/* From a download or a capture to a scenes file and its ground truth. */
 #pragma once
 
 #include "stages/import/source.h"
@@ -8,7 +8,7 @@ typedef struct {
     const char *split; /* as for ov_source_choose() */
     OvShard shard;
     const char *index; /* a COCO index that chooses the frames, or NULL */
-    const char *boxes; /* the truth, in place of the source's own; or NULL */
+    const char *boxes; /* ground truth, in place of the source's own; or NULL */
     int max_frames;    /* of a scan; 0 for all */
     int stride;
     double voxel_m; /* of fused depth */

@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "base/parallel.h"
 #include "formats/cutr.h"
-#include "formats/own_boxes.h"
+#include "geom/place.h"
 #include "stages/discover/common/constants.h"
 #include "stages/discover/propose/instances.h"
 #include "stages/discover/propose/segment.h"
@@ -144,8 +144,8 @@ static gboolean move_to_world(OvBoxes *boxes, OvScenes *scenes, GError **error)
             return FALSE;
         ov_boxes_find_scene(&first, &end, boxes, scene->name);
         for (size_t row = first; row < end; row++)
-            boxes->box[row] = ov_own_box_place(boxes->box[row], rotations ? rotations + 4 * row : NULL,
-                                               &scene->world_from_source);
+            boxes->box[row] = ov_box_place(boxes->box[row], rotations ? rotations + 4 * row : NULL,
+                                           &scene->world_from_source);
     }
     g_strlcpy(boxes->protocol.coordinates, ov_scenes_protocol(scenes)->coordinates, OV_PROTOCOL_WORD);
     return TRUE;

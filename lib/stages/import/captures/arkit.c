@@ -2,8 +2,8 @@
 #include "base/tree.h"
 #include "formats/calibration.h"
 #include "formats/files.h"
-#include "formats/own_boxes.h"
 #include "formats/trajectory.h"
+#include "geom/place.h"
 #include "stages/import/captures/layouts.h"
 
 #include <string.h>

@@ -3,13 +3,7 @@
 
 #include "formats/scan.h"
 
-/* A box of these sizes along its own axes. The axis nearest to upright gives h, and the first other one l. */
-OvBox ov_box_upright(const float size[3], const OvRigid *world_from_box);
-
-/* A box of the scan's own coordinates in the world. `rotation` is its OV_ROTATION, or NULL. */
-OvBox ov_own_box_place(OvBox box, const float *rotation, const OvRigid *world_from_source);
-
-/* Makes the scan's truth from scene `scene` of `boxes`. With `in_source`, they are in the scan's own
+/* Makes the scan's ground truth from scene `scene` of `boxes`. With `in_source`, they are in the scan's own
  * coordinates: a box with a rotation turns with them, and any other has h and yaw along and about up. */
 void ov_own_boxes_take(OvScan *scan, const OvBoxes *boxes, size_t scene, gboolean in_source);
 
