@@ -74,6 +74,7 @@ tidy:
 
 lint: tidy $(VENV)/tests.installed
 	@clang-format --dry-run -Werror $(C_FILES)
+	@awk -f tests/layers.awk $(filter lib/%,$(C_FILES))
 	shellcheck -x $(SHELL_FILES)
 	$(PYTHON) -m ruff check tests
 	$(PYTHON) -m ruff format --check tests
