@@ -10,7 +10,7 @@ int main(int argc, char **argv)
     static char *out, *truth, *protocol = "room";
     static gboolean list, list_inputs, digest;
     static const GOptionEntry entries[] = {
-        {"truth", 0, 0, G_OPTION_ARG_FILENAME, &truth, "Write the annotated boxes here", "TRUTH.h5"},
+        {"truth", 0, 0, G_OPTION_ARG_FILENAME, &truth, "Write the ground-truth boxes here", "TRUTH.h5"},
         {"split", 0, 0, G_OPTION_ARG_FILENAME, &options.split,
          "train, val, test, all (default) or a file of scans' names", "SPLIT"},
         {"dataset", 0, 0, G_OPTION_ARG_STRING, &options.source.dataset,
@@ -28,7 +28,7 @@ int main(int argc, char **argv)
         {"capture", 0, 0, G_OPTION_ARG_FILENAME, &options.source.capture,
          "Intrinsics, depth scale, pose direction or up of own captures", "CAPTURE.yaml"},
         {"boxes", 0, 0, G_OPTION_ARG_FILENAME, &options.boxes,
-         "Take the truth from here (default: boxes.csv in SOURCE)", "BOXES"},
+         "Take the ground truth from here (default: boxes.csv in SOURCE)", "BOXES"},
         {"annotation", 0, 0, G_OPTION_ARG_STRING, &options.source.annotation,
          "SUN RGB-D's boxes: v1, v2 or json (default: the first that is there)", "VERSION"},
         {"label-table", 0, 0, G_OPTION_ARG_FILENAME, &options.source.labels,
