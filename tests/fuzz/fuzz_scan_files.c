@@ -54,6 +54,7 @@ static gboolean read_sens(OvScan *scan, const char *path)
 static gboolean read_file(OvScan *scan, int reader, const char *path)
 {
     g_autoptr(OvLabelTable) table = NULL;
+    g_autoptr(OvNames) classes = NULL;
     g_autoptr(GArray) poses = NULL;
     g_autoptr(OvSunMeta) meta = NULL;
     g_auto(GStrv) names = NULL;
