@@ -1,4 +1,4 @@
-# Builds under AddressSanitizer and UndefinedBehaviorSanitizer, each in a folder of its own.
+# Builds under the sanitizers, each in a folder of its own.
 SANITIZERS := -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 SANITIZED = G_SLICE=always-malloc $(MAKE) NVCC= MPICC=
 
@@ -22,6 +22,19 @@ run-test_nn_cases: ONLY_TESTS := threads_change_no_bit
 sanitized-pipeline: all
 	@rm -rf $(BUILD)/run
 	MAKEFLAGS= ASAN_OPTIONS=detect_leaks=0 $(BUILD)/bin/ov3d demo frames CONFIG=tests/tiny.yaml OUT=$(BUILD)/run
+
+.PHONY: test-races run-races
+test-races:
+	+@$(SANITIZED) BUILD=$(BUILD)/races CFLAGS='-O1 -g1 -fsanitize=thread' RACES=1 run-races
+
+ifeq ($(origin RACES),command line)
+$(TOOLS): $(BUILD)/obj/tests/races/sync.o
+# The function that chooses among clones would be instrumented too, and runs before the sanitizer has started.
+OV_CPPFLAGS += '-Dtarget_clones(...)=noinline'
+OV_LIBS += $(shell sed -nE 's/^WRAP.[^,]+, (\w+).*/-Wl,--wrap=\1/p' tests/races/sync.c)
+run-races: $(TOOLS)
+	MAKEFLAGS= bats tests/races
+endif
 
 # make fuzz [FUZZERS="boxes image"] [FUZZ_SECONDS=600]. What is found lands in $(BUILD)/fuzz/found.
 FUZZERS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))

@@ -5,7 +5,7 @@ SHARED_LIB := $(BUILD)/lib/libov3d.so
 PYTHON := $(VENV)/bin/python
 export OV3D_BUILD := $(abspath $(BUILD))
 
-.PHONY: test test-unit test-cli test-reference test-faults test-slurm bench format tidy lint
+.PHONY: test test-unit test-cli test-reference test-faults test-faults-quick test-slurm bench format tidy lint
 
 $(BUILD)/obj/tests/%.o: WARNINGS := -Wall
 
@@ -46,6 +46,9 @@ test-reference: all $(DRIVERS) $(SHARED_LIB) $(VENV)/tests.installed
 # Kills, failed writes and a full disk. KILLS=N changes the number of kills.
 test-faults: all
 	MAKEFLAGS= bats tests/faults
+
+test-faults-quick: all
+	MAKEFLAGS= bats --filter-tags quick tests/faults
 
 # Beside a real one-node Slurm; needs root.
 test-slurm: all

@@ -58,6 +58,7 @@ survives() {
     survives $((KILLS / 5))
 }
 
+# bats test_tags=quick
 @test "scene-synth goes on after a kill at any rename" {
     local synth=(scene-synth -q --threads 1 --rooms 1 --frames 1 --width 32) n
     "${synth[@]}" -o whole

@@ -4,8 +4,18 @@
 load ../cli/common
 
 setup_file() {
-    export IN=$BATS_FILE_TMPDIR/run
-    ov3d eval DATASET=synthetic CONFIG="$ROOT/tests/tiny.yaml" OUT="$IN"
+    export IN=$BATS_FILE_TMPDIR
+    cd "$IN" || return
+    mkdir eval
+    scene-synth -q --config "$ROOT/tests/tiny.yaml" -o rooms
+    cp rooms/vocab.yaml .
+    scene-import -q rooms --split train --index rooms/index.json --truth truth.h5 -o scenes.h5
+    scene-import -q rooms --split val --truth eval/truth.h5 -o eval/scenes.h5
+    ov2d-import -q scenes.h5 rooms/results.json --index rooms/index.json -o detections.h5
+    backproject -q scenes.h5 detections.h5 -o lifted.h5
+    cagnostic3d -q scenes.h5 -o proposals.h5
+    hungarian-match -q lifted.h5 proposals.h5 -o labels.h5
+    train3d -q scenes.h5 --base truth.h5 --agnostic --config "$ROOT/tests/tiny.yaml" -o model.h5
 }
 
 # Every argument out/NAME.EXTENSION is an output that is there already, and so are other generated rooms.
@@ -81,6 +91,7 @@ survives() {
 @test "scene-import" { survives scene-import "$IN/rooms" --split val --truth out/truth.h5 -o out/scenes.h5; }
 @test "scene-cat" { survives scene-cat "$IN/eval/scenes.h5" -o out/scenes.h5; }
 @test "scene-export" { survives scene-export "$IN/eval/scenes.h5" -o out/frames; }
+# bats test_tags=quick
 @test "llm-hier" { survives llm-hier "$IN/vocab.yaml" --encoder none --save out/vocab.yaml -o out/classes.h5; }
 @test "ov2d-import" {
     survives ov2d-import "$IN/scenes.h5" "$IN/rooms/results.json" --index "$IN/rooms/index.json" -o out/detections.h5
@@ -89,10 +100,13 @@ survives() {
     tiny_owl
     survives ov2d-detect "$IN/eval/scenes.h5" --vocab "$IN/vocab.yaml" --model owl --regions out/regions.h5 -o out/detections.h5
 }
+# bats test_tags=quick
 @test "scene-synth" { survives scene-synth --rooms 2 --frames 1 --width 32 -o out/rooms; }
 @test "backproject" { survives backproject "$IN/scenes.h5" "$IN/detections.h5" -o out/lifted.h5; }
+# bats test_tags=quick
 @test "cagnostic3d" { survives cagnostic3d "$IN/eval/scenes.h5" -o out/proposals.h5; }
 @test "hungarian-match" { survives hungarian-match "$IN/lifted.h5" "$IN/proposals.h5" -o out/labels.h5; }
+# bats test_tags=quick
 @test "box-cat" { survives box-cat "$IN/proposals.h5" -o out/boxes.csv; }
 @test "train3d" {
     survives train3d "$IN/eval/scenes.h5" --base "$IN/eval/truth.h5" --agnostic --epochs 1 --batch 1 --width 8 -o out/model.h5
@@ -101,10 +115,12 @@ survives() {
 @test "eval-report" { survives eval-report "$IN/truth.h5" "$IN/labels.h5" -o out/report.html; }
 @test "scene-view, a page" { survives scene-view "$IN/eval/scenes.h5" -o out/view.html; }
 @test "scene-view, a picture" { survives scene-view "$IN/eval/scenes.h5" -o out/view.png; }
+# bats test_tags=quick
 @test "scene-view, a mesh" { survives scene-view "$IN/eval/scenes.h5" -o out/view.ply; }
 
+# bats test_tags=quick
 @test "a checkpoint that cannot be written leaves the last one" {
-    local train=(train3d "$IN/scenes.h5" --base "$IN/base.h5" --agnostic --epochs 9 --width 8 -q -o model.h5)
+    local train=(train3d "$IN/scenes.h5" --base "$IN/truth.h5" --agnostic --epochs 9 --width 8 -q -o model.h5)
     run -1 "${train[@]}" --stop-after 1
     cp model.h5.checkpoint before
     refuses 'model.h5.checkpoint: File too large' prlimit "--fsize=$(($(wc -c <before) - 1))" "${train[@]}" --stop-after 1
@@ -125,6 +141,7 @@ survives() {
     cmp resumed.h5 fresh.h5
 }
 
+# bats test_tags=quick
 @test "a full stdout is a failure, and a closed pipe is quiet" {
     for command in 'box-cat labels.h5' 'box-cat labels.h5 -o -' 'eval-ap truth.h5 labels.h5' 'scene-cat scenes.h5' \
         'eval-report truth.h5 labels.h5' 'backproject scenes.h5 detections.h5 -o -'; do
@@ -136,6 +153,8 @@ survives() {
 }
 
 @test "the DAG stops on a full disk, and goes on when there is room" {
+    local dag=(ov3d eval DATASET=synthetic CONFIG="$ROOT/tests/tiny.yaml")
+    "${dag[@]}" OUT=roomy
     mkdir out
     # shellcheck disable=SC2016
     unshare --map-root-user --mount bash -ec '
@@ -148,5 +167,5 @@ survives() {
         done
         mount -o remount,size=1g out
         "$@"
-        cmp out/predictions.h5 "$IN/predictions.h5"' - ov3d eval DATASET=synthetic CONFIG="$ROOT/tests/tiny.yaml" OUT=out
+        cmp out/predictions.h5 roomy/predictions.h5' - "${dag[@]}" OUT=out
 }
