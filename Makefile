@@ -13,10 +13,14 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 PACKAGES := glib-2.0 hdf5 yaml-0.1 jansson yajl libcurl libturbojpeg libjpeg libpng libdeflate
 TOOL_NAMES := $(sort $(basename $(notdir $(wildcard tools/*.c))))
 
+# Not every distribution gives these two a pkg-config file.
+UNLISTED = $(shell for name in hdf5 libdeflate; do $(PKG_CONFIG) --exists $$name || echo $$name; done)
+LISTED = $(filter-out $(UNLISTED),$(PACKAGES))
 # Asked for once, and only by a rule that compiles: `make setup` comes before the libraries exist.
 PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,\
-	$(shell $(PKG_CONFIG) --cflags $(PACKAGES))))$(PACKAGE_CFLAGS)
-PACKAGE_LIBS = $(eval PACKAGE_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)))$(PACKAGE_LIBS)
+	$(shell $(PKG_CONFIG) --cflags $(LISTED))))$(PACKAGE_CFLAGS)
+PACKAGE_LIBS = $(eval PACKAGE_LIBS := $(shell $(PKG_CONFIG) --libs $(LISTED)) \
+	$(addprefix -l,$(UNLISTED:lib%=%)))$(PACKAGE_LIBS)
 
 CFLAGS ?= -O3 -g1
 WARNINGS := -Wall -Wextra -Wconversion $(if $(WERROR),-Werror)

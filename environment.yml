@@ -3,6 +3,9 @@ name: ov3d
 channels: [conda-forge, nodefaults]
 dependencies:
   - c-compiler
+  # nvcc needs a C++ compiler, and CUDA 12.5 accepts none newer than GCC 13.
+  - cxx-compiler
+  - gxx=13
   - make
   - pkg-config
   - glib

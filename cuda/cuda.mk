@@ -6,7 +6,10 @@ NVCC_RECENT := $(if $(NVCC),$(shell $(NVCC) --version | grep -E 'release (12\.[5
 $(if $(NVCC),$(if $(NVCC_RECENT),,$(warning building without CUDA: $(NVCC) is not release 12.5 or later)))
 
 # sm_80's code also runs on sm_86 to sm_89, and later cards compile its PTX. Only Hopper has wgmma.
-CUDA_TARGETS ?= arch=compute_80,code=[sm_80,compute_80] arch=compute_90a,code=sm_90a
+# PTX needs a driver as new as the toolkit, so Blackwell gets its own code from the toolkits that know it (12.8 on).
+BLACKWELL = $(patsubst sm_%,%,$(filter sm_100 sm_120,$(shell $(NVCC) --list-gpu-code)))
+CUDA_TARGETS ?= arch=compute_80,code=[sm_80,compute_80] arch=compute_90a,code=sm_90a \
+	$(foreach n,$(BLACKWELL),arch=compute_$n,code=sm_$n)
 NVCCFLAGS ?= -O3
 
 CUDA_MODULE := $(if $(NVCC_RECENT),$(BUILD)/lib/ov3d-cuda.so)

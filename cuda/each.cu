@@ -144,7 +144,15 @@ __device__ void update(const OvAdamW &op, int64_t i, float length)
         op.shadow[i] = shadow;
 }
 
-__global__ void __launch_bounds__(OV_BLOCK, 8) adamw_kernel(const OvAdamW op, const float *squares)
+// As many blocks as a processor holds: 2,048 threads on data-centre cards, and 1,536 on the others.
+#if __CUDA_ARCH__ % 100 == 0 && __CUDA_ARCH__ <= 1000
+constexpr int RESIDENT_BLOCKS = 2048 / OV_BLOCK;
+#else
+constexpr int RESIDENT_BLOCKS = 1536 / OV_BLOCK;
+#endif
+
+__global__ void __launch_bounds__(OV_BLOCK, RESIDENT_BLOCKS)
+    adamw_kernel(const OvAdamW op, const float *squares)
 {
     float sum = 0;
     for (int i = threadIdx.y; i < LENGTH_PARTS; i += OV_BLOCK)

@@ -7,6 +7,10 @@
 #include "base/error.h"
 #include "base/image_png.h"
 
+#ifndef TJFLAG_LIMITSCANS /* new in libjpeg-turbo 2.1.0; RHEL 9 has 2.0.90 */
+#define TJFLAG_LIMITSCANS 0
+#endif
+
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
 
 enum { SUN_ROTATION = 3, JPEG_MAX_REDUCTION = 8 };
