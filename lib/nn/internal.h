@@ -5,7 +5,8 @@
 #include "nn/each.h"
 #include "nn/ops.h"
 
-/* Queues an entry of the device's table. After a failure, whose pointers may be NULL, nothing runs. */
+/* Queues an entry of the device's table. After a failure, whose pointers may be NULL, nothing runs. So the
+ * arguments must not allocate: that would fail after the check. */
 #define OV_RUN(device, entry, ...)                                                                           \
     do {                                                                                                     \
         if (!(device)->failure)                                                                              \

@@ -91,11 +91,11 @@ OvTensor *ov_mul(OvTape *tape, OvTensor *a, OvTensor *b)
 
 static void activate_backward(OvTape *tape, OvTensor *y)
 {
+    const OvMatrix dx = ov_gradient_target(tape, y->in[0]);
+
     OV_RUN(tape->device, each,
-           &(OvEach){.op = OV_EACH_ACT_GRADIENT,
-                     .y = ov_gradient_target(tape, y->in[0]),
-                     .x = {y->gradient, y->in[0]->value},
-                     .k = y->op.each.k});
+           &(OvEach){
+               .op = OV_EACH_ACT_GRADIENT, .y = dx, .x = {y->gradient, y->in[0]->value}, .k = y->op.each.k});
 }
 
 OvTensor *ov_activate(OvTape *tape, OvTensor *x, OvAct act)
@@ -241,7 +241,9 @@ OvTensor *ov_gather(OvTape *tape, OvTensor *x, const int32_t *index, int rows)
     }
     g_assert(highest < ov_rows(x));
     y->op.index = copy;
-    OV_RUN(tape->device, gather,
-           &(OvGather){.y = y->value, .x = x->value, .index = ov_tape_send(tape, copy, bytes)});
+
+    const int32_t *sent = ov_tape_send(tape, copy, bytes);
+
+    OV_RUN(tape->device, gather, &(OvGather){.y = y->value, .x = x->value, .index = sent});
     return ov_record(y, gather_backward, OV_INPUTS(x));
 }

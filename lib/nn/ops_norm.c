@@ -94,8 +94,10 @@ static void unit_rows_backward(OvTape *tape, OvTensor *y)
            &(OvEach){
                .op = OV_EACH_LENGTH_GRADIENT, .y = along, .x = {along, y->in[1]->value}, .k = y->op.each.k});
     OV_RUN(tape->device, each, &(OvEach){.op = OV_EACH_MUL, .y = dy, .x = {dy, y->in[2]->value}});
-    OV_RUN(tape->device, each,
-           &(OvEach){.op = OV_EACH_MUL_ADD, .y = ov_gradient_target(tape, x), .x = {x->value, along, dy}});
+
+    const OvMatrix dx = ov_gradient_target(tape, x);
+
+    OV_RUN(tape->device, each, &(OvEach){.op = OV_EACH_MUL_ADD, .y = dx, .x = {x->value, along, dy}});
     ov_tape_give_back(tape, &block);
 }
 

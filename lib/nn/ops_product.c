@@ -21,12 +21,16 @@ static void product_backward(OvTape *tape, OvTensor *y)
         dy = ov_tape_scratch(tape, &block, dy.rows, dy.cols, x->value.dtype);
         ov_tape_copy(tape, dy, y->gradient);
     }
+
+    const OvMatrix dx = ov_gradient_target(tape, x);
+
     if (x->needs_gradient)
-        OV_RUN(device, product, &(OvProduct){.c = ov_gradient_target(tape, x), .a = dy, .b = weight->value});
+        OV_RUN(device, product, &(OvProduct){.c = dx, .a = dy, .b = weight->value});
+
+    const OvMatrix dweight = ov_gradient_target(tape, weight);
+
     if (weight->needs_gradient)
-        OV_RUN(
-            device, product,
-            &(OvProduct){.c = ov_gradient_target(tape, weight), .a = dy, .b = x->value, .transpose_a = true});
+        OV_RUN(device, product, &(OvProduct){.c = dweight, .a = dy, .b = x->value, .transpose_a = true});
     ov_tape_give_back(tape, &block);
     ov_pass_gradient(tape, y->in[3], y);
 }
@@ -151,13 +155,12 @@ static void conv_backward(OvTape *tape, OvTensor *y)
 {
     OvTensor *x = y->in[0], *weight = y->in[1];
     OvLinks links = y->op.conv.links;
+    const OvMatrix dweight = ov_gradient_target(tape, weight), dx = ov_gradient_target(tape, x);
 
     if (weight->needs_gradient)
-        OV_RUN(tape->device, conv_weight_gradient,
-               &(OvConv){y->gradient, x->value, ov_gradient_target(tape, weight), links, NULL});
+        OV_RUN(tape->device, conv_weight_gradient, &(OvConv){y->gradient, x->value, dweight, links, NULL});
     if (x->needs_gradient)
-        OV_RUN(tape->device, conv_input_gradient,
-               &(OvConv){y->gradient, ov_gradient_target(tape, x), weight->value, links, NULL});
+        OV_RUN(tape->device, conv_input_gradient, &(OvConv){y->gradient, dx, weight->value, links, NULL});
 }
 
 static const int32_t *send_table(OvTape *tape, const int32_t *table, int32_t rows, int taps)

@@ -2,6 +2,20 @@
 # Threads, and what the tools do when threads or memory run short.
 load common
 
+# starve COMMAND...: raises the address space from too little for the tool's work until it is enough.
+starve() {
+    local mb=20 failures=0
+    until prlimit "--as=$((mb << 20))" "$1" --version &>/dev/null; do (((mb += 10) < 1000)); done
+    while run prlimit "--as=$((mb << 20))" "$@" -q --device cpu --threads 3 -o out.h5 && ((status)); do
+        echo "$mb MiB: status $status: $output"
+        [[ $status == 1 && ${#lines[@]} == 1 && $output =~ ^$1:\ .*(memory|cannot\ start) && ! -e out.h5 ]]
+        ((mb += ${STEP_MB:-13}, ++failures < 1000))
+    done
+    ((failures > 0))
+    [ -z "$(find . -name '.ov3d-partial-*')" ]
+    rm out.h5
+}
+
 # The first number that a process parses takes a lock, which sets errno in a thread that has to wait.
 @test "threads that start by parsing PLY headers refuse none" {
     mkdir meshes
@@ -12,20 +26,6 @@ load common
         run -0 scene-import -q meshes --threads 3 -o scenes.h5
         [ -z "$output" ]
     done
-}
-
-# starve COMMAND...: raises the address space from too little for the tool's work until it is enough.
-starve() {
-    local mb=20 failures=0
-    until prlimit "--as=$((mb << 20))" "$1" --version &>/dev/null; do ((mb += 10)); done
-    while run prlimit "--as=$((mb << 20))" "$@" -q --device cpu --threads 3 -o out.h5 && ((status)); do
-        echo "$mb MiB: status $status: $output"
-        [[ $status == 1 && ${#lines[@]} == 1 && $output =~ ^$1:\ .*(memory|cannot\ start) && ! -e out.h5 ]]
-        ((mb += ${STEP_MB:-13}, ++failures < 1000))
-    done
-    ((failures > 0))
-    [ -z "$(find . -name '.ov3d-partial-*')" ]
-    rm out.h5
 }
 
 @test "a network that runs out of memory or threads, at any point, says so in one line" {

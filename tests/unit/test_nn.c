@@ -2,6 +2,7 @@
  * device. */
 #include "base/error.h"
 #include "base/random.h"
+#include "nn/cases.h"
 #include "nn/cpu/device.h"
 #include "nn/each.h"
 #include "nn/open.h"
@@ -199,6 +200,32 @@ static void each_failed_allocation_shows_at_the_sync(void **state)
     }
 }
 
+/* Refuses the arena's large blocks, so that each tensor is an allocation of its own. */
+static void *piecemeal_alloc(OvDevice *device, size_t bytes)
+{
+    return bytes < 64 << 20 ? scarce_alloc(device, bytes) : NULL;
+}
+
+static void no_op_runs_on_an_allocation_that_failed(void **state)
+{
+    gboolean tried[OV_CASE_OPS] = {0};
+
+    for (const OvCase *c = ov_cases; c < ov_cases + ov_case_count; c++)
+        for (int allowed = 0; !tried[c->op]; allowed++) {
+            g_autoptr(OvDevice) cpu = ov_cpu_open(ov_cpu_best_isa(), 1, OV_FLOAT32);
+            g_autoptr(GError) error = NULL;
+
+            plain = *cpu;
+            cpu->alloc = piecemeal_alloc;
+            allocations_left = allowed;
+
+            g_autoptr(OvTrial) trial = ov_trial_new(c, cpu);
+
+            tried[c->op] = ov_trial_run(trial, &error);
+            assert_true(tried[c->op] || strstr(error->message, "out of memory"));
+        }
+}
+
 /* The relative error of the worst row of a product in bytes. */
 static double int8_error(OvIsa isa, const float *x, const float *w, int rows, int in, int out)
 {
@@ -383,6 +410,7 @@ int main(void)
         cmocka_unit_test(gradients_gather_from_every_use_but_a_detached_one),
         cmocka_unit_test(dropout_follows_the_scene_not_the_batch),
         cmocka_unit_test(each_failed_allocation_shows_at_the_sync),
+        cmocka_unit_test(no_op_runs_on_an_allocation_that_failed),
         cmocka_unit_test(products_in_bytes_are_close_and_never_overflow),
         cmocka_unit_test(int16_never_overflows_at_any_size_and_keeps_faults),
         cmocka_unit_test(maths_is_accurate_and_keeps_nans),
