@@ -7,9 +7,9 @@ int main(int argc, char **argv)
     GError *error = NULL;
     const GOptionEntry entries[] = {
         {"classes", 0, 0, G_OPTION_ARG_FILENAME, &options.classes,
-         "Look for these names, which may be new to the model (default: those of training)", "CLASSES.h5"},
+         "Detect these classes, which may be zero-shot (default: those of training)", "CLASSES.h5"},
         {"agnostic", 0, 0, G_OPTION_ARG_NONE, &options.detect.agnostic,
-         "Give one box for each object, with no class", NULL},
+         "Give class-agnostic boxes, one for each object", NULL},
         {"min-score", 0, 0, G_OPTION_ARG_DOUBLE, &options.detect.min_score,
          "Drop boxes that score less (default " G_STRINGIFY(OV_DETECT_MIN_SCORE) ")", "S"},
         {"max-boxes", 0, 0, G_OPTION_ARG_INT, &options.detect.max_boxes,
@@ -17,7 +17,8 @@ int main(int argc, char **argv)
         {"nms", 0, 0, G_OPTION_ARG_DOUBLE, &options.detect.nms_iou,
          "Merge boxes of one class that overlap more (default: the preset's)", "IOU"},
         {"views", 0, 0, G_OPTION_ARG_INT, &options.detect.views,
-         "Vote over N mirrored and turned copies of each scene (default: the preset's)", "N"},
+         "Test-time augmentation: merge N mirrored and rotated copies of each scene (default: the preset's)",
+         "N"},
         {"fold", 0, 0, G_OPTION_ARG_STRING, &options.fold,
          "Do only the scenes that train3d --hold-out I/N left out", "I/N"},
         OV_DEVICE_OPTION_ENTRIES(&options.detect.device),

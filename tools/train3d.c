@@ -8,8 +8,7 @@ int main(int argc, char **argv)
     g_autofree char *out = NULL;
     GError *error = NULL;
     g_auto(GStrv) in = ov_tool_parse(
-        &(OvTool){.summary =
-                      "Train a detector that needs only points, on annotated boxes and discovered labels.",
+        &(OvTool){.summary = "Train a detector that needs only points, on ground truth and pseudo-labels.",
                   .operands = "SCENES.h5",
                   .min_operands = 1,
                   .max_operands = 1,

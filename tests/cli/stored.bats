@@ -80,7 +80,7 @@ with h5py.File("stored.h5", "r+") as stored:
     stored.attrs["digest"] = h5py.File("model.h5.checkpoint").attrs["digest"]'
         mv stored.h5 model.h5.checkpoint
         run -1 "${train[@]}"
-        [[ $output == *'going on from step 2'*'stopped after step 3'* ]]
+        [[ $output == *'resuming from step 2'*'stopped after step 3'* ]]
         set_version 99 model.h5.checkpoint
         run -1 "${train[@]}"
         [[ $output == *'model.h5.checkpoint: expected checkpoint format version'*'needs a newer ov3d' ]]

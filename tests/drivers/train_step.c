@@ -2,7 +2,7 @@
  * dropout, writes the next step:
  *
  *   points, colours, point_offsets, floor_z      the augmented scenes
- *   objects (x y z l w h yaw label annotated weight, then each rival's label and weight)
+ *   objects (x y z l w h yaw label annotated weight, then each secondary label and its weight)
  *   object_offsets, complete (scenes, classes)
  *   texts/LEVEL, parents/LEVEL, emphasis         the class heads' constants; LEVEL is 0, 1 or 2
  *   settings/NAME, weights/NAME, gradients/NAME
@@ -22,7 +22,7 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { OBJECT_COLUMNS = 10 + 2 * OV_RIVALS };
+enum { OBJECT_COLUMNS = 10 + 2 * OV_SECONDARY_LABELS };
 
 G_GNUC_PRINTF(5, 6)
 static void put(OvH5 *file, const float *values, int rows, int cols, const char *format, ...)
@@ -53,9 +53,9 @@ static void put_scenes(OvH5 *file, const OvBatch *batch, int classes)
         for (const OvObject *o = scene->objects; o < scene->objects + scene->n_objects; o++) {
             float row[OBJECT_COLUMNS] = {[7] = (float)o->label, (float)o->annotated, o->weight};
 
-            for (int r = 0; r < OV_RIVALS; r++) {
-                row[10 + 2 * r] = (float)o->rivals[r].label;
-                row[11 + 2 * r] = o->rivals[r].weight;
+            for (int r = 0; r < OV_SECONDARY_LABELS; r++) {
+                row[10 + 2 * r] = (float)o->secondary[r].label;
+                row[11 + 2 * r] = o->secondary[r].weight;
             }
 
             memcpy(row, &o->box, sizeof o->box);

@@ -72,7 +72,7 @@ def test_ranks_equal_one_and_resume_on_another_number(mixed_rooms, tmp_path, pre
     stopped = run(2, "shared", "--stop-after", 2)
     assert stopped.returncode != 0 and "stopped after step 2 of 3" in stopped.stderr
     resumed = run(3, "shared")
-    assert resumed.returncode == 0 and resumed.stderr.count("going on from step 2") == 1
+    assert resumed.returncode == 0 and resumed.stderr.count("resuming from step 2") == 1
     assert_same_run(*paths["shared"], *paths["alone"])
     assert sorted(path.name for path in tmp_path.iterdir()) == [
         "alone.csv",

@@ -112,7 +112,7 @@ def test_a_synonym_of_a_trained_name_keeps_the_trained_head(run, rooms, tmp_path
 def test_threads_and_resuming_change_nothing(run, rooms, tmp_path):
     command = ["train3d", *rooms.inputs, *rooms.small, "-o", tmp_path / "model.h5"]
     run(*command, "--threads", 1, "--stop-after", 2, check=False)
-    assert "going on from step 2" in run(*command, "--threads", 3, "--log", tmp_path / "log.csv").stderr
+    assert "resuming from step 2" in run(*command, "--threads", 3, "--log", tmp_path / "log.csv").stderr
     assert weights(tmp_path / "model.h5") == weights(rooms.model)
     log = np.genfromtxt(tmp_path / "log.csv", delimiter=",", names=True)
     terms = sum(
@@ -127,7 +127,7 @@ def test_a_checkpoint_without_the_column_for_things_goes_on(run, rooms, tmp_path
     run(*command, tmp_path / "model.h5", "--stop-after", 2, check=False)
     with h5py.File(tmp_path / "model.h5.checkpoint", "r+") as file:
         file["records"] = file.pop("records")[:, :-1]
-    assert "going on from step 2" in run(*command, tmp_path / "model.h5").stderr
+    assert "resuming from step 2" in run(*command, tmp_path / "model.h5").stderr
     assert weights(tmp_path / "model.h5") == weights(tmp_path / "whole.h5")
 
 

@@ -113,7 +113,7 @@ def test_resuming_repeats_bit_for_bit(run, rooms, tmp_path):
         done = run(*command, "--stop-after", 2, check=False)
         assert done.returncode == 1 and f"stopped after step {stop} of 6" in done.stderr
         assert not (tmp_path / "model.h5").exists()
-    assert "going on from step 4" in run(*command).stderr
+    assert "resuming from step 4" in run(*command).stderr
     assert weights(tmp_path / "model.h5") == weights(rooms.model)
     assert (tmp_path / "log.csv").read_text() == (rooms.folder / "log.csv").read_text()
     assert sorted(path.name for path in tmp_path.iterdir()) == ["log.csv", "model.h5"]
@@ -163,7 +163,7 @@ def test_novel_truth_in_the_base_file_changes_nothing(run, rooms, tmp_path):
     assert weights(tmp_path / "model.h5") == weights(rooms.model)
 
 
-def test_what_each_scene_teaches_as_background(run, rooms, tmp_path):
+def test_which_classes_get_negatives_in_each_scene(run, rooms, tmp_path):
     def complete(*boxes):
         options = ["--classes", rooms.classes, "--batch", 4, "--no-augment", "--width", 8]
         run("train_step", rooms.scenes, *boxes, *options, "-o", tmp_path / "step.h5")

@@ -25,7 +25,7 @@ static const guint8 NOVEL_ONLY[CLASSES] = {0, 0, 1, 1};
 static OvObject objects[SCENES][4] = {{{.label = 0, .annotated = TRUE, .weight = 1},
                                        {.label = 1, .annotated = TRUE, .weight = 1},
                                        {.label = 2, .weight = 1}},
-                                      {{.label = 3, .weight = 0.6F, .rivals = {{1, 0.3F}}},
+                                      {{.label = 3, .weight = 0.6F, .secondary = {{1, 0.3F}}},
                                        {.label = 2, .weight = 0},
                                        {.label = 0, .weight = 1}},
                                       {{.label = 1, .annotated = TRUE, .weight = 1}}};
@@ -115,7 +115,7 @@ static double class_terms(const Heads *x, int row, const OvObject *object, doubl
 
     double sure[CLASSES] = {0};
 
-    sure[object->rivals[0].label] = object->rivals[0].weight;
+    sure[object->secondary[0].label] = object->secondary[0].weight;
     sure[object->label] = object->weight;
     for (int c = 0; c < CLASSES && !o->matched_only; c++)
         sum +=

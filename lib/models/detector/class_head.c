@@ -4,7 +4,8 @@
 
 #include <math.h>
 
-/* The scale and the bias are learnt as departures from these, so weight decay does not wear them away. */
+/* The scale and the bias are learnt as offsets from these, so that weight decay pulls them to these and not
+ * to 0. */
 static const float START_SCALE = 20, START_BIAS = -4.6F;
 /* f starts this far along the last axis, which no name has, so that every cosine starts near 0. */
 static const float NONE_OFFSET = 4;

@@ -1,4 +1,4 @@
-/* Eq. 7: a row's logit for a name is scale * cos(f, h) + bias, where h is the name's text vector and f a
+/* Eq. 7: a row's logit for a name is scale * cos(f, h) + bias, where h is the name's text embedding and f a
  * projection of the row's features, one for each level of the hierarchy.
  *
  * Training can only move f within the span of the names that it sees, so f is kept in an orthonormal basis of
@@ -16,7 +16,8 @@ OvClassHead *ov_class_head_names(const OvClassLevel trained[OV_LEVELS], const Ov
 /* A head over `features` channels, with its own parameters "`name`.*". `names` must outlive it. */
 OvClassHead *ov_class_head_new(const OvClassHead *names, OvParams *params, const char *name, int features);
 
-/* Sets the logits of the levels in use: the bottom one, and with `training` its parents if they are taught.
+/* Sets the logits of the levels in use: the bottom one, and with `training` its parents if they are
+ * supervised.
  */
 void ov_class_head_forward(const OvClassHead *head, OvTape *tape, OvTensor *features, gboolean training,
                            OvTensor *logits[OV_LEVELS]);

@@ -12,15 +12,15 @@
 
 enum { VIEWS_MAX = 16, BOXES_MAX = 100000 };
 
-/* Views come in mirrored pairs; each further pair turns by this much more, to alternate sides, and every view
- * falls differently on the voxels. */
+/* Test-time augmentation. Views come in mirrored pairs, each further pair is rotated by this many more
+ * radians, to alternate sides, and every view has another offset from the voxel grid. */
 static const float VIEW_TURN = 0.25F;
 
 typedef struct {
     OvScenes *scenes;
     OvShard fold;
     OvDetector *detector;
-    OvNewNames *new_names; /* NULL unless the things' head answers for some */
+    OvNewNames *new_names; /* NULL unless the zero-shot head scores some classes */
     OvDevicePool *pool;
     gboolean agnostic;
     float min_score;
@@ -129,7 +129,7 @@ static gboolean add_scene(size_t index, void *result, void *context, GError **er
     return TRUE;
 }
 
-/* (asked names) whether each is new to the model; NULL if it cannot answer to them. */
+/* (asked names) whether each is new to the model; NULL if it cannot detect them. */
 static gboolean *find_new_names(const OvModelHeader *header, const char *model_path, const OvClasses *asked,
                                 const char *asked_path, GError **error)
 {
@@ -162,7 +162,8 @@ static gboolean *find_new_names(const OvModelHeader *header, const char *model_p
     return g_steal_pointer(&is_new);
 }
 
-/* Gives the names that training never saw to the things' head, if there is one, and adds it to `settings`. */
+/* Gives the classes that were not in training to the zero-shot head, if there is one, and adds it to
+ * `settings`. */
 static gboolean ask(Detection *detection, OvNetSettings *settings, const OvPreset *preset, OvH5 *model,
                     const OvModelHeader *header, const OvClasses *asked, const char *asked_path,
                     GError **error)
@@ -186,10 +187,11 @@ static gboolean ask(Detection *detection, OvNetSettings *settings, const OvPrese
     const size_t as_things = ov_new_names_count(detection->new_names);
 
     if (as_things > 0)
-        ov_note("%zu of %d names were not trained on, and are looked for among the things", as_things,
+        ov_note("%zu of %d classes were not trained on, and are scored by the zero-shot head", as_things,
                 names->n);
     if (count > as_things)
-        ov_note("%zu of %d names were not trained on, and are found by their likeness to those that were",
+        ov_note("%zu of %d classes were not trained on, and are scored by their text similarity to those "
+                "that were",
                 count - as_things, names->n);
     return TRUE;
 }
@@ -221,7 +223,7 @@ static gboolean load(Detection *detection, const char *model_path, const OvDetec
             return ov_fail(error, "%s: the class '%s' is listed twice", model_path, names->names[i]);
     if (settings.axis_aligned && *detection->boxes->protocol.dataset &&
         !detection->boxes->protocol.axis_aligned)
-        ov_note("%s was trained on axis-aligned boxes, so its boxes do not turn", model_path);
+        ov_note("%s was trained on axis-aligned boxes, so its boxes are axis-aligned too", model_path);
     detection->detector = ov_detector_new(
         preset, &settings, ov_class_head_names(trained, names, header.text_width, settings.bare_cosine),
         ov_device_pool_main(detection->pool), FALSE);

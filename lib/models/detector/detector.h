@@ -24,7 +24,7 @@ void ov_detector_free(OvDetector *detector);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvDetector, ov_detector_free)
 
 /* Writes the weights in `buffer`, with the bottom level of `classes`, which is NULL for a class-agnostic
- * model, and the prototypes of its things' head, or NULL. */
+ * model, and the prototypes of its zero-shot head, or NULL. */
 OV_CHECKED gboolean ov_detector_save(const OvDetector *detector, OvParamBuffer buffer,
                                      const OvClasses *classes, const OvRegions *prototypes, const char *path,
                                      GError **error);
@@ -35,7 +35,7 @@ void ov_detector_write_settings(const OvDetector *detector, OvH5 *file);
 OV_CHECKED const OvPreset *ov_detector_read_settings(OvNetSettings *settings, OvH5 *model,
                                                      const OvModelHeader *header, GError **error);
 
-/* Sets *prototypes, if the model has a things' head. */
+/* Sets *prototypes, if the model has a zero-shot head. */
 OV_CHECKED gboolean ov_detector_read_prototypes(OvRegions **prototypes, OvH5 *model,
                                                 const OvModelHeader *header, GError **error);
 

@@ -1,10 +1,10 @@
-/* Scenes as the networks take them, and the moves that augment them. */
+/* Scenes as the networks take them, and the similarity transforms of augmentation. */
 #pragma once
 
 #include "models/detector/preset.h"
 #include "store/scenes.h"
 
-/* Fills a zeroed example with the scene's points, thinned to what the network can tell apart, and its floor.
+/* Fills a zeroed example with the scene's points, downsampled to the network's resolution, and its floor.
  */
 OV_CHECKED gboolean ov_example_read(OvExample *example, OvScenes *scenes, size_t index,
                                     const OvNetSettings *settings, GError **error);
@@ -32,7 +32,7 @@ static inline OvObject *ov_example_target(OvExample *example, int index)
 void ov_example_clear(OvExample *example);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(OvExample, ov_example_clear)
 
-/* In this order: x becomes -x, a turn about z, a scaling, a shift. */
+/* In this order: x becomes -x, a rotation about z, a scaling, a shift. */
 typedef struct {
     gboolean mirror;
     float yaw, scale, shift[3];

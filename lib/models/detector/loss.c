@@ -10,20 +10,21 @@ const char *const ov_term_names[OV_TERMS] = {"class",     "parents", "box_base",
 static const float LOG_SIGMA_LIMIT = 3;
 /* The focal loss's weight is this for a target of 0, and falls by FOCAL_SLOPE to a target of 1. */
 static const float FOCAL_NEGATIVE = 0.75F, FOCAL_SLOPE = 0.5F;
-/* Background with a lower logit has a loss and a gradient under 1e-10. */
+/* A negative with a lower logit has a loss and a gradient under 1e-10. */
 static const float NEGLIGIBLE_LOGIT = -8;
-/* The things' head is taught with this share of the others' weights, and the prototypes with this weight. */
+/* The zero-shot head's losses have this share of the other heads' weights; its cross-entropy has the second
+ * weight. */
 static const double THINGS_SHARE = 0.5, PROTOTYPE_WEIGHT = 0.5;
 
 /* One scene's share of one layer. */
 typedef struct {
     const OvLossOptions *options;
     const OvExample *example;
-    gboolean things; /* the layer is the things' head, and the example is from ov_things_example() */
+    gboolean things; /* the layer is the zero-shot head, and the example is from ov_things_example() */
     const GArray *matches;
     OvRows values, gradients;
     float scale;  /* 1 / P */
-    float anchor; /* m of Eq. 4, or NAN while no annotated box has been seen */
+    float anchor; /* m of Eq. 4, or NAN while no ground-truth box has been seen */
     double terms[OV_TERMS];
 } Part;
 
@@ -66,14 +67,14 @@ static inline Focal soft_focal(float logit, float target)
                    gap * (2 * entropy * alpha - gap * (logit * alpha + FOCAL_SLOPE * entropy))};
 }
 
-/* A row's loss as background for each class that `taught` names (NULL for all). */
-static float background_loss(const float *logits, float *gradients, int classes, const guint8 *taught,
+/* An unmatched row's loss, as a negative for each class that `negative_for` marks (NULL for all). */
+static float background_loss(const float *logits, float *gradients, int classes, const guint8 *negative_for,
                              float scale)
 {
     float sum = 0;
 
     for (int c = 0; c < classes; c++)
-        if (logits[c] > NEGLIGIBLE_LOGIT && (!taught || taught[c])) {
+        if (logits[c] > NEGLIGIBLE_LOGIT && (!negative_for || negative_for[c])) {
             const Focal focal = soft_focal(logits[c], 0);
 
             sum += focal.value;
@@ -82,12 +83,12 @@ static float background_loss(const float *logits, float *gradients, int classes,
     return scale * sum;
 }
 
-/* How sure it is that the object has this name. */
+/* The weight of this class as the object's label or secondary label; otherwise 0. */
 static float name_weight(const OvObject *object, int label)
 {
-    for (int r = 0; r < OV_RIVALS; r++)
-        if (object->rivals[r].label == label && object->rivals[r].weight > 0)
-            return object->rivals[r].weight;
+    for (int r = 0; r < OV_SECONDARY_LABELS; r++)
+        if (object->secondary[r].label == label && object->secondary[r].weight > 0)
+            return object->secondary[r].weight;
     return object->label == label ? object->weight : 0;
 }
 
@@ -99,13 +100,13 @@ static float object_loss(const float *logits, float *gradients, const Part *part
     match->d_quality = 0;
     for (int c = 0; c < part->values.names[OV_LEVEL_CLASS]; c++) {
         const OvObject *object = object_of(part, match);
-        const float sure = part->things ? object->weight : name_weight(object, c);
-        const float weight = sure > 0 && emphasis ? scale * emphasis[c] : scale;
-        const Focal focal = soft_focal(logits[c], match->quality * sure);
+        const float confidence = part->things ? object->weight : name_weight(object, c);
+        const float weight = confidence > 0 && emphasis ? scale * emphasis[c] : scale;
+        const Focal focal = soft_focal(logits[c], match->quality * confidence);
 
         sum += weight * focal.value;
         gradients[c] = weight * focal.d_logit;
-        match->d_quality += weight * focal.d_target * sure;
+        match->d_quality += weight * focal.d_target * confidence;
     }
     return sum;
 }
@@ -165,7 +166,7 @@ typedef struct {
     float value, d_error, d_log_sigma;
 } BoxLoss;
 
-/* Eq. 3 for an annotated box, and Eq. 4 for a discovered one. */
+/* The uncertainty-weighted box loss: Eq. 3 for ground truth, and Eq. 4 for a pseudo-label. */
 static BoxLoss uncertain_box_loss(float error, float log_sigma, gboolean annotated, float anchor)
 {
     const float precision = (float)G_SQRT2 * expf(-log_sigma), scaled = precision * error;
@@ -225,7 +226,7 @@ static double batch_mean(const OvLossOptions *options, Tally tally)
     return both[0] / both[1];
 }
 
-/* Of ln sigma, or of sigma, over the annotated or the discovered matches. */
+/* Of ln sigma, or of sigma, over the matches to ground truth, or those to pseudo-labels. */
 static Tally tally_sigma(const Part *parts, int count, gboolean annotated, gboolean log)
 {
     double sum = 0, matches = 0;
@@ -242,7 +243,7 @@ static Tally tally_sigma(const Part *parts, int count, gboolean annotated, gbool
     return (Tally){sum, matches};
 }
 
-/* Updates the layer's moving average with the mean over those scenes that have annotated boxes. Each of them
+/* Updates the layer's moving average with the mean over those scenes that have ground truth. Each of them
  * is anchored to its own mean, and the others to the average. */
 static void set_anchors(Part *parts, int scenes, double momentum, float *average, gint32 *seen)
 {
@@ -322,7 +323,7 @@ static Part part_of(const OvLossOptions *options, const OvExample *example, cons
                   .gradients = ov_outputs_gradients(outputs, layer, scene)};
 }
 
-/* The last layer's: the focal loss for being a thing, L1, and the cross-entropy of the prototypes. */
+/* The last layer's: the focal loss on objectness, L1, and the cross-entropy of the prototypes. */
 static double things_loss(const OvExample *examples, const GPtrArray *assignment, const OvLossOptions *shared,
                           const OvOutputs *outputs)
 {
@@ -351,7 +352,7 @@ static double things_loss(const OvExample *examples, const GPtrArray *assignment
     return sum;
 }
 
-/* The layers before the things' head. */
+/* The layers before the zero-shot head. */
 static int named_layers(const OvDetector *detector, const OvOutputs *outputs)
 {
     return outputs->layers - (detector->settings.prototypes > 0);

@@ -17,7 +17,8 @@ typedef struct {
     void (*sum_over_ranks)(double *values, int count);
 } OvLossOptions;
 
-/* For each layer, the moving average of ln sigma over annotated boxes. It starts zeroed. */
+/* For each layer, the moving average of ln sigma (the uncertainty) over ground-truth boxes. It starts zeroed.
+ */
 typedef struct {
     float average[OV_LAYERS_MAX];
     gint32 seen[OV_LAYERS_MAX];
@@ -25,13 +26,13 @@ typedef struct {
 
 typedef struct {
     double terms[OV_TERMS]; /* weighted, and summed over the layers */
-    double things;          /* all terms of the things' head */
+    double things;          /* all terms of the zero-shot head */
     double total;
     double matches;                 /* P of the last layer */
     double sigma_base, sigma_novel; /* the mean sigma of the last layer's matches; 0 without any */
 } OvLossReport;
 
-/* Which rows answer for which objects: a GArray of OvMatch at [layer * scenes + scene]. If a scene's outputs
+/* Target assignment: a GArray of OvMatch at [layer * scenes + scene]. If a scene's outputs
  * are not finite, returns NULL and sets *bad_scene. */
 GPtrArray *ov_loss_assign(const OvDetector *detector, const void *inputs, const OvExample *examples,
                           const OvOutputs *outputs, int *bad_scene);

@@ -1,4 +1,4 @@
-/* What a detector network brings to the family. Training, the losses and inference know a network only
+/* The interface of a detector architecture. Training, the losses and inference know a network only
  * through this table.
  *
  * A training step: prepare (on a loader thread), forward, one copy of all outputs to the host, assign and
@@ -15,7 +15,7 @@ typedef struct OvTensor OvTensor;
 typedef struct OvParams OvParams;
 typedef struct OvClassHead OvClassHead; /* models/detector/class_head.h */
 
-enum { OV_CODE_MAX = 12, OV_LAYERS_MAX = 8, OV_RIVALS = 2 };
+enum { OV_CODE_MAX = 12, OV_LAYERS_MAX = 8, OV_SECONDARY_LABELS = 2 };
 
 /* The shape of a network, kept in the model file. A 0 means the preset's own choice: see complete(). */
 typedef struct {
@@ -27,21 +27,21 @@ typedef struct {
     gboolean axis_aligned; /* every box has yaw 0 */
     gboolean colour;       /* the points' colours are inputs */
     gboolean bare_cosine;  /* Eq. 7 as printed, with no scale or bias */
-    int prototypes;        /* of the things' head (models/detector/things.h); 0 for no such head */
+    int prototypes;        /* of the zero-shot head (models/detector/things.h); 0 for no such head */
 } OvNetSettings;
 
-/* One box to learn from. */
+/* One training target. */
 typedef struct {
     OvBox box;
     int label;          /* row at OV_LEVEL_CLASS */
-    gboolean annotated; /* a base box from the truth (Eq. 3), not a discovered one (Eq. 4) */
-    /* How sure the label is, 0 to 1: it scales the class's target and every other term. At 0 the object is
-     * taught neither as one nor as background. */
+    gboolean annotated; /* ground truth (Eq. 3), and not a pseudo-label (Eq. 4) */
+    /* The label's confidence, 0 to 1: it scales the soft class target and every other loss term. At 0 the
+     * object is ignored: neither a positive nor a negative. */
     float weight;
     struct {
         int label;
         float weight;
-    } rivals[OV_RIVALS]; /* other names that it may have, with weights as above; 0 for none */
+    } secondary[OV_SECONDARY_LABELS]; /* secondary labels, with weights as above; 0 for none */
 } OvObject;
 
 /* One scene as the network sees it: z up, and already augmented in training. */
@@ -52,10 +52,10 @@ typedef struct {
     float floor_z;    /* a point's height is z - floor_z */
     int n_objects;    /* 0 at inference */
     OvObject *objects;
-    const guint8 *complete; /* (classes): whether what is not labelled so is background; NULL for all */
-    int n_things;           /* for the things' head; a thing's label is its prototype */
+    const guint8 *complete; /* (classes): whether unmatched rows are negatives for it; NULL for all */
+    int n_things;           /* for the zero-shot head; a thing's label is its prototype */
     OvObject *things;
-    gboolean things_complete; /* what is not one of them is background for that head */
+    gboolean things_complete; /* unmatched rows are negatives for that head */
     guint64 key;              /* of seed, scene and step: the source of any randomness, such as dropout */
 } OvExample;
 
@@ -76,15 +76,15 @@ typedef struct {
     float *code, *log_sigma, *logits[OV_LEVELS], *extra;
 } OvRows;
 
-/* A row that answers for an object. A row is in at most one match. */
+/* A positive: a row assigned to an object. A row is in at most one match. */
 typedef struct {
     int row, object;
     float code[OV_CODE_MAX]; /* the target of the row's code: of a box's equivalent forms, the nearest */
-    float quality;           /* the focal loss's target for the object's class, 0 to 1 */
+    float quality;           /* the focal loss's soft target for the object's class, 0 to 1 */
     float d_quality;         /* set by the losses: their derivative by `quality`, for own_loss() */
 } OvMatch;
 
-/* A box that the network found, before suppression. */
+/* A predicted box, before non-maximum suppression. */
 typedef struct {
     OvBox box;
     float score;
@@ -115,7 +115,7 @@ typedef struct {
     const char *loss;                /* plain, sgur, lgha or both */
     double crop;  /* metres: the side of the square that is cut from each training scene; 0 for all of it */
     double paste; /* objects from other scenes that are pasted into each */
-    int views;    /* turned and mirrored copies of a scene that inference votes over */
+    int views;    /* copies of a scene in test-time augmentation */
     double vote_iou; /* a kept box is the mean of those that overlap it this much; 0 for none */
     double nms_iou;  /* per-class suppression */
 } OvPresetDefaults;
@@ -123,7 +123,7 @@ typedef struct {
 typedef struct {
     const char *name;
     int code_size;
-    gboolean learns_things; /* settings.prototypes adds the things' head, as a last layer */
+    gboolean learns_things; /* settings.prototypes adds the zero-shot head, as a last layer */
     OvPresetDefaults defaults;
 
     /* Replaces each 0 in `settings` and checks the rest. */
@@ -143,7 +143,7 @@ typedef struct {
 
     /* The three below run on the host, for several scenes and layers at once. All values are finite. */
 
-    /* Appends to `matches` (OvMatch). Uncertain objects are matched too, and the losses pass over them. */
+    /* Appends to `matches` (OvMatch). Objects of weight 0 are matched too, and the losses ignore them. */
     void (*assign)(const void *net, const void *inputs, int scene, int layer, const OvExample *example,
                    const OvRows *values, GArray *matches);
 

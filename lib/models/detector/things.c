@@ -8,9 +8,10 @@
 static const float LENGTH_TOLERANCE = 0.1F, TAIL_MAX = 1e4F;
 /* Less likely prototypes add nothing to a score. */
 static const float NEGLIGIBLE_CHANCE = 1e-3F;
-/* OWL's logit is this much under that of being right. */
+/* Calibration: added to OWL's logits, which are too low. */
 static const float LOGIT_LIFT = 1;
-/* A name this near a trained one is found better by the trained head, through its likeness. */
+/* A class whose text embedding is this close to a training class's is found better by the classification
+ * head. */
 static const float SYNONYM_COSINE = 0.8F;
 
 typedef struct {
@@ -21,7 +22,7 @@ typedef struct {
 struct OvNewNames {
     size_t n, prototypes;
     Name *name;
-    float *chance; /* (prototypes, n) that a thing of the prototype has the name */
+    float *chance; /* (prototypes, n) P(class | prototype) */
 };
 
 void ov_thing_to_row(float *row, const OvRegions *things, int index)
@@ -139,7 +140,7 @@ void ov_new_names_free(OvNewNames *names)
     g_free(names);
 }
 
-/* Sets each new name's logit at one row of the things' head. `chances` (prototypes) is for its own use. */
+/* Sets each new name's logit at one row of the zero-shot head. `chances` (prototypes) is scratch space. */
 OV_VECTORISED static void score_row(float *logits, float *chances, const OvNewNames *names,
                                     const OvRows *things, size_t row)
 {

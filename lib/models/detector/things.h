@@ -1,12 +1,13 @@
-/* Names that training never saw. A *thing* is a region of an image that looks like an object, whatever its
- * name. The things' vectors are gathered into prototypes, and a second head learns where things are and which
- * prototype each resembles. A new name is then scored as the 2D model would score those prototypes. */
+/* The zero-shot head. A *thing* is a class-agnostic image region with high objectness. The things' image
+ * embeddings are clustered into prototypes, and the head predicts objectness, a box and a distribution over
+ * the prototypes. A zero-shot class is scored by the 2D model's logits for those prototypes
+ * (docs/new-names.md). */
 #pragma once
 
 #include "models/detector/preset.h"
 #include "models/pretrained/regions.h"
 
-/* The things' head is a network's last layer. It has one logit, for being a thing, and the prototypes' logits
+/* The head is a network's last layer. It has one logit, the objectness, and the prototypes' logits
  * as its `extra`. */
 
 /* A detections file of things names its detector so, followed by the text encoder as in OvClasses. */
@@ -19,14 +20,15 @@ void ov_thing_to_row(float *row, const OvRegions *things, int index);
 /* FALSE if the row cannot be a thing's. */
 OV_CHECKED gboolean ov_thing_from_row(OvRegions *things, int index, const float *row);
 
-/* The scene as the things' head is taught it: its objects are its things. It owns nothing. */
+/* The example that supervises the zero-shot head: its objects are the scene's things. It owns no memory. */
 OvExample ov_things_example(const OvExample *example);
 
 /* The cross-entropy of a softmax over `logits` (prototypes); sets their gradients. Both are times `weight`.
  */
 float ov_prototype_loss(const float *logits, float *gradients, int prototypes, int target, float weight);
 
-/* The asked names that the things' head answers for: those that are new, and no synonym of a trained one. */
+/* The requested classes that the zero-shot head scores: those that are neither training classes nor their
+ * synonyms. */
 typedef struct OvNewNames OvNewNames;
 
 /* `is_new` has an entry for each of `asked`. NULL if there are no such names. */
@@ -35,6 +37,6 @@ OvNewNames *ov_new_names(const OvRegions *prototypes, const OvClassLevel *traine
 size_t ov_new_names_count(const OvNewNames *names);
 void ov_new_names_free(OvNewNames *names);
 
-/* As the preset's decode(), for a network whose last layer is the things' head. Changes `layers`. */
+/* As the preset's decode(), for a network whose last layer is the zero-shot head. Changes `layers`. */
 void ov_new_names_decode(const OvNewNames *names, const OvPreset *preset, const void *net, const void *inputs,
                          OvRows *layers, int n_layers, float min_score, GArray *found);

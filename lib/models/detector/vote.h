@@ -1,4 +1,4 @@
-/* From the many boxes that a network finds for each object, in one or several views of a scene, to one. */
+/* Non-maximum suppression with box voting, over the views of test-time augmentation. */
 #pragma once
 
 #include "models/detector/preset.h"

@@ -6,12 +6,12 @@
 
 #include <math.h>
 
-static const float SHIFT = 0.32F;       /* metres: enough to fall anywhere on the coarsest cells */
+static const float SHIFT = 0.32F;       /* metres: covers every offset from the coarsest voxel grid */
 static const float FLOOR_NOISE = 0.03F; /* metres: the floor's height is only estimated */
-static const float STRETCH = 0.5F;      /* of --scale: a further change of height alone */
-static const float ABOVE_FLOOR = 0.1F;  /* metres: lower points are not in a pasted object's way */
+static const float STRETCH = 0.5F;      /* share of --scale: a further scaling of z alone */
+static const float ABOVE_FLOOR = 0.1F;  /* metres: pasting keeps the scene's points below this */
 static const float PASTE_REACH = 1;     /* metres from a point of the scene to a pasted object's centre */
-static const float IN_THE_WAY = 0.2F;   /* points that a pasted object may replace, for each of its own */
+static const float IN_THE_WAY = 0.2F;   /* most scene points removed per pasted point */
 
 static const float CROP_AT_OBJECT = 0.75F, CROP_KEEPS = 0.5F;
 
@@ -27,8 +27,9 @@ static float either_side(OvRandom *random, double limit)
     return ov_random_between(random, (float)-limit, (float)limit);
 }
 
-/* A move onto the scene's floor, near one of its points. It turns the piece as its bearing from the origin
- * turns, so that in a frame the side that was seen still faces the camera. */
+/* Draws a transform that puts the piece on the scene's floor, near one of its points. The yaw changes by as
+ * much as the piece's bearing from the origin, so that in a single frame its visible side still faces the
+ * camera. */
 static OvMove draw_place(const OvExample *example, const OvPiece *piece, gboolean axis_aligned,
                          OvRandom *random)
 {
@@ -85,13 +86,13 @@ static gboolean insert(OvExample *example, const OvDatasetCache *dataset, const 
     example->objects = g_renew(OvObject, example->objects, (size_t)example->n_objects + 1);
     example->objects[example->n_objects] = piece->object;
     example->objects[example->n_objects++].box = *box;
-    /* Its prototype is not known, so to the things' head it is neither a thing nor background. */
+    /* Its prototype is unknown, so the zero-shot head ignores it (weight 0). */
     example->things = g_renew(OvObject, example->things, (size_t)example->n_things + 1);
     example->things[example->n_things++] = (OvObject){.box = *box};
     return TRUE;
 }
 
-/* Every class is as likely as any other, so rare ones gain most. Where there is no room, nothing is pasted.
+/* Class-balanced copy-paste: the class is drawn uniformly. Nothing is pasted if no free place is found.
  */
 static gboolean paste(OvExample *example, const OvDatasetCache *dataset, gboolean axis_aligned,
                       OvRandom *random, GError **error)
@@ -115,8 +116,8 @@ static float share_within(float centre, float size, float middle, float half)
     return MAX(MIN(centre + size / 2, middle + half) - MAX(centre - size / 2, middle - half), 0) / size;
 }
 
-/* Keeps a square, mostly around an object: far walls cost as much as furniture and teach less. Objects that
- * lose too much become uncertain. */
+/* Crops to a square, usually around an object, since walls cost as much as furniture and give no positives.
+ * Objects that keep less than CROP_KEEPS of their footprint are ignored (weight 0). */
 static void crop(OvExample *example, float side, OvRandom *random)
 {
     const float *point = example->xyz[ov_random_below(random, (size_t)example->n_points)], half = side / 2;

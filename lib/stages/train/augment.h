@@ -1,4 +1,5 @@
-/* Random changes to a training scene. They depend on the example's key alone. */
+/* Data augmentation: cropping, copy-paste, mirroring, rotation, scaling and translation. It depends only on
+ * the example's key. */
 #pragma once
 
 #include "stages/train/dataset.h"

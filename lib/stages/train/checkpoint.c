@@ -106,7 +106,7 @@ gboolean ov_checkpoint_resume(OvRun *run, const char *path, GError **error)
 
         if (!file || !read_state(run, file, error))
             return FALSE;
-        ov_note("going on from step %u, saved in %s", run->records->len, candidates[i]);
+        ov_note("resuming from step %u, saved in %s", run->records->len, candidates[i]);
         break;
     }
     return TRUE;

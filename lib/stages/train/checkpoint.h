@@ -1,4 +1,4 @@
-/* A run's whole state in one file, from which it goes on bit for bit. */
+/* A run's whole state in one file, from which it resumes bit for bit. */
 #pragma once
 
 #include "stages/train/run.h"

@@ -13,7 +13,7 @@
 static const float STANDS_WITHIN = 0.2F; /* metres between a piece's bottom and the floor */
 static const float BOX_MARGIN = 0.03F;
 static const float PIECE_WEIGHT_MIN = 0.7F;
-/* With more of the boxes empty than this, they are not in the scenes' frame. */
+/* With more of the boxes empty than this, they must be in another coordinate system than the scenes. */
 static const double EMPTY_SHARE_MAX = 0.5;
 
 enum { PIECE_POINTS_MIN = 40, BOXES_TO_JUDGE = 10 };
@@ -172,7 +172,7 @@ static gboolean check_boxes_hold_points(const Builder *builder, GError **error)
                        options->novel ? options->novel : "", builder->empty_boxes, builder->boxes,
                        ov_scenes_path(builder->scenes));
     if (builder->empty_scenes > 0)
-        ov_note("%zu scenes have no points, and teach nothing", builder->empty_scenes);
+        ov_note("%zu scenes have no points, and so give no supervision", builder->empty_scenes);
     if (builder->empty_boxes > 0)
         ov_note("%zu of %zu boxes hold no point", builder->empty_boxes, builder->boxes);
     return TRUE;

@@ -1,5 +1,6 @@
-/* The training scenes, ready for the loader. Each is decoded and thinned once, before the first step, into an
- * unnamed temporary file: so bad input shows at once, an epoch decodes nothing, and memory holds only boxes.
+/* The training scenes, ready for the loader. Each is decoded and downsampled once, before the first step,
+ * into an unnamed temporary file: so bad input shows at once, an epoch decodes nothing, and memory holds only
+ * boxes.
  */
 #pragma once
 
@@ -12,7 +13,7 @@ typedef struct {
     float floor_z;
 } OvCloud;
 
-/* A sure object that stands on the floor, cut out for pasting into other scenes. */
+/* A high-weight object that stands on the floor, cut out for copy-paste augmentation. */
 typedef struct {
     OvCloud cloud;
     OvObject object;
@@ -43,5 +44,5 @@ OV_CHECKED gboolean ov_dataset_cache_read(OvExample *example, const OvDatasetCac
 OV_CHECKED gboolean ov_dataset_cache_append(OvExample *example, const OvDatasetCache *dataset,
                                             const OvCloud *cloud, GError **error);
 
-/* Folds bytes into a digest, which tells runs apart but is no proof against forgery. */
+/* Adds bytes to a hash that tells runs apart. It is not cryptographic. */
 guint64 ov_digest(guint64 digest, const void *bytes, size_t size);

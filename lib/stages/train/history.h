@@ -1,4 +1,4 @@
-/* The losses of a run, step by step, and the files in which people follow them. */
+/* The losses of a run, step by step, and their logs: CSV and TensorBoard. */
 #pragma once
 
 #include "base/error.h"
@@ -17,7 +17,7 @@ typedef struct OvHistory OvHistory;
 
 /* Starts the CSV file and TensorBoard's folder afresh; either may be NULL. A row is the mean of as many steps
  * as gives a few hundred rows, and has the terms that `shown` names, with `sigma` the mean uncertainties, and
- * with `things` that head's loss. */
+ * with `things` the zero-shot head's loss. */
 OV_CHECKED OvHistory *ov_history_open(const char *csv_path, const char *tensorboard_folder, gint64 steps,
                                       const gboolean shown[OV_TERMS], gboolean sigma, gboolean things,
                                       GError **error);

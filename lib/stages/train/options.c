@@ -8,7 +8,8 @@
 
 static const double CHECKPOINT_SECONDS = 60;
 static const int RANK_TIMEOUT = 1800;
-/* A frame is seen from the front, which tells where an object goes on; a room has no front. */
+/* Rotation augmentation, in degrees. It is limited for single frames, where the viewing direction helps to
+ * predict amodal boxes. */
 static const double TURN_FRAMES = 30, TURN_ROOMS = 180, TURN_AXIS_ALIGNED = 3;
 
 typedef struct {
@@ -21,13 +22,14 @@ typedef struct {
 #define AT(field) offsetof(OvRecipe, field)
 
 static const Number NUMBERS[] = {
-    {"epochs", AT(epochs), 0, 1e6, "Pass over the scenes this often (default: the preset's)", "N"},
+    {"epochs", AT(epochs), 0, 1e6, "Passes over the training scenes (default: the preset's)", "N"},
     {"batch", AT(batch), 1, 1024, "Scenes in a step (default: the preset's)", "N"},
-    {"learning-rate", AT(learning_rate), 0, G_MAXFLOAT, "AdamW's highest rate (default: the preset's)", "R"},
+    {"learning-rate", AT(learning_rate), 0, G_MAXFLOAT, "AdamW's peak learning rate (default: the preset's)",
+     "R"},
     {"weight-decay", AT(weight_decay), 0, 10, "AdamW's weight decay (default: the preset's)", "D"},
-    {"clip", AT(clip), 0, 1e6, "Greatest norm of the gradient; 0 for no limit (default 10)", "NORM"},
-    {"warm-up", AT(warm_up), 0, 0.5, "Raise the rate over this share of the run (default: the preset's)",
-     "SHARE"},
+    {"clip", AT(clip), 0, 1e6, "Clip the gradient's norm at this; 0 for no limit (default 10)", "NORM"},
+    {"warm-up", AT(warm_up), 0, 0.5,
+     "Warm up the learning rate over this share of the run (default: the preset's)", "SHARE"},
     {"average", AT(average), 0, 1,
      "Save the weights' average over about this share of the run; 0 for the last (default: the preset's)",
      "SHARE"},
@@ -36,20 +38,22 @@ static const Number NUMBERS[] = {
     {"parent-weight", AT(parent_weight), 0, 1e3, "Weight of Eq. 8 at each level (default: the preset's)",
      "W"},
     {"sigma-momentum", AT(sigma_momentum), 0, 1, "Decay of the moving average in Eq. 4 (default 0.9)", "M"},
-    {"balance", AT(balance), 0, 1, "Weigh a class's boxes by its rarity to this power (default 0.5)", "P"},
+    {"balance", AT(balance), 0, 1,
+     "Class balancing: weight positives by their class's count to the power -P (default 0.5)", "P"},
     {"min-score", AT(min_score), 0, 100,
-     "Labels under this share of their class's typical score are background (default 0.2)", "SHARE"},
+     "Drop pseudo-labels under this share of their class's typical score (default 0.2)", "SHARE"},
     {"ignore-score", AT(ignore_score), 0, 100,
-     "Labels from --min-score up to this share are neither object nor background (default 0)", "SHARE"},
+     "Ignore pseudo-labels from --min-score up to this share: neither positive nor negative (default 0)",
+     "SHARE"},
     {"sure-score", AT(sure_score), 0, 100,
-     "Labels under this share are taught in proportion; 0 trusts every label fully (default 1.5)", "SHARE"},
-    {"turn", AT(turn), 0, 180, "Turn scenes by up to this (default: frames 30, rooms 180, axis-aligned 3)",
-     "DEGREES"},
-    {"scale", AT(scale), 0, 0.5, "Scale scenes by up to this share (default 0.1)", "SHARE"},
-    {"crop", AT(crop), 0, 1e4, "Train on squares this wide; 0 for whole scenes (default: the preset's)",
-     "METRES"},
+     "Weight pseudo-labels under this share by their score; 0 gives all full weight (default 1.5)", "SHARE"},
+    {"turn", AT(turn), 0, 180,
+     "Augmentation: rotate by up to this (default: frames 30, rooms 180, axis-aligned 3)", "DEGREES"},
+    {"scale", AT(scale), 0, 0.5, "Augmentation: scale by up to this share (default 0.1)", "SHARE"},
+    {"crop", AT(crop), 0, 1e4,
+     "Augmentation: crop to squares this wide; 0 for whole scenes (default: the preset's)", "METRES"},
     {"paste", AT(paste), 0, 100,
-     "Paste this many objects from other scenes into each (default: the preset's)", "N"},
+     "Augmentation: paste N objects from other scenes into each (default: the preset's)", "N"},
 };
 
 static double *number_in(OvRecipe *recipe, const Number *number)
@@ -87,19 +91,19 @@ void ov_train_options_clear(OvTrainOptions *options)
 GOptionEntry *ov_train_option_entries(OvTrainOptions *o)
 {
     const GOptionEntry before[] = {
-        {"base", 0, 0, G_OPTION_ARG_FILENAME, &o->base, "Annotated boxes of the base classes", "BASE.h5"},
-        {"novel", 0, 0, G_OPTION_ARG_FILENAME, &o->novel, "Discovered labels", "LABELS.h5"},
+        {"base", 0, 0, G_OPTION_ARG_FILENAME, &o->base, "Ground truth of the base classes", "BASE.h5"},
+        {"novel", 0, 0, G_OPTION_ARG_FILENAME, &o->novel, "Pseudo-labels, from discovery", "LABELS.h5"},
         {"labels-complete", 0, 0, G_OPTION_ARG_NONE, &o->labels_complete,
-         "The labels cover the base classes too, so teach their background in scenes without annotation",
+         "The pseudo-labels cover the base classes too, so scenes without ground truth give negatives for "
+         "them",
          NULL},
         {"things", 0, 0, G_OPTION_ARG_FILENAME, &o->things,
-         "Also learn these boxes, lifted from --regions, to answer to names outside the classes",
-         "THINGS.h5"},
+         "Also train a zero-shot head on these class-agnostic boxes, lifted from --regions", "THINGS.h5"},
         {"regions", 0, 0, G_OPTION_ARG_FILENAME, &o->regions,
-         "The things' vectors, from ov2d-detect --regions", "REGIONS.h5"},
-        {"classes", 0, 0, G_OPTION_ARG_FILENAME, &o->classes, "The classes, with their text vectors",
+         "The image embeddings of --things, from ov2d-detect --regions", "REGIONS.h5"},
+        {"classes", 0, 0, G_OPTION_ARG_FILENAME, &o->classes, "The classes, with their text embeddings",
          "CLASSES.h5"},
-        {"agnostic", 0, 0, G_OPTION_ARG_NONE, &o->agnostic, "Learn boxes without classes", NULL},
+        {"agnostic", 0, 0, G_OPTION_ARG_NONE, &o->agnostic, "Train a class-agnostic detector", NULL},
         {"init", 0, 0, G_OPTION_ARG_FILENAME, &o->init, "Start from this model's network and weights",
          "MODEL.h5"},
         {"hold-out", 0, 0, G_OPTION_ARG_STRING, &o->hold_out,
@@ -117,24 +121,24 @@ GOptionEntry *ov_train_option_entries(OvTrainOptions *o)
          "X,Y,Z"},
         {"colour", 0, 0, G_OPTION_ARG_NONE, &o->net.colour, "Give the network the points' colours too", NULL},
         {"axis-aligned", 0, 0, G_OPTION_ARG_NONE, &o->net.axis_aligned,
-         "Boxes do not turn (default: as the scenes' dataset has it)", NULL},
+         "Predict axis-aligned boxes (default: as the scenes' dataset has it)", NULL},
         {"loss", 0, 0, G_OPTION_ARG_STRING, &o->loss_name,
          "plain, sgur (Eq. 3 to 5), lgha (Eq. 7 to 9 at three levels) or both (default: the preset's)",
          "NAME"},
         {"bare-cosine", 0, 0, G_OPTION_ARG_NONE, &o->net.bare_cosine, "Eq. 7 as printed: no scale or bias",
          NULL},
         {"matched-only", 0, 0, G_OPTION_ARG_NONE, &o->matched_only,
-         "Eq. 8 as printed in place of the focal loss: no background", NULL},
+         "Eq. 8 as printed in place of the focal loss: no negatives", NULL},
         {"schedule", 0, 0, G_OPTION_ARG_STRING, &o->schedule_name, "cosine or steps (default: the preset's)",
          "NAME"},
     };
     const GOptionEntry after[] = {
-        {"no-augment", 0, 0, G_OPTION_ARG_NONE, &o->no_augment, "Show the scenes only as they are", NULL},
+        {"no-augment", 0, 0, G_OPTION_ARG_NONE, &o->no_augment, "Turn all augmentation off", NULL},
         {"log", 0, 0, G_OPTION_ARG_FILENAME, &o->log, "Write the losses here, as CSV", "FILE"},
         {"tensorboard", 0, 0, G_OPTION_ARG_FILENAME, &o->tensorboard, "Write them here for TensorBoard",
          "FOLDER"},
         {"checkpoint", 0, 0, G_OPTION_ARG_FILENAME, &o->checkpoint,
-         "Save the run here, and go on from here (default: MODEL.h5.checkpoint)", "FILE"},
+         "Save the run here, and resume from here (default: MODEL.h5.checkpoint)", "FILE"},
         {"checkpoint-seconds", 0, 0, G_OPTION_ARG_DOUBLE, &o->checkpoint_seconds,
          "Save this often (default 60)", "S"},
         {"stop-after", 0, 0, G_OPTION_ARG_INT, &o->stop_after,

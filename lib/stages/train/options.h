@@ -14,8 +14,9 @@ typedef enum { OV_SCHEDULE_COSINE, OV_SCHEDULE_STEPS } OvSchedule;
 typedef struct {
     double epochs, batch, learning_rate, weight_decay, clip, warm_up, average;
     double class_weight, box_weight, parent_weight, sigma_momentum, balance;
-    double min_score, ignore_score, sure_score; /* of a label, as shares of its class's typical score */
-    double turn, scale, paste, crop;            /* augmentation: degrees, a share, objects a scene, metres */
+    double min_score, ignore_score,
+        sure_score;                  /* of a pseudo-label, as shares of its class's typical score */
+    double turn, scale, paste, crop; /* augmentation: degrees, a share, objects a scene, metres */
 } OvRecipe;
 
 typedef struct {

@@ -36,7 +36,8 @@ int *ov_prototypes_nearest(const OvRegions *prototypes, const OvRegions *things)
     return nearest;
 }
 
-/* k-means++: each start is a thing, the likelier the further it is from the starts so far. */
+/* k-means++ initialisation: a thing is drawn with probability proportional to weight * (1 - cosine to the
+ * nearest centre so far). */
 static void choose_starts(OvRegions *prototypes, const OvRegions *things, const float *weights)
 {
     g_autofree float *odds = g_memdup2(weights, (size_t)things->n * sizeof *odds);
@@ -63,7 +64,8 @@ static void choose_starts(OvRegions *prototypes, const OvRegions *things, const 
     }
 }
 
-/* Makes the prototype's logit for any name the weighted mean of its things'. Without things it stays. */
+/* Makes the prototype's logit for any name the weighted mean of its things'. An empty cluster keeps its
+ * prototype. */
 static void move_to_mean(OvRegions *prototypes, int k, const OvRegions *things, const float *weights,
                          const int *nearest)
 {

@@ -14,7 +14,7 @@ static const float BETA1 = 0.9F, BETA2 = 0.999F, ADAM_EPS = 1e-8F;
 static const double STEP_DOWN_AT[] = {0.8, 0.95}, STEP_DOWN = 0.1; /* the schedule `steps` */
 static const double STEPS_MAX = 1e8;
 
-/* On a CPU a batch takes far less to make than to learn from; a GPU leaves most cores to the loader. */
+/* On a CPU loading a batch costs far less than training on it; a GPU leaves most cores to the loader. */
 enum { THREADS_PER_CPU_LOADER = 8, THREADS_PER_GPU_LOSS = 4, LOADERS_MAX = 16 };
 
 static gboolean read_inputs(OvRun *run, const char *scenes_path, OvTrainOptions *options, GError **error)
@@ -51,8 +51,8 @@ static gboolean start_from_model(OvRun *run, const char *path, GError **error)
     if (!model || !ov_detector_read_weights(run->detector, model, &skipped, error))
         return FALSE;
     if (skipped > 0)
-        ov_note("%s: %d of %d parameters are not there in the same shape, and start afresh", path, skipped,
-                ov_params_count(run->detector->params));
+        ov_note("%s: %d of %d parameters are not there in the same shape, and are initialised at random",
+                path, skipped, ov_params_count(run->detector->params));
     return TRUE;
 }
 
@@ -60,9 +60,9 @@ static gboolean make_network(OvRun *run, GError **error)
 {
     const OvTrainOptions *options = run->options;
     OvClassLevel levels[OV_LEVELS] = {ov_any_object};
-    const int taught = !run->classes ? 0 : options->loss & OV_LOSS_LGHA ? OV_LEVELS : 1;
+    const int supervised = !run->classes ? 0 : options->loss & OV_LOSS_LGHA ? OV_LEVELS : 1;
 
-    for (int l = 0; l < taught; l++) {
+    for (int l = 0; l < supervised; l++) {
         levels[l] = run->classes->levels[l];
         run->loss.parents[l] = levels[l].of_class;
         run->digest = ov_digest(run->digest, levels[l].vectors,

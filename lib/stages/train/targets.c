@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-/* A label that is not sure, and overlaps a surer box by this much, is taken for another name of that object.
+/* A pseudo-label of weight under 1 that overlaps a better box by this much becomes its secondary label.
  */
 static const double SAME_OBJECT_IOU = 0.4;
 static const double EMPHASIS_MAX = 4;
@@ -15,8 +15,8 @@ typedef struct {
     const OvVocab *vocab;
     const OvTrainOptions *options;
     OvBoxes *base, *labels;
-    float *weights; /* of the labels */
-    size_t annotated, taught, ignored, dropped;
+    float *weights; /* of the pseudo-labels */
+    size_t annotated, used, ignored, dropped;
 } Sources;
 
 static void sources_clear(Sources *sources)
@@ -73,9 +73,10 @@ static OvBoxes *read_boxes(const char *path, gboolean annotated, const OvScenes 
     return picked;
 }
 
-/* Scores differ in scale between 2D detectors, ways of discovery and classes. A typical one is the mean
- * weighted by the score itself, which a long tail of poor labels hardly moves. A class's is drawn half way to
- * that of all classes, so that the best guesses at a class that is absent do not become sure. */
+/* Scores differ in scale between 2D detectors, discovery methods and classes. A class's typical score is
+ * sqrt(mu_c mu), where mu_c = sum(s^2) / sum(s) over its pseudo-labels, which a long tail of low scores
+ * hardly moves, and mu is the same over all classes. mu keeps the false positives of an absent class from
+ * getting full weight. */
 static double *typical_scores(const OvBoxes *labels, size_t classes)
 {
     g_autofree double *sums = g_new0(double, classes);
@@ -131,7 +132,7 @@ static void add_object(GArray *objects, const Sources *sources, const OvBoxes *b
     g_array_append_val(objects, object);
 }
 
-/* The first object that `box` is taken to be, or NULL. */
+/* The first object that overlaps `box` by more than SAME_OBJECT_IOU, or NULL. */
 static OvObject *same_object(const GArray *objects, const OvBox *box)
 {
     for (guint i = 0; i < objects->len; i++)
@@ -140,21 +141,22 @@ static OvObject *same_object(const GArray *objects, const OvBox *box)
     return NULL;
 }
 
-static gboolean add_rival(OvObject *object, int label, float weight)
+static gboolean add_secondary_label(OvObject *object, int label, float weight)
 {
-    for (int r = 0; r < OV_RIVALS && weight > 0 && !object->annotated && object->label != label; r++) {
-        if (object->rivals[r].weight == 0) {
-            object->rivals[r].label = label;
-            object->rivals[r].weight = weight;
+    for (int r = 0; r < OV_SECONDARY_LABELS && weight > 0 && !object->annotated && object->label != label;
+         r++) {
+        if (object->secondary[r].weight == 0) {
+            object->secondary[r].label = label;
+            object->secondary[r].weight = weight;
             return TRUE;
         }
-        if (object->rivals[r].label == label)
+        if (object->secondary[r].label == label)
             break;
     }
     return FALSE;
 }
 
-/* Where a scene is annotated, labels of base classes add nothing to its truth. */
+/* In a scene with ground truth, pseudo-labels of base classes are dropped. */
 static void add_labels(GArray *objects, Sources *sources, size_t first, size_t end, gboolean annotated)
 {
     const OvBoxes *labels = sources->labels;
@@ -170,12 +172,12 @@ static void add_labels(GArray *objects, Sources *sources, size_t first, size_t e
             continue;
         }
 
-        OvObject *surer = weight < 1 ? same_object(objects, &labels->box[row]) : NULL;
+        OvObject *better = weight < 1 ? same_object(objects, &labels->box[row]) : NULL;
 
-        if (surer) {
-            ++*(add_rival(surer, labels->label[row], weight) ? &sources->taught : &sources->dropped);
+        if (better) {
+            ++*(add_secondary_label(better, labels->label[row], weight) ? &sources->used : &sources->dropped);
         } else {
-            ++*(weight > 0 ? &sources->taught : &sources->ignored);
+            ++*(weight > 0 ? &sources->used : &sources->ignored);
             add_object(objects, sources, labels, row, weight);
         }
     }
@@ -207,8 +209,8 @@ static void add_scene(OvTargets *targets, Sources *sources, size_t index, const 
         targets->count[scene->objects[i].label] += scene->objects[i].weight;
 }
 
-/* Annotation says where base classes are not, and discovery where the others are not. Without annotation, or
- * with --labels-complete, discovery speaks for all. */
+/* Ground truth gives negatives for the base classes, and pseudo-labels for the novel ones. Without ground
+ * truth, or with --labels-complete, pseudo-labels give negatives for all classes. */
 static OvTargets *targets_new(const Sources *sources, size_t scenes)
 {
     const size_t classes = sources->vocab ? (size_t)sources->vocab->n : 1;
@@ -236,9 +238,10 @@ static void note_targets(const OvTargets *targets, const Sources *sources, size_
 
     if (targets->n < scenes)
         ov_note("%zu of %zu scenes are in no file of boxes, and are left out", scenes - targets->n, scenes);
-    ov_note("%zu scenes with %zu annotated boxes and %zu labels; of the other labels %zu are ignored and %zu "
+    ov_note("%zu scenes with %zu ground-truth boxes and %zu pseudo-labels; of the other pseudo-labels %zu "
+            "are ignored and %zu "
             "dropped",
-            targets->n, sources->annotated, sources->taught, sources->ignored, sources->dropped);
+            targets->n, sources->annotated, sources->used, sources->ignored, sources->dropped);
     for (int c = 0; sources->vocab && c < targets->classes; c++)
         if (targets->count[c] == 0 && ++unseen <= NAMED)
             g_string_append_printf(missing, "%s%s", unseen > 1 ? ", " : "", sources->vocab->classes[c].name);
@@ -271,7 +274,7 @@ OvTargets *ov_targets_read(const OvScenes *scenes, const OvVocab *vocab, const O
         add_scene(targets, &sources, s, names->name[s]);
         offered++;
     }
-    if (sources.annotated + sources.taught == 0) {
+    if (sources.annotated + sources.used == 0) {
         ov_fail(error, "%s: no box to learn from in the scenes of %s",
                 options->novel ? options->novel : options->base, ov_scenes_path(scenes));
         return NULL;

@@ -1,5 +1,5 @@
-/* What each scene teaches: its annotated boxes, its discovered labels, and for which classes the rest of it
- * is background. */
+/* Supervision and negatives: each scene's ground truth and pseudo-labels, and the classes for which its
+ * unmatched predictions are negatives. */
 #pragma once
 
 #include "stages/train/options.h"
@@ -33,13 +33,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvTargets, ov_targets_free)
 /* A file's boxes, all with the label 0. Notes scenes that are not among these. */
 OV_CHECKED OvBoxes *ov_targets_read_agnostic(const char *path, const OvScenes *scenes, GError **error);
 
-/* (labels->n) how far each label's score lets it count, from 0 to 1; -1 for one that is taken for background.
+/* (labels->n) each pseudo-label's weight, from its score: 0 (ignored) to 1, or -1 for one that is dropped.
  */
 float *ov_label_weights(const OvBoxes *labels, int classes, const OvRecipe *recipe);
 
-/* The box as the network is taught it. */
+/* The regression target: the box itself, or for an axis-aligned model its enclosing box. */
 OvBox ov_target_box(const OvBox *box, const OvTrainOptions *options);
 
-/* (classes) a weight for each class's boxes: its rarity to the power `balance`, with a mean of 1 over boxes.
+/* (classes) class-balancing weights: count ^ -balance, scaled to a mean of 1 over boxes, and capped.
  */
 float *ov_targets_emphasis(const OvTargets *targets, double balance);

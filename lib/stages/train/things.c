@@ -19,7 +19,7 @@ typedef struct {
     const float *frame, *box2d; /* the boxes' columns */
     OvDetections *regions;
     int width;
-    size_t taught; /* things in all scenes */
+    size_t used; /* things in all scenes */
     OvRegions *prototypes;
 } Reader;
 
@@ -48,7 +48,7 @@ static void add_things(Reader *reader, OvSceneTargets *scene, const float *weigh
         if (weights[row] > 0)
             scene->things[scene->n_things++] = (OvObject){ov_target_box(&boxes->box[row], reader->options),
                                                           .label = (int)row, .weight = weights[row]};
-    reader->taught += (size_t)scene->n_things;
+    reader->used += (size_t)scene->n_things;
 }
 
 /* The vector of the region that a row of the boxes was lifted from, or NULL. */
@@ -94,7 +94,7 @@ static gboolean read_vectors(OvRegions *vectors, const Reader *reader, const OvS
 /* The sample is the things of evenly spaced scenes. */
 static gboolean fit_prototypes(Reader *reader, GError **error)
 {
-    const int room = (int)MIN(reader->taught, SAMPLE_MAX);
+    const int room = (int)MIN(reader->used, SAMPLE_MAX);
     g_autoptr(OvRegions) sample = ov_regions_new(room, reader->width);
     g_autofree float *weights = g_new(float, (size_t)room);
     size_t passed = 0;
@@ -102,7 +102,7 @@ static gboolean fit_prototypes(Reader *reader, GError **error)
     sample->n = 0;
     for (size_t s = 0; s < reader->targets->n; s++) {
         const OvSceneTargets *scene = &reader->targets->scenes[s];
-        const gboolean is_due = (size_t)sample->n * reader->taught <= passed * (size_t)room;
+        const gboolean is_due = (size_t)sample->n * reader->used <= passed * (size_t)room;
         const int count = is_due ? MIN(scene->n_things, room - sample->n) : 0;
 
         for (int i = 0; i < count; i++)
@@ -167,7 +167,7 @@ gboolean ov_things_read(OvRegions **prototypes, OvTargets *targets, OvScenes *sc
     const char *encoder = info->detector + strlen(OV_THINGS_DETECTOR);
 
     if (!options->preset->learns_things) {
-        ov_warn("%s is left out: %s learns no things", options->things, options->preset->name);
+        ov_warn("%s is left out: %s has no zero-shot head", options->things, options->preset->name);
         return TRUE;
     }
     if (!g_str_equal(encoder, classes->encoder)) {
@@ -184,10 +184,10 @@ gboolean ov_things_read(OvRegions **prototypes, OvTargets *targets, OvScenes *sc
     reader.width = classes->width;
     for (size_t s = 0; s < targets->n; s++)
         add_things(&reader, &targets->scenes[s], weights);
-    if (reader.taught > 0 && (!fit_prototypes(&reader, error) || !ov_parallel(&job, 0, targets->n, error)))
+    if (reader.used > 0 && (!fit_prototypes(&reader, error) || !ov_parallel(&job, 0, targets->n, error)))
         return FALSE;
-    ov_note("%zu things of %d prototypes; %zu others score too little or are in other scenes", reader.taught,
-            reader.prototypes ? reader.prototypes->n : 0, reader.boxes->n - reader.taught);
+    ov_note("%zu things of %d prototypes; %zu others score too little or are in other scenes", reader.used,
+            reader.prototypes ? reader.prototypes->n : 0, reader.boxes->n - reader.used);
     *prototypes = g_steal_pointer(&reader.prototypes);
     return TRUE;
 }

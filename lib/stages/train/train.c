@@ -71,8 +71,8 @@ static gboolean settle(Session *session, GError **error)
     return ov_history_add(session->history, record, error);
 }
 
-/* A checkpoint is saved here, when the next forward pass has shown the weights to be sound, and before it has
- * changed anything but the moving average. */
+/* A checkpoint is saved here, when the next forward pass has shown the weights to be finite, and before it
+ * has changed anything but the moving average. */
 static gboolean take_step(Session *session, OvLoader *loader, gboolean save, gboolean stop, GError **error)
 {
     OvRun *run = session->run;
@@ -88,7 +88,7 @@ static gboolean take_step(Session *session, OvLoader *loader, gboolean save, gbo
     if (stop) {
         ov_ranks_meet(); /* a rank's exit ends them all, so the checkpoint must be whole first */
         return ov_fail(error, "stopped after step %u of %" G_GINT64_FORMAT "%s", run->records->len,
-                       run->steps, session->checkpoint ? "; the same command goes on from there" : "");
+                       run->steps, session->checkpoint ? "; the same command resumes from there" : "");
     }
     ov_run_update(run, &report);
     session->pending = g_steal_pointer(&batch);
@@ -160,7 +160,7 @@ static gboolean open_history(Session *session, GError **error)
     return session->history != NULL;
 }
 
-/* A path that cannot be written must not come to light after hours. */
+/* Finds an unwritable path before training, and not after it. */
 static gboolean can_write(const char *path, GError **error)
 {
     g_autoptr(OvOutput) trial = writes() ? ov_output_open(path, error) : NULL;

@@ -28,8 +28,8 @@ class Batch:
     label: Tensor
     annotated: Tensor
     weight: Tensor
-    rival_label: Tensor  # (objects, 2): other names that each may have
-    rival_weight: Tensor
+    secondary_label: Tensor  # (objects, 2): other names that each may have
+    secondary_weight: Tensor
     complete: Tensor | None = None  # (scenes, classes): whether what is not labelled so is background
 
 

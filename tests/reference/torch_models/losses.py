@@ -58,7 +58,7 @@ class Loss:
     def focal(self, batch: Batch, layer: Layer, matched: Matches) -> Tensor:
         logits, weight, label = layer.logits[0], batch.weight[matched.object], batch.label[matched.object]
         sure = torch.zeros_like(logits[matched.row]).scatter_(1, label[:, None], weight[:, None])
-        sure.scatter_add_(1, batch.rival_label[matched.object], batch.rival_weight[matched.object])
+        sure.scatter_add_(1, batch.secondary_label[matched.object], batch.secondary_weight[matched.object])
         target = torch.zeros_like(logits).index_put((matched.row,), matched.quality[:, None] * sure)
         taught = torch.ones_like(logits) if batch.complete is None else batch.complete[layer.scene].to(logits)
         taught[matched.row] = (weight > 0)[:, None] * torch.where(sure > 0, self.emphasis, 1)

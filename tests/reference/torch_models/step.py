@@ -48,8 +48,8 @@ def read_step(path: Path, preset: str, device: str = "cpu", dtype: torch.dtype =
             label=objects[:, 7].long(),
             annotated=objects[:, 8] > 0,
             weight=objects[:, 9],
-            rival_label=objects[:, 10::2].long(),
-            rival_weight=objects[:, 11::2],
+            secondary_label=objects[:, 10::2].long(),
+            secondary_weight=objects[:, 11::2],
             complete=read("complete"),
         )
         params = {name: read(f"weights/{name}").requires_grad_() for name in file["weights"]}
