@@ -1,10 +1,13 @@
 #include "base/tool.h"
 #include "stages/cat/box_cat.h"
+#include "stages/cat/inventory.h"
 
 #include <float.h>
+#include <stdio.h>
 
 static OvBoxCat cat = {.min_score = -FLT_MAX, .nms_iou = 1};
 static char *output, *only = "all", *frame = "world";
+static gboolean inventory;
 
 static const GOptionEntry options[] = {
     {"vocab", 0, 0, G_OPTION_ARG_FILENAME, &cat.vocab,
@@ -24,6 +27,8 @@ static const GOptionEntry options[] = {
      "N"},
     {"frame", 0, 0, G_OPTION_ARG_STRING, &frame,
      "With --scenes: write boxes in world (default), source or camera coordinates", "NAME"},
+    {"inventory", 0, 0, G_OPTION_ARG_NONE, &inventory, "Print a count of the boxes by class, in place of CSV",
+     NULL},
     G_OPTION_ENTRY_NULL};
 
 static gboolean check_options(GError **error)
@@ -38,9 +43,23 @@ static gboolean check_options(GError **error)
         return FALSE;
     cat.pick = (OvPick)pick;
     cat.frame = (OvBoxFrame)target;
+    if (inventory && g_strcmp0(output, "-") == 0)
+        return ov_misuse(error, "--inventory and -o - both write to stdout");
     if (!cat.vocab && (cat.truth || cat.pick != OV_PICK_ALL))
         return ov_misuse(error, "--truth and --only need --vocab");
     return cat.scenes || cat.frame == OV_FRAME_WORLD || ov_misuse(error, "--frame needs --scenes");
+}
+
+static gboolean write_result(const OvBoxes *boxes, GError **error)
+{
+    if (output && !ov_boxes_write(boxes, output, error))
+        return FALSE;
+    if (inventory) {
+        g_autofree char *text = ov_inventory(boxes);
+
+        fputs(text, stdout);
+    }
+    return output || inventory || ov_boxes_write_csv(boxes, "-", error);
 }
 
 int main(int argc, char **argv)
@@ -60,7 +79,5 @@ int main(int argc, char **argv)
     GError *error = NULL;
     g_autoptr(OvBoxes) boxes = check_options(&error) ? ov_box_cat(in, &cat, &error) : NULL;
 
-    return ov_tool_finish(
-        boxes && (output ? ov_boxes_write(boxes, output, &error) : ov_boxes_write_csv(boxes, "-", &error)),
-        &error);
+    return ov_tool_finish(boxes && write_result(boxes, &error), &error);
 }

@@ -13,6 +13,8 @@
 #define OV_VIEW_BOXES "view_boxes"
 #define OV_VIEWS "views"
 enum { OV_BEST_VIEWS = 4 };
+/* The class of an object that fits no name. */
+#define OV_UNNAMED "object"
 /* (n, 7): the box around what was seen of a proposal, whose own box may be amodal. */
 #define OV_SEEN_BOX "seen_box"
 /* (n, 4): the quaternion x, y, z, w of the box's l, w, h axes, in coordinates whose z may not be up. */

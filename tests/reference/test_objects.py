@@ -50,3 +50,48 @@ def test_points_follow_their_rows_through_joins_and_filters(run, tmp_path):
 def test_damaged_points_are_refused(run, tmp_path, damage):
     done = run("box-cat", boxes_with_points(tmp_path / "a.h5", "a", [2, 1], **damage), check=False)
     assert done.returncode == 1 and "a.h5" in done.stderr and "/point" in done.stderr
+
+
+def inventory(run, tmp_path, counts, scenes=1):
+    labels = np.tile(np.repeat(np.arange(len(counts)), list(counts.values())), scenes)
+    path = write(
+        tmp_path / "counted.h5",
+        "boxes",
+        scenes=[f"s{s}" for s in range(scenes)],
+        classes=list(counts),
+        offsets=np.arange(scenes + 1) * len(labels) // scenes,
+        box=np.ones((len(labels), 7)),
+        label=labels,
+    )
+    return run("box-cat", path, "--inventory").stdout
+
+
+def test_the_inventory_counts_over_scenes_commonest_first(run, tmp_path):
+    counts = {"table": 1, "mug": 2, "piano": 0, "chair": 4, "object": 1}
+    assert inventory(run, tmp_path, counts) == "4 chairs, 2 mugs, 1 table, 1 unnamed object\n"
+    assert inventory(run, tmp_path, {"box": 1}, scenes=3) == "In 3 scenes: 3 boxes\n"
+    assert inventory(run, tmp_path, {"piano": 0}) == "no objects\n"
+    many = inventory(run, tmp_path, {f"thing {i}": 2 for i in range(100)})
+    assert many.endswith("and 80 more\n") and max(map(len, many.splitlines())) <= 100
+
+
+def test_the_inventory_has_english_plurals_and_no_control_characters(run, tmp_path):
+    plurals = {
+        "bookshelf": "bookshelves",
+        "night_stand": "night stands",
+        "chest of drawers": "chests of drawers",
+        "TV": "TVs",
+        "computer mouse": "computer mice",
+        "Person": "People",
+        "ottoman": "ottomans",
+        "wine glass": "wine glasses",
+        "shoes": "shoes",
+        "couch": "couches",
+        "battery": "batteries",
+        "tray": "trays",
+        "bat_(animal)": "bats (animal)",
+        "Kühlschrank": "Kühlschrank",
+        "\x1b[2J%s\n": " [2J%s ",
+    }
+    found = inventory(run, tmp_path, dict.fromkeys(plurals, 2))[:-1].replace(",\n", ", ").split(", ")
+    assert sorted(found) == sorted(f"2 {plural}" for plural in plurals.values())
