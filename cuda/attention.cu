@@ -41,25 +41,47 @@ template <class Visit> __device__ void with_my_row(const OvAttention &op, Visit 
         visit(Head(op, int(warp / op.length)), int(warp % op.length));
 }
 
+// `query` counts from the first row of `queries`; `head` gives the keys.
+__device__ void attend(const OvAttention &op, const Head &queries, const Head &head, int query)
+{
+    const Row q = load_row(op.q, queries, query);
+    Row y = {};
+    float greatest = -INFINITY, total = 0;
+    for (int key = 0; head.sees(query, key); key++) {
+        const float score = dot(q, load_row(op.k, head, key)) * head.scale, top = fmaxf(greatest, score);
+        const float shrink = __expf(greatest - top), weight = __expf(score - top);
+        const Row v = load_row(op.v, head, key);
+        UNROLLED (i, OWN)
+            y[i] = y[i] * shrink + weight * head.gain(query, key) * v[i];
+        total = total * shrink + weight;
+        greatest = top;
+    }
+    store_row(op.y, queries, query, y, 1 / total);
+    if (op.log_sums)
+        op.log_sums[head.first_sum + query] = greatest + logf(total);
+}
+
 __global__ void plain_attention_kernel(const OvAttention op)
 {
-    with_my_row(op, [&](const Head &head, int query) {
-        const Row q = load_row(op.q, head, query);
-        Row y = {};
-        float greatest = -INFINITY, total = 0;
-        for (int key = 0; head.sees(query, key); key++) {
-            const float score = dot(q, load_row(op.k, head, key)) * head.scale, top = fmaxf(greatest, score);
-            const float shrink = __expf(greatest - top), weight = __expf(score - top);
-            const Row v = load_row(op.v, head, key);
-            UNROLLED (i, OWN)
-                y[i] = y[i] * shrink + weight * head.gain(query, key) * v[i];
-            total = total * shrink + weight;
-            greatest = top;
-        }
-        store_row(op.y, head, query, y, 1 / total);
-        if (op.log_sums)
-            op.log_sums[head.first_sum + query] = greatest + logf(total);
-    });
+    with_my_row(op, [&](const Head &head, int query) { attend(op, head, head, query); });
+}
+
+__global__ void cross_attention_kernel(const OvAttention op)
+{
+    const int64_t warp = thread_number() / OV_WARP;
+    if (warp >= int64_t(op.q.rows) * op.heads)
+        return;
+    const int row = int(warp % op.q.rows);
+    int sequence = 0; // the last that starts at or before the row
+    for (int end = op.sequences; end - sequence > 1;) {
+        const int middle = (sequence + end) / 2;
+        (op.query_offsets[middle] <= row ? sequence : end) = middle;
+    }
+    const Head queries(op, int(warp / op.q.rows));
+    Head keys = queries;
+    keys.first_row = op.key_offsets[sequence];
+    keys.length = op.key_offsets[sequence + 1] - keys.first_row;
+    attend(op, queries, keys, row);
 }
 
 // A thread has one row of one head.
@@ -116,6 +138,8 @@ bool suits_tensor_cores(const OvAttention &op)
 
 void gpu_attention(OvDevice *device, const OvAttention *op)
 {
+    if (op->query_offsets)
+        return gpu_of(device)->spread(cross_attention_kernel, int64_t(op->q.rows) * op->heads * OV_WARP, *op);
     if (op->q.rows > 0 && suits_tensor_cores(*op))
         return tiled_attention(gpu_of(device), *op);
     gpu_of(device)->spread(plain_attention_kernel, int64_t(op->q.rows) * op->heads * OV_WARP, *op);

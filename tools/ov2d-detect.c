@@ -8,7 +8,10 @@ static gboolean check(const OvDetect2dOptions *options, gboolean naming, GError 
 {
     if (options->regions && naming)
         return ov_misuse(error, "--regions cannot be used with --name");
-    return (options->vocab || ov_misuse(error, "expected --vocab VOCAB, the classes to look for")) &&
+    if (options->unnamed && (options->vocab || options->regions || naming))
+        return ov_misuse(error, "--unnamed cannot be used with --vocab, --regions or --name");
+    return (options->vocab || options->unnamed ||
+            ov_misuse(error, "expected --vocab VOCAB, the classes to look for")) &&
            ov_template_check(options->template, error) && ov_device_options_check(&options->device, error) &&
            ov_option_range("--patches", options->patches, OV_PATCHES_DEFAULT, MAX_COUNT, error) &&
            ov_option_range("--min-score", options->min_score, 0, 1, error) &&
@@ -27,6 +30,11 @@ int main(int argc, char **argv)
         {"vocab", 0, 0, G_OPTION_ARG_FILENAME, &options.vocab, "The classes to look for", "VOCAB"},
         {"name", 0, 0, G_OPTION_ARG_FILENAME, &proposals,
          "Instead of detecting, give these 3D proposals their classes, and write boxes", "PROPOSALS"},
+        {"unnamed", 0, 0, G_OPTION_ARG_NONE, &options.unnamed,
+         "Instead of a vocabulary's classes, find the regions that look like objects", NULL},
+        {"masks", 0, 0, G_OPTION_ARG_NONE, &options.masks, "Give the boxes masks, with SAM 2", NULL},
+        {"mask-model", 0, 0, G_OPTION_ARG_FILENAME, &options.mask_model,
+         "SAM 2: a hub name or a folder (default " OV_DEFAULT_SAM ")", "MODEL"},
         {"partial", 0, 0, G_OPTION_ARG_NONE, &options.partial,
          "The scenes are part of a larger set, so they may all lack colour or proposals", NULL},
         {"model", 0, 0, G_OPTION_ARG_FILENAME, &options.model,

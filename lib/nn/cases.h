@@ -23,6 +23,8 @@ typedef enum {
     OV_CASE_GATHER,
     OV_CASE_REARRANGE,
     OV_CASE_ADAMW,
+    OV_CASE_CROSS_ATTENTION,
+    OV_CASE_MAX,
     OV_CASE_OPS
 } OvCaseOp;
 
@@ -32,8 +34,8 @@ typedef enum { OV_TO_SAME, OV_TO_PARENTS, OV_TO_REACHED, OV_TO_CHILDREN, OV_TO_G
 typedef struct {
     const char *name;
     OvCaseOp op;
-    int rows, in,
-        out; /* the input is rows x in; `out` is the columns of the result, or the rows of a gather */
+    int rows, in, out; /* the input is rows x in; `out` is the columns of the result, or the rows of a gather
+                          or of the keys */
     OvAct act;
     bool residual, f32;
     bool one_row, one_col; /* of the second operand */

@@ -166,7 +166,11 @@ typedef struct {
 /* y = dropout(softmax(q k' / sqrt(width))) v for each head of each sequence. The matrices have one
  * type and are (sequences * length) x (heads * width); a head is a range of at most 128 columns.
  * Weight (i, j) of head h in sequence s draws from stream keys[s] + salt, at index
- * (h * length + i) * length + j. */
+ * (h * length + i) * length + j.
+ *
+ * With offsets, which are for the forward pass without dropout or log_sums, sequences differ in length: the
+ * queries of sequence s are rows query_offsets[s] to before query_offsets[s + 1] of q and y, its keys are
+ * likewise rows of k and v, and `length` is the most keys of any. Each has at least one. */
 typedef struct {
     OvMatrix y, q, k, v;
     int32_t length, heads;
@@ -175,6 +179,8 @@ typedef struct {
     const uint32_t *keys; /* needed if dropout > 0 */
     uint32_t salt;
     float *log_sums; /* sequences x heads x length, for the backward pass; else optional */
+    const int32_t *query_offsets, *key_offsets; /* optional, sequences + 1 */
+    int32_t sequences;
 } OvAttention;
 
 typedef struct {
@@ -293,5 +299,5 @@ struct OvDevice {
  * rises whenever this file or nn/each.h changes meaning. */
 #define OV_CUDA_MODULE "ov3d-cuda.so"
 #define OV_CUDA_OPEN "ov_cuda_open"
-#define OV_DEVICE_VERSION 3
+#define OV_DEVICE_VERSION 4
 typedef OvDevice *OvCudaOpen(int version, int index, const char **why);

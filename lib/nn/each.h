@@ -138,6 +138,7 @@ typedef enum {
     OV_EACH_INVERSE_LENGTH,  /* 1 / (sqrt(a) + k) */
     OV_EACH_LENGTH_GRADIENT, /* 2 a times the slope of that at b */
     OV_EACH_MUL_ADD,         /* a b + c */
+    OV_EACH_MAX,             /* the larger of a and b */
     OV_EACH_COUNT
 } OvEachOp;
 
@@ -179,6 +180,8 @@ OV_INLINE float ov_each_value(int op, float a, float b, float c, float k, uint32
     }
     case OV_EACH_MUL_ADD:
         return a * b + c;
+    case OV_EACH_MAX:
+        return a > b || isnan(a) ? a : b;
     default:
         return a;
     }

@@ -79,6 +79,18 @@ typedef struct {
 /* softmax(q k' / sqrt(cols / heads)) v for each sequence and head; all four have one shape. */
 OvTensor *ov_attention(OvTape *tape, OvTensor *q, OvTensor *k, OvTensor *v, OvAttentionOptions options);
 
+/* Sequence s has the queries query_offsets[s] to before query_offsets[s + 1], and likewise at least one key.
+ */
+typedef struct {
+    int sequences;
+    const int32_t *query_offsets, *key_offsets; /* sequences + 1, from 0 to the rows of q and of k; copied */
+    int heads;
+} OvCrossAttentionOptions;
+
+/* As ov_attention(), for sequences with their own numbers of queries and of keys. For inference only. */
+OvTensor *ov_cross_attention(OvTape *tape, OvTensor *q, OvTensor *k, OvTensor *v,
+                             OvCrossAttentionOptions options);
+
 /* Trilinear samples, (n, channels), of `volume`, (scenes x z x y x x, channels), whose `size` is x, y, z.
  * `at` is (n, 3), float32, shared equally among the scenes: x, y, z in 0..1, read at index u size - 0.5, with
  * zeros outside. Both get gradients. */
@@ -93,6 +105,7 @@ OvTensor *ov_sine_code(OvTape *tape, OvTensor *u, int width);
 /* b has a's shape; or one row, one column or one element, which is repeated. */
 OvTensor *ov_add(OvTape *tape, OvTensor *a, OvTensor *b);
 OvTensor *ov_mul(OvTape *tape, OvTensor *a, OvTensor *b);
+OvTensor *ov_max(OvTape *tape, OvTensor *a, OvTensor *b); /* for inference only */
 
 OvTensor *ov_activate(OvTape *tape, OvTensor *x, OvAct act);
 

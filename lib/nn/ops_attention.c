@@ -73,6 +73,30 @@ OvTensor *ov_attention(OvTape *tape, OvTensor *q, OvTensor *k, OvTensor *v, OvAt
     return y;
 }
 
+OvTensor *ov_cross_attention(OvTape *tape, OvTensor *q, OvTensor *k, OvTensor *v,
+                             OvCrossAttentionOptions options)
+{
+    const int cols = ov_cols(q), n = options.sequences;
+    const size_t bytes = ((size_t)n + 1) * sizeof(int32_t);
+
+    g_assert(tape->mode == OV_INFERENCE && options.heads > 0 && cols % options.heads == 0);
+    g_assert(ov_rows(q) == options.query_offsets[n] && ov_rows(k) == options.key_offsets[n]);
+    g_assert(ov_rows(v) == ov_rows(k) && ov_cols(k) == cols && ov_cols(v) == cols);
+
+    OvTensor *y = ov_tensor_new(tape, ov_rows(q), cols, tape->device->dtype);
+    OvAttention op = {.y = y->value, .length = 1, .heads = options.heads, .sequences = n};
+
+    op.q = ov_to_activation(tape, q)->value;
+    op.k = ov_to_activation(tape, k)->value;
+    op.v = ov_to_activation(tape, v)->value;
+    op.query_offsets = ov_tape_send_copy(tape, options.query_offsets, bytes);
+    op.key_offsets = ov_tape_send_copy(tape, options.key_offsets, bytes);
+    for (int s = 0; s < n; s++)
+        op.length = MAX(op.length, options.key_offsets[s + 1] - options.key_offsets[s]);
+    OV_RUN(tape->device, attention, &op);
+    return y;
+}
+
 /* in: volume, points. */
 static void sample_backward(OvTape *tape, OvTensor *y)
 {

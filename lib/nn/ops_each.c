@@ -89,6 +89,12 @@ OvTensor *ov_mul(OvTape *tape, OvTensor *a, OvTensor *b)
     return each(tape, (OvEach){.op = OV_EACH_MUL}, a->value.dtype, mul_backward, a, b);
 }
 
+OvTensor *ov_max(OvTape *tape, OvTensor *a, OvTensor *b)
+{
+    g_assert(tape->mode == OV_INFERENCE);
+    return each(tape, (OvEach){.op = OV_EACH_MAX}, a->value.dtype, NULL, a, b);
+}
+
 static void activate_backward(OvTape *tape, OvTensor *y)
 {
     const OvMatrix dx = ov_gradient_target(tape, y->in[0]);

@@ -85,11 +85,15 @@ static void declare_inputs(OvTrial *t)
     case OV_CASE_DOT_ROWS:
         declare(t, "other", c->out, c->in, 1);
         break;
+    case OV_CASE_CROSS_ATTENTION:
+        declare(t, "other", c->out, 2 * c->in, 2);
+        break;
     case OV_CASE_SAMPLE:
         declare(t, "other", c->rows, 3, 0.6); /* about the middle of the grid */
         break;
     case OV_CASE_ADD:
     case OV_CASE_MUL:
+    case OV_CASE_MAX:
         declare(t, "other", c->one_row ? 1 : c->rows, c->one_col ? 1 : c->in, 2);
         break;
     case OV_CASE_ADAMW:
@@ -116,7 +120,7 @@ OvTrial *ov_trial_new(const OvCase *c, OvDevice *device)
         t->neighbours = ov_neighbours_dense(SCENES, c->size, c->window, NULL);
     else if (c->op == OV_CASE_CONV)
         make_sites(t, &random);
-    else if (c->op == OV_CASE_SCENE_NORM)
+    else if (c->op == OV_CASE_SCENE_NORM || c->op == OV_CASE_CROSS_ATTENTION)
         cut_into_scenes(t);
     else if (c->op == OV_CASE_GATHER)
         t->index = g_new(int32_t, (size_t)c->out + 1);
@@ -178,6 +182,17 @@ static OvTensor *rearrange(OvTape *tape, OvTensor *x)
     return ov_reshape(tape, ov_columns(tape, stacked, 2, 9), 3 * ov_rows(stacked), 3);
 }
 
+/* The queries are cut as scenes are. `other` holds the keys, then the values. */
+static OvTensor *cross_attend(const OvTrial *t, OvTape *tape, OvTensor *x, OvTensor *other)
+{
+    const int keys = ov_rows(other), cols = ov_cols(x);
+    const int32_t key_offsets[] = {0, keys * 2 / 5, keys / 2, keys - 1, keys};
+
+    return ov_cross_attention(
+        tape, x, ov_columns(tape, other, 0, cols), ov_columns(tape, other, cols, cols),
+        (OvCrossAttentionOptions){t->scenes, t->offsets, key_offsets, t->c->attention.heads});
+}
+
 /* Three steps, of which the second must be skipped. The result stacks all that they change. */
 static OvTensor *optimise(OvTrial *t, OvTape *tape)
 {
@@ -230,6 +245,8 @@ static OvTensor *apply(OvTrial *t, OvTape *tape, Inputs in)
     case OV_CASE_ATTENTION:
         return ov_attention(tape, ov_columns(tape, x, 0, c->in), ov_columns(tape, x, c->in, c->in),
                             ov_columns(tape, x, 2 * c->in, c->in), c->attention);
+    case OV_CASE_CROSS_ATTENTION:
+        return cross_attend(t, tape, x, in.other);
     case OV_CASE_SAMPLE:
         return ov_sample(tape, x, c->size,
                          ov_add(tape, in.other, ov_input_f32(tape, &(float){0.503F}, 1, 1)));
@@ -239,6 +256,8 @@ static OvTensor *apply(OvTrial *t, OvTape *tape, Inputs in)
         return ov_add(tape, x, in.other);
     case OV_CASE_MUL:
         return ov_mul(tape, x, in.other);
+    case OV_CASE_MAX:
+        return ov_max(tape, x, in.other);
     case OV_CASE_ACTIVATE:
         return ov_activate(tape, x, c->act);
     case OV_CASE_DROPOUT:

@@ -29,9 +29,9 @@ static void print_triple(const char *name, const int32_t values[3])
 static void describe(const OvTrial *t)
 {
     static const char *const ops[OV_CASE_OPS] = {
-        "linear",    "linear",    "dot_rows", "conv",      "scene_norm", "layer_norm",
-        "unit_rows", "attention", "sample",   "sine_code", "add",        "mul",
-        "activate",  "dropout",   "gather",   "rearrange", "adamw"};
+        "linear", "linear",          "dot_rows", "conv", "scene_norm", "layer_norm", "unit_rows", "attention",
+        "sample", "sine_code",       "add",      "mul",  "activate",   "dropout",    "gather",    "rearrange",
+        "adamw",  "cross_attention", "max"};
     static const char *const acts[] = {"none", "relu", "elu", "gelu", "quick_gelu", "sigmoid", "tanh_gelu"};
     static const char *const outputs[] = {"same", "parents", "reached", "children", "grid"};
     const OvCase *c = t->c;

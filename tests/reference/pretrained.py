@@ -34,7 +34,7 @@ def save_random(folder: Path, family: str, full_size: bool = False, seed: int = 
     folder.mkdir(parents=True, exist_ok=True)
     size = save_tokenizer(folder)
     text = {"vocab_size": size, "bos_token_id": size - 2, "eos_token_id": size - 1, "pad_token_id": 0}
-    text |= {"max_position_embeddings": 24} | ({} if full_size else SMALL_TEXT)
+    text |= {"max_position_embeddings": 32} | ({} if full_size else SMALL_TEXT)
     config = getattr(transformers, PREFIXES[family] + "Config")(
         text_config=text,
         vision_config=({} if full_size else SMALL_VISION) | vision,

@@ -110,6 +110,16 @@ def attention(c, x):
     return y.transpose(1, 2).reshape(c.shape)
 
 
+def cross_attention(c, x, other):
+    keys = len(other)
+    sizes = np.diff([0, keys * 2 // 5, keys // 2, keys - 1, keys]).tolist()
+    parts = []
+    for q, kv in zip(x.split(np.diff(c.load("offsets", np.int32)).tolist()), other.split(sizes), strict=True):
+        heads = (m.unflatten(1, (c.heads, -1)).transpose(0, 1) for m in (q, *kv.chunk(2, 1)))
+        parts.append(F.scaled_dot_product_attention(*heads).transpose(0, 1).flatten(1))
+    return torch.cat(parts)
+
+
 def sample(c, x, other):
     at = (other + 0.503).reshape(SCENES, 1, 1, len(other) // SCENES, 3)
     return (
@@ -142,6 +152,8 @@ OPS = {f.__name__: f for f in (linear, conv, scene_norm, layer_norm, attention, 
     "unit_rows": lambda _, x: x / (x.norm(dim=1, keepdim=True) + 0.5),
     "add": lambda _, x, other: x + other,
     "mul": lambda _, x, other: x * other,
+    "max": lambda _, x, other: torch.maximum(x, other),
+    "cross_attention": cross_attention,
     "activate": lambda c, x: ACTS[c.act](x),
     "dropout": lambda c, x: x * dropout_mask(c, [mix(1), mix(2)], x.numel() // SCENES).reshape(x.shape),
     "gather": lambda c, x: F.pad(x, (0, 0, 0, 1))[torch.tensor(c.load("index", np.int32)).long()],

@@ -240,7 +240,7 @@ def test_cache_serves_new_names_but_no_other_model(detect, models, five, tmp_pat
     assert "ran on 0 images" in detect.notes
     assert same(cached, detect(five, copy, vocab=names))
 
-    entry = next((tmp_path / "cache").rglob("*.h5"))
+    entry = next((tmp_path / "cache").glob("owlvit*/*/*.h5"))
     entry.write_bytes(entry.read_bytes()[:900])
     assert same(cached, detect(five, copy, *cache, vocab=names)) and "1 entries" in detect.notes
     for other in [[save_random(tmp_path / "other", "owlvit", seed=1)], [copy, "--patches", 12]]:

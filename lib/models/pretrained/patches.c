@@ -40,25 +40,36 @@ static double cubic(double x)
     return x < 1 ? (1.5 * x - 2.5) * x * x + 1 : x < 2 ? ((-0.5 * x + 2.5) * x - 4) * x + 2 : 0;
 }
 
-/* Pillow's bicubic, which widens as it shrinks: the middle n of `size` inputs resized to `resized`. */
-static Filter bicubic(int size, int resized, int n)
+static double triangle(double x)
+{
+    return MAX(1 - fabs(x), 0);
+}
+
+/* As in Pillow, the kernel widens as it shrinks: the middle n of `size` inputs resized to `resized`. */
+static Filter antialiased(double (*kernel)(double), int radius, int size, int resized, int n)
 {
     const double step = (double)size / resized, widening = MAX(step, 1);
-    Filter filter = filter_new(n, MIN((int)ceil(2 * CUBIC_RADIUS * widening), size));
+    Filter filter = filter_new(n, MIN((int)ceil(2 * radius * widening), size));
     const int skipped = (resized - n) / 2;
 
     for (int i = 0; i < n; i++) {
         const double centre = (i + skipped + 0.5) * step;
-        const int first = CLAMP((int)(centre - CUBIC_RADIUS * widening + 0.5), 0, size - filter.taps);
+        const int first = CLAMP((int)(centre - radius * widening + 0.5), 0, size - filter.taps);
         double sum = 0;
 
         filter.first[i] = first;
         for (int k = 0; k < filter.taps; k++)
-            sum += cubic((first + k + 0.5 - centre) / widening);
+            sum += kernel((first + k + 0.5 - centre) / widening);
         for (int k = 0; k < filter.taps; k++)
-            filter.weights[i * filter.taps + k] = (float)(cubic((first + k + 0.5 - centre) / widening) / sum);
+            filter.weights[i * filter.taps + k] =
+                (float)(kernel((first + k + 0.5 - centre) / widening) / sum);
     }
     return filter;
+}
+
+static Filter bicubic(int size, int resized, int n)
+{
+    return antialiased(cubic, CUBIC_RADIUS, size, resized, n);
 }
 
 static int mirror(int at, int size)
@@ -135,9 +146,10 @@ OV_VECTORISED static float *resize_rows(const OvImage *image, const Filter *filt
 
 /* One channel of output row y, normalised. */
 OV_VECTORISED static void finish_line(float *restrict line, const float *restrict rows, size_t n,
-                                      const Filter *down, int y, int channel, gboolean in_bytes)
+                                      const Filter *down, int y, int channel, gboolean in_bytes,
+                                      const float mean[3], const float deviation[3])
 {
-    const float gain = 1 / (WHITE * DEVIATION[channel]), bias = -MEAN[channel] / DEVIATION[channel];
+    const float gain = 1 / (WHITE * deviation[channel]), bias = -mean[channel] / deviation[channel];
 
     memset(line, 0, n * sizeof *line);
     for (int k = 0; k < down->taps; k++) {
@@ -166,7 +178,7 @@ static OvPatches *cut(const OvCheckpoint *checkpoint, const OvImage *image, cons
     patches->covers[1] = (float)patches->rows / (float)checkpoint->grid;
     for (int y = 0; y < down->n; y++) {
         for (int channel = 0; channel < CHANNELS; channel++) {
-            finish_line(line, rows, (size_t)across->n, down, y, channel, in_bytes);
+            finish_line(line, rows, (size_t)across->n, down, y, channel, in_bytes, MEAN, DEVIATION);
             for (int col = 0; col < patches->cols; col++) {
                 const int to = ((y / side * patches->cols + col) * CHANNELS + channel) * side + y % side;
 
@@ -221,4 +233,18 @@ OvPatches *ov_patches_within(const OvCheckpoint *checkpoint, const OvImage *imag
     g_auto(Filter) down = bicubic(image->height, rows * checkpoint->patch, rows * checkpoint->patch);
 
     return cut(checkpoint, image, &across, &down, TRUE);
+}
+
+float *ov_stretch_bilinear(const OvImage *image, int side, const float mean[3], const float deviation[3])
+{
+    g_auto(Filter) across = antialiased(triangle, 1, image->width, side, side);
+    g_auto(Filter) down = antialiased(triangle, 1, image->height, side, side);
+    g_autofree float *rows = resize_rows(image, &across, TRUE);
+    const size_t n = (size_t)side;
+    float *pixels = g_new(float, n *CHANNELS *n);
+
+    for (int line = 0; line < side * CHANNELS; line++)
+        finish_line(pixels + (size_t)line * n, rows, n, &down, line / CHANNELS, line % CHANNELS, TRUE, mean,
+                    deviation);
+    return pixels;
 }

@@ -20,3 +20,6 @@ OvPatches *ov_patches_standard(const OvCheckpoint *checkpoint, const OvImage *im
 /* At most `most` patches in the image's own shape, as if it were padded to the grid and the padding dropped.
  */
 OvPatches *ov_patches_within(const OvCheckpoint *checkpoint, const OvImage *image, int most);
+
+/* (side, 3, side): row, then channel, then column. A value is (byte / 255 - mean) / deviation. */
+float *ov_stretch_bilinear(const OvImage *image, int side, const float mean[3], const float deviation[3]);

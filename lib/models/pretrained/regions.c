@@ -4,6 +4,7 @@
 #include "store/h5.h"
 
 #include <math.h>
+#include <string.h>
 
 #define KIND "regions"
 #define FORMAT_VERSION 1
@@ -27,6 +28,18 @@ void ov_regions_free(OvRegions *regions)
     g_free(regions->regions);
     g_free(regions->bytes);
     g_free(regions);
+}
+
+OvRegions *ov_regions_pick(const OvRegions *regions, const int32_t *indices, int n)
+{
+    const size_t width = (size_t)regions->width;
+    OvRegions *picked = ov_regions_new(n, regions->width);
+
+    for (size_t i = 0; i < (size_t)n; i++) {
+        picked->regions[i] = regions->regions[indices[i]];
+        memcpy(picked->bytes + i * width, regions->bytes + (size_t)indices[i] * width, width);
+    }
+    return picked;
 }
 
 OV_VECTORISED void ov_region_set_vector(OvRegions *regions, int index, const float *vector)

@@ -22,6 +22,9 @@ OvRegions *ov_regions_new(int n, int width);
 void ov_regions_free(OvRegions *regions);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvRegions, ov_regions_free)
 
+/* A copy of the n regions at `indices`. */
+OvRegions *ov_regions_pick(const OvRegions *regions, const int32_t *indices, int n);
+
 /* Rounds a unit vector to bytes, and back. */
 void ov_region_set_vector(OvRegions *regions, int index, const float *vector);
 void ov_region_get_vector(float *vector, const OvRegions *regions, int index);

@@ -13,7 +13,8 @@ typedef struct {
 /* One head of one sequence, and its scratch memory. */
 typedef struct {
     const OvAttention *op;
-    int sequence, head, length, width;
+    int sequence, head, length, width; /* `length` counts the keys */
+    int first_query, first_key, query_count;
     int long_stride; /* of scratch rows that are as long as the sequence */
     int wide_stride; /* of those as wide as the head */
     float scale;
@@ -36,9 +37,15 @@ static float *carve_rows(Carver *carver, int rows, int stride)
     return carve(carver, (size_t)rows * (size_t)stride * sizeof(float));
 }
 
-static Head head_new(const Job *job, int index, Carver *carver)
+static int first_row(const OvAttention *op, const int32_t *offsets, int sequence)
 {
-    int length = job->op->length, width = job->width;
+    return offsets ? offsets[sequence] : sequence * op->length;
+}
+
+/* Lays out the scratch memory for `length` keys. */
+static Head head_new(const Job *job, int index, int length, Carver *carver)
+{
+    int width = job->width;
     Head h = {.op = job->op,
               .sequence = index / job->op->heads,
               .head = index % job->op->heads,
@@ -66,10 +73,24 @@ static Head head_new(const Job *job, int index, Carver *carver)
     return h;
 }
 
+static Head head_at(const Job *job, int index, void *scratch)
+{
+    const OvAttention *op = job->op;
+    int sequence = index / op->heads, first_key = first_row(op, op->key_offsets, sequence);
+    Head h =
+        head_new(job, index, first_row(op, op->key_offsets, sequence + 1) - first_key, &(Carver){scratch, 0});
+
+    h.first_key = first_key;
+    h.first_query = first_row(op, op->query_offsets, sequence);
+    h.query_count = first_row(op, op->query_offsets, sequence + 1) - h.first_query;
+    return h;
+}
+
 /* The head's part of a row of its sequence. */
 static float *part_of(const Head *h, const OvMatrix *m, int row)
 {
-    return row_of(m, (int64_t)h->sequence * h->length + row) + h->head * h->width;
+    return row_of(m, (m == &h->op->k || m == &h->op->v ? h->first_key : h->first_query) + row) +
+           h->head * h->width;
 }
 
 static float *log_sum_of(const Head *h, int query)
@@ -188,12 +209,12 @@ static void forward_task(const void *data, int task, void *local)
 {
     const Job *job = data;
     const OvAttention *op = job->op;
-    Head h = head_new(job, task / job->parts, &(Carver){local, 0});
+    Head h = head_at(job, task / job->parts, local);
 
     cpu_pack_columns(h.keys_across, 0, part_of(&h, &op->k, 0), (size_t)op->k.stride, h.width);
     cpu_pack_rows(h.values, 0, part_of(&h, &op->v, 0), (size_t)op->v.stride, NULL, h.length);
-    for (int first = task % job->parts * QUERIES; first < h.length; first += job->parts * QUERIES)
-        forward_queries(&h, first, MIN(QUERIES, h.length - first));
+    for (int first = task % job->parts * QUERIES; first < h.query_count; first += job->parts * QUERIES)
+        forward_queries(&h, first, MIN(QUERIES, h.query_count - first));
 }
 
 static void put_rows(const Head *h, const OvMatrix *to, int first, const float *from, int rows)
@@ -233,7 +254,7 @@ static void backward_task(const void *data, int task, void *local)
 {
     const Job *job = data;
     const OvAttention *op = job->op;
-    Head h = head_new(job, task, &(Carver){local, 0});
+    Head h = head_at(job, task, local);
     size_t bytes = (size_t)h.length * (size_t)h.wide_stride * sizeof(float);
 
     cpu_pack_columns(h.keys_across, 0, part_of(&h, &op->k, 0), (size_t)op->k.stride, h.width);
@@ -249,13 +270,13 @@ static void backward_task(const void *data, int task, void *local)
 
 static void run(OvCpu *cpu, OvCpuTask *task, const OvAttention *op, const OvAttentionGradients *gradients)
 {
-    int heads = op->y.rows / op->length * op->heads;
+    int heads = (op->query_offsets ? op->sequences : op->y.rows / op->length) * op->heads;
     Job job = {op, gradients, op->y.cols / op->heads, 1, op->log_sums ? FLOAT32 : arithmetic_of(cpu, false)};
     Carver size = {0};
 
     if (heads > 0 && !gradients)
         job.parts = MIN(pieces(2 * cpu->threads, heads), pieces(op->length, 2 * QUERIES));
-    head_new(&job, 0, &size);
+    head_new(&job, 0, op->length, &size);
     ov_cpu_run(cpu, task, &job, heads * job.parts, size.used);
 }
 

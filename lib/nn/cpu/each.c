@@ -78,6 +78,8 @@ static void compute(Run run, int op, float k)
         loop(run, OV_EACH_MUL, k);
     else if (op == OV_EACH_MUL_ADD)
         loop(run, OV_EACH_MUL_ADD, k);
+    else if (op == OV_EACH_MAX)
+        loop(run, OV_EACH_MAX, k);
     else if (op == OV_EACH_DROPOUT)
         loop(run, OV_EACH_DROPOUT, k);
     else

@@ -1,45 +1,47 @@
 #include "stages/detect2d/cache.h"
 
-/* Rises whenever the same model, settings and image would give other regions. */
-#define CACHE_VERSION 1
+#include "base/log.h"
 
-gboolean ov_region_cache_open(OvRegionCache *cache, const char *root, const OvCheckpoint *checkpoint,
-                              const char *settings, GError **error)
+gboolean ov_cache_open(OvCache *cache, const char *root, const char *name, GError **error)
 {
-    const OvTowerShape *shape = &checkpoint->vision;
-    g_autofree char *name =
-        g_strdup_printf("%s-heads%d-act%d-eps%g-%s-v%d", checkpoint->identity, shape->heads, shape->act,
-                        (double)shape->eps, settings, CACHE_VERSION);
+    g_autofree char *folder = g_strdelimit(g_strdup(name), ":", '-');
 
-    *cache = (OvRegionCache){.folder = g_build_filename(root, g_strdelimit(name, ":", '-'), NULL),
-                             .width = checkpoint->joint_width};
-    return g_mkdir_with_parents(cache->folder, 0777) == 0 || ov_fail_errno(error, root);
+    *cache = (OvCache){.folder = root ? g_build_filename(root, folder, NULL) : NULL};
+    return !root || g_mkdir_with_parents(cache->folder, 0777) == 0 || ov_fail_errno(error, root);
+}
+
+void ov_cache_clear(OvCache *cache)
+{
+    g_clear_pointer(&cache->folder, g_free);
 }
 
 /* Spread over 256 folders. */
-char *ov_region_cache_entry(const OvRegionCache *cache, GBytes *image)
+char *ov_cache_entry(const OvCache *cache, const char *digest)
 {
-    g_autofree char *digest = g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, image);
-
-    return g_strdup_printf("%s/%.2s/%s.h5", cache->folder, digest, digest + 2);
+    return cache->folder ? g_strdup_printf("%s/%.2s/%s.h5", cache->folder, digest, digest + 2) : NULL;
 }
 
-OvRegions *ov_region_cache_read(OvRegionCache *cache, const char *entry)
+void *ov_cache_read(OvCache *cache, const char *entry, void *(*read)(const char *path, const void *context),
+                    const void *context)
 {
-    if (!g_file_test(entry, G_FILE_TEST_EXISTS))
+    if (!entry || !g_file_test(entry, G_FILE_TEST_EXISTS))
         return NULL;
 
-    OvRegions *regions = ov_regions_read(entry, cache->width, NULL);
+    void *result = read(entry, context);
 
-    g_atomic_int_inc(regions ? &cache->hits : &cache->damaged);
-    return regions;
+    g_atomic_int_inc(result ? &cache->hits : &cache->damaged);
+    return result;
 }
 
-/* An entry appears whole by a rename, so runs may share the folder. */
-gboolean ov_region_cache_write(const OvRegions *regions, const char *entry, GError **error)
+gboolean ov_cache_make_room(const char *entry, GError **error)
 {
     g_autofree char *folder = g_path_get_dirname(entry);
 
-    return (g_mkdir_with_parents(folder, 0777) == 0 || ov_fail_errno(error, folder)) &&
-           ov_regions_write(regions, entry, error);
+    return g_mkdir_with_parents(folder, 0777) == 0 || ov_fail_errno(error, folder);
+}
+
+void ov_cache_report(const OvCache *cache)
+{
+    if (cache->damaged)
+        ov_note("%d entries of the cache were damaged, and have been replaced", cache->damaged);
 }

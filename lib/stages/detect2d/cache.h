@@ -1,24 +1,27 @@
-/* A folder of images' regions, for one model and one way of running it. Any thread or process may use it. */
+/* A folder of one model's results on images, for one way of running it. Any thread or process may use it. */
 #pragma once
 
-#include "models/pretrained/checkpoint.h"
-#include "models/pretrained/regions.h"
+#include "base/error.h"
 
+/* Zeroed, it is no cache. */
 typedef struct {
-    char *folder; /* NULL if there is no cache */
-    int width;    /* of the vectors */
+    char *folder;
     int hits, damaged;
-} OvRegionCache;
+} OvCache;
 
-/* `settings` names all else that decides the regions. Free `cache->folder` with g_free(). */
-OV_CHECKED gboolean ov_region_cache_open(OvRegionCache *cache, const char *root,
-                                         const OvCheckpoint *checkpoint, const char *settings,
-                                         GError **error);
+/* `name` must tell all that decides a result, but for its key. With a NULL `root` there is no cache. */
+OV_CHECKED gboolean ov_cache_open(OvCache *cache, const char *root, const char *name, GError **error);
+void ov_cache_clear(OvCache *cache);
 
-/* The path of the entry for an image file's bytes. */
-char *ov_region_cache_entry(const OvRegionCache *cache, GBytes *image);
+/* The path of the entry whose key has this hexadecimal digest, or NULL if there is no cache. */
+char *ov_cache_entry(const OvCache *cache, const char *digest);
 
-/* NULL if the entry is absent or damaged. */
-OvRegions *ov_region_cache_read(OvRegionCache *cache, const char *entry);
+/* What `read` makes of the entry's file. NULL if `entry` is NULL, absent or damaged. */
+void *ov_cache_read(OvCache *cache, const char *entry, void *(*read)(const char *path, const void *context),
+                    const void *context);
 
-OV_CHECKED gboolean ov_region_cache_write(const OvRegions *regions, const char *entry, GError **error);
+/* Makes the entry's folder. Write the entry whole, by a rename, so that runs may share the cache. */
+OV_CHECKED gboolean ov_cache_make_room(const char *entry, GError **error);
+
+/* Says how many entries were damaged, if any. */
+void ov_cache_report(const OvCache *cache);

@@ -5,57 +5,56 @@
 #include "geom/nms.h"
 #include "geom/outline.h"
 #include "models/detector/things.h"
-#include "models/pretrained/text.h"
-#include "stages/detect2d/encoder.h"
+#include "stages/detect2d/objectness.h"
+#include "stages/detect2d/segmenter.h"
 #include "stages/detect2d/walk.h"
-#include "store/detections.h"
 
-#include <math.h>
+/* Which of a frame's boxes are kept. */
+typedef struct {
+    double min_score, nms_iou;
+    size_t most;
+} Limits;
 
-/* OWL-ViT does not say what is an object, but most objects answer to one of these. */
-static char *const THING_PROMPTS[] = {
-    "object",    "thing",       "furniture", "piece of furniture", "appliance",     "fixture", "decoration",
-    "container", "electronics", "textile",   "household item",     "personal item", NULL};
-/* Such a prompt's logit is about this much lower than that of the object's own name. */
-static const float THING_LIFT = 2;
-static const double THING_SCORE_MIN = 0.13, THING_NMS_IOU = 0.5;
+/* The regions. These limits are fixed, so that one entry of the cache has a frame's masks for every query. */
+static const Limits REGION_LIMITS = {.min_score = 0.04, .nms_iou = 0.6, .most = 128};
+/* Those of them that train3d learns from. */
+static const Limits TRAINING_LIMITS = {.min_score = 0.13, .most = 20};
 
-enum { THING_KINDS = G_N_ELEMENTS(THING_PROMPTS) - 1, THINGS_MAX = 20 };
-
-/* One of the tool's outputs: the named detections, or the things. */
 typedef struct {
     OvDetectionsInfo info;
-    double min_score, nms_iou;
-    size_t most;         /* in a frame */
-    size_t class_scores; /* how many of a detection's are kept */
-    void (*get_vector)(float *vector, const OvRegions *regions, int index);
-    OvDetectionsWriter *writer;
-    size_t found;
+    Limits limits;
+    OvDetectionsWriter *writer; /* NULL if this output is not wanted */
+    size_t found, masked;
 } Output;
 
 typedef struct {
     OvImageEncoder *encoder;
-    Output named, things;
-    OvNames *thing_class;
-    float *thing_texts; /* (THING_KINDS, joint_width); NULL if no things are wanted */
+    OvFixedNames *fixed_names;
+    OvSegmenter *segmenter; /* NULL without masks */
+    size_t class_scores;    /* how many of a detection's are kept */
+    OvNames *region_class;
+    Output named, regions;
 } Detecting;
 
 /* A frame's detections, and the memory that they point into. */
 typedef struct {
     OvFrameDetections frame;
+    int32_t *sources; /* the patch of each */
     float *scores, *vectors;
+    GStrv masks;
 } Picked;
 
 typedef struct {
-    Picked named, things;
+    Picked named, regions;
 } Found;
 
 static void detecting_clear(Detecting *detecting)
 {
     g_clear_pointer(&detecting->named.writer, ov_detections_writer_free);
-    g_clear_pointer(&detecting->things.writer, ov_detections_writer_free);
-    g_clear_pointer(&detecting->thing_class, ov_names_free);
-    g_free(detecting->thing_texts);
+    g_clear_pointer(&detecting->regions.writer, ov_detections_writer_free);
+    g_clear_pointer(&detecting->region_class, ov_names_free);
+    ov_segmenter_free(detecting->segmenter);
+    ov_fixed_names_free(detecting->fixed_names);
     ov_image_encoder_free(detecting->encoder);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Detecting, detecting_clear)
@@ -63,18 +62,21 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Detecting, detecting_clear)
 static void picked_clear(Picked *picked)
 {
     g_free(picked->frame.detections);
+    g_free(picked->sources);
     g_free(picked->scores);
     g_free(picked->vectors);
+    g_strfreev(picked->masks);
 }
 
-static void found_free(void *result)
+static void found_free(Found *found)
 {
-    Found *found = result;
-
     picked_clear(&found->named);
-    picked_clear(&found->things);
+    picked_clear(&found->regions);
     g_free(found);
 }
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Found, found_free)
+
+/* ---- One frame ---- */
 
 static gboolean is_suppressed(const OvDetection *candidate, const OvFrameDetections *kept, double max_iou)
 {
@@ -84,15 +86,15 @@ static gboolean is_suppressed(const OvDetection *candidate, const OvFrameDetecti
     return FALSE;
 }
 
-/* Each region stands for its best class. Going down the scores, it stays unless a box of that class covers
- * it. Takes over `scores` (regions->n, classes). */
-static Picked pick(const Output *output, const OvRegions *regions, float *scores, const OvFrame *frame)
+/* Non-maximum suppression within classes, where each patch stands for its best class. Takes over `scores`
+ * (patches->n, classes). */
+static Picked pick(const OvRegions *patches, float *scores, size_t classes, Limits limits,
+                   const OvFrame *frame)
 {
-    const size_t n = (size_t)regions->n, classes = output->info.classes->n, width = output->info.vector_width;
+    const size_t n = (size_t)patches->n;
     g_autofree int32_t *labels = g_new(int32_t, n), *order = g_new(int32_t, n);
     g_autofree float *best = g_new(float, n);
-    Picked picked = {
-        {frame->name, 0, g_new(OvDetection, n)}, scores, g_new(float, MIN(n, output->most) * width)};
+    Picked picked = {{frame->name, 0, g_new(OvDetection, n)}, g_new(int32_t, n), .scores = scores};
     OvFrameDetections *kept = &picked.frame;
 
     for (size_t i = 0; i < n; i++) {
@@ -100,65 +102,105 @@ static Picked pick(const Output *output, const OvRegions *regions, float *scores
         best[i] = scores[i * classes + (size_t)labels[i]];
     }
     ov_rank_scores(best, n, order);
-    for (size_t rank = 0; rank < n && kept->n < output->most; rank++) {
+    for (size_t rank = 0; rank < n && kept->n < limits.most && best[order[rank]] > limits.min_score; rank++) {
         const size_t i = (size_t)order[rank];
         OvDetection next = {.label = labels[i], .score = best[i], .class_scores = scores + i * classes};
 
-        if (next.score <= output->min_score)
-            break;
-        if (!ov_region_pixels(next.box, &regions->regions[i], frame->color.width, frame->color.height) ||
-            is_suppressed(&next, kept, output->nms_iou))
-            continue;
-        if (output->info.class_scores)
-            ov_keep_best_scores(scores + i * classes, classes, output->class_scores);
-        if (width > 0) {
-            float *vector = picked.vectors + kept->n * width;
-
-            output->get_vector(vector, regions, (int)i);
-            next.vector = vector;
+        if (ov_region_pixels(next.box, &patches->regions[i], frame->color.width, frame->color.height) &&
+            !is_suppressed(&next, kept, limits.nms_iou)) {
+            picked.sources[kept->n] = (int32_t)i;
+            kept->detections[kept->n++] = next;
         }
-        kept->detections[kept->n++] = next;
     }
     return picked;
 }
 
-/* (regions->n) how likely each is to be an object. */
-static float *thing_scores(const OvRegions *regions, const float *texts)
+static void add_vectors(Picked *picked, const OvRegions *patches, size_t width,
+                        void (*get_vector)(float *vector, const OvRegions *regions, int index))
 {
-    g_autofree float *logits = ov_regions_logits(regions, texts, THING_KINDS);
-    float *scores = g_new(float, (size_t)regions->n);
-
-    for (size_t i = 0; i < (size_t)regions->n; i++) {
-        const float *own = logits + i * THING_KINDS;
-
-        scores[i] = 1 / (1 + expf(-own[ov_best_class(own, THING_KINDS)] - THING_LIFT));
+    picked->vectors = g_new(float, picked->frame.n *width);
+    for (size_t i = 0; width > 0 && i < picked->frame.n; i++) {
+        get_vector(picked->vectors + i * width, patches, picked->sources[i]);
+        picked->frame.detections[i].vector = picked->vectors + i * width;
     }
-    return scores;
+}
+
+static gboolean find_regions(Picked *regions, const Detecting *detecting, OvFrameImage *image,
+                             const OvRegions *patches, GError **error)
+{
+    float *objectness = ov_objectness(detecting->fixed_names, image, patches, error);
+
+    if (!objectness)
+        return FALSE;
+    *regions = pick(patches, objectness, 1, REGION_LIMITS, &image->scene->frames[image->frame]);
+    add_vectors(regions, patches, detecting->regions.info.vector_width, ov_thing_to_row);
+    return !detecting->segmenter ||
+           (regions->masks = ov_segment_detections(detecting->segmenter, image, regions->frame.detections,
+                                                   regions->frame.n, error));
+}
+
+/* A detection takes the mask of the region that it overlaps most, if that region would suppress it. */
+static void take_mask(OvDetection *detection, const OvFrameDetections *regions)
+{
+    double best = REGION_LIMITS.nms_iou;
+
+    for (const OvDetection *region = regions->detections; region < regions->detections + regions->n;
+         region++) {
+        const float iou = ov_rectangle_iou(detection->box, region->box);
+
+        if (iou > best) {
+            best = iou;
+            detection->mask = region->mask;
+            detection->quality = region->quality;
+        }
+    }
+}
+
+static Picked find_named(const Detecting *detecting, const OvRegions *patches,
+                         const OvFrameDetections *regions, const OvFrame *frame)
+{
+    const size_t classes = detecting->encoder->classes->n;
+    Picked named = pick(patches, ov_image_encoder_scores(detecting->encoder, patches), classes,
+                        detecting->named.limits, frame);
+
+    add_vectors(&named, patches, detecting->named.info.vector_width, ov_region_get_vector);
+    ov_score_against_fixed_names(named.frame.detections, named.sources, named.frame.n, detecting->fixed_names,
+                                 patches);
+    for (size_t i = 0; i < named.frame.n; i++) {
+        ov_keep_best_scores(named.scores + (size_t)named.sources[i] * classes, classes,
+                            detecting->class_scores);
+        take_mask(&named.frame.detections[i], regions);
+    }
+    return named;
 }
 
 static void *detect_in_frame(const OvScene *scene, size_t index, void *context, GError **error)
 {
     const Detecting *detecting = context;
-    const OvFrame *frame = &scene->frames[index];
-    g_autoptr(OvRegions) regions = ov_look_at_frame(detecting->encoder, scene, index, error);
+    g_autoptr(OvFrameImage) image = ov_frame_image_new(scene, index, error);
+    g_autoptr(OvRegions) patches = image ? ov_encode_frame(detecting->encoder, image, error) : NULL;
+    g_autoptr(Found) found = g_new0(Found, 1);
 
-    if (!regions)
+    if (!patches || ((detecting->regions.writer || detecting->segmenter) &&
+                     !find_regions(&found->regions, detecting, image, patches, error)))
         return NULL;
-
-    Found *found = g_new0(Found, 1);
-
-    found->named =
-        pick(&detecting->named, regions, ov_image_encoder_scores(detecting->encoder, regions), frame);
-    if (detecting->thing_texts)
-        found->things =
-            pick(&detecting->things, regions, thing_scores(regions, detecting->thing_texts), frame);
-    return found;
+    if (detecting->named.writer)
+        found->named = find_named(detecting, patches, &found->regions.frame, &scene->frames[index]);
+    return g_steal_pointer(&found);
 }
 
-static gboolean write_picked(Output *output, const char *scene, const Picked *picked, GError **error)
+/* ---- The outputs ---- */
+
+/* The rows are in falling order of score, and those within the output's limits are written. */
+static gboolean write_rows(Output *output, const char *scene, const OvFrameDetections *all, GError **error)
 {
-    output->found += picked->frame.n;
-    return !output->writer || ov_detections_add_frame(output->writer, scene, &picked->frame, error);
+    OvFrameDetections rows = {all->frame, 0, all->detections};
+
+    while (rows.n < MIN(all->n, output->limits.most) &&
+           all->detections[rows.n].score > output->limits.min_score)
+        output->masked += all->detections[rows.n++].mask.rle_length > 0;
+    output->found += rows.n;
+    return !output->writer || ov_detections_add_frame(output->writer, scene, &rows, error);
 }
 
 static gboolean write_frame(const OvScene *scene, size_t frame G_GNUC_UNUSED, void *result, void *context,
@@ -167,8 +209,13 @@ static gboolean write_frame(const OvScene *scene, size_t frame G_GNUC_UNUSED, vo
     Detecting *detecting = context;
     const Found *found = result;
 
-    return write_picked(&detecting->named, scene->name, &found->named, error) &&
-           write_picked(&detecting->things, scene->name, &found->things, error);
+    return write_rows(&detecting->named, scene->name, &found->named.frame, error) &&
+           write_rows(&detecting->regions, scene->name, &found->regions.frame, error);
+}
+
+static Limits asked_limits(const OvDetect2dOptions *options)
+{
+    return (Limits){options->min_score, options->nms_iou, (size_t)options->max_detections};
 }
 
 static gboolean open_named(Detecting *detecting, const char *path, const OvProtocol *protocol,
@@ -181,37 +228,43 @@ static gboolean open_named(Detecting *detecting, const char *path, const OvProto
                                .classes = detecting->encoder->classes,
                                .detector = checkpoint->name,
                                .class_scores = TRUE,
-                               .vector_width = options->vectors ? (size_t)checkpoint->joint_width : 0},
-                      .min_score = options->min_score,
-                      .nms_iou = options->nms_iou,
-                      .most = (size_t)options->max_detections,
-                      .class_scores = (size_t)options->class_scores,
-                      .get_vector = ov_region_get_vector};
+                               .vector_width = options->vectors ? (size_t)checkpoint->joint_width : 0,
+                               .quality = options->masks,
+                               .objectness = TRUE,
+                               .distractor_score = TRUE},
+                      .limits = asked_limits(options)};
     return (named->writer = ov_detections_create(path, &named->info, error)) != NULL;
 }
 
-static gboolean open_things(Detecting *detecting, const char *path, const OvProtocol *protocol,
-                            const OvDetect2dOptions *options, GError **error)
+static gboolean open_regions(Detecting *detecting, const char *path, const OvProtocol *protocol,
+                             const OvDetect2dOptions *options, GError **error)
 {
     const OvCheckpoint *checkpoint = detecting->encoder->checkpoint;
-    const size_t width = (size_t)checkpoint->joint_width;
-    g_autoptr(OvTextEncoder) encoder = ov_text_encoder_new(checkpoint, "cpu", options->template, error);
+    const gboolean vectors = options->vectors || !options->unnamed;
     g_autofree char *detector = g_strconcat(OV_THINGS_DETECTOR, checkpoint->identity, NULL);
-    Output *things = &detecting->things;
+    Output *regions = &detecting->regions;
 
-    detecting->thing_class = ov_names_new();
-    ov_names_add(detecting->thing_class, "object");
-    detecting->thing_texts = g_new(float, THING_KINDS *width);
-    *things = (Output){.info = {.protocol = *protocol,
-                                .classes = detecting->thing_class,
-                                .detector = g_intern_string(detector),
-                                .vector_width = width + OV_THING_TAIL},
-                       .min_score = THING_SCORE_MIN,
-                       .nms_iou = THING_NMS_IOU,
-                       .most = THINGS_MAX,
-                       .get_vector = ov_thing_to_row};
-    return encoder && ov_text_encode(detecting->thing_texts, encoder, THING_PROMPTS, error) &&
-           (things->writer = ov_detections_create(path, &things->info, error));
+    detecting->region_class = ov_names_new();
+    ov_names_add(detecting->region_class, "object");
+    *regions =
+        (Output){.info = {.protocol = *protocol,
+                          .classes = detecting->region_class,
+                          .detector = g_intern_string(detector),
+                          .vector_width = vectors ? (size_t)checkpoint->joint_width + OV_THING_TAIL : 0,
+                          .quality = options->masks},
+                 .limits = options->unnamed ? asked_limits(options) : TRAINING_LIMITS};
+    return (regions->writer = ov_detections_create(path, &regions->info, error)) != NULL;
+}
+
+static gboolean open_models(Detecting *detecting, const OvDetect2dOptions *options, GError **error)
+{
+    const OvImageEncoder *encoder = detecting->encoder = ov_image_encoder_new(options, error);
+
+    if (encoder && encoder->checkpoint->family == OV_CLIP)
+        return ov_fail(error, "%s: CLIP finds no boxes; it only names 3D proposals, with --name",
+                       encoder->checkpoint->name);
+    return encoder && (detecting->fixed_names = ov_fixed_names_new(encoder, options, error)) &&
+           (!options->masks || (detecting->segmenter = ov_segmenter_new(encoder->pool, options, error)));
 }
 
 /* The group starts only now, since the cache's entries must not wait for it. */
@@ -219,34 +272,43 @@ static gboolean commit(const Detecting *detecting, GError **error)
 {
     g_autoptr(OvOutputGroup) both = ov_output_group_begin();
 
-    return (!detecting->things.writer || ov_detections_commit(detecting->things.writer, error)) &&
-           ov_detections_commit(detecting->named.writer, error) && ov_output_group_commit(both, error);
+    return (!detecting->regions.writer || ov_detections_commit(detecting->regions.writer, error)) &&
+           (!detecting->named.writer || ov_detections_commit(detecting->named.writer, error)) &&
+           ov_output_group_commit(both, error);
+}
+
+static void report(const Detecting *detecting, size_t frames)
+{
+    ov_image_encoder_report(detecting->encoder);
+    if (detecting->segmenter)
+        ov_segmenter_report(detecting->segmenter);
+    if (detecting->named.writer)
+        ov_note("%zu detections in %zu frames", detecting->named.found, frames);
+    if (detecting->named.writer && detecting->segmenter)
+        ov_note("%zu of them have masks", detecting->named.masked);
+    if (detecting->regions.writer)
+        ov_note("%zu regions look like objects", detecting->regions.found);
 }
 
 gboolean ov_detect2d(const char *out, const char *scenes_path, const OvDetect2dOptions *options,
                      GError **error)
 {
     g_autoptr(OvScenes) scenes = ov_scenes_open(scenes_path, error);
-    g_auto(Detecting) detecting = {0};
-    const OvFrameJob job = {detect_in_frame, write_frame, found_free, &detecting};
+    g_auto(Detecting) detecting = {.class_scores = (size_t)options->class_scores};
+    const OvFrameJob job = {detect_in_frame, write_frame, (GDestroyNotify)found_free, .context = &detecting};
+    const char *regions = options->unnamed ? out : options->regions;
     size_t frames;
 
     if (!scenes || !ov_count_frames(&frames, scenes, options->shard, options->partial, error) ||
-        !(detecting.encoder = ov_image_encoder_new(options, error)))
+        !open_models(&detecting, options, error))
         return FALSE;
-    if (detecting.encoder->checkpoint->family == OV_CLIP)
-        return ov_fail(error, "%s: CLIP finds no boxes; it only names 3D proposals, with --name",
-                       detecting.encoder->checkpoint->name);
 
     const OvProtocol *protocol = ov_scenes_protocol(scenes);
 
-    if (!open_named(&detecting, out, protocol, options, error) ||
-        (options->regions && !open_things(&detecting, options->regions, protocol, options, error)) ||
+    if ((!options->unnamed && !open_named(&detecting, out, protocol, options, error)) ||
+        (regions && !open_regions(&detecting, regions, protocol, options, error)) ||
         !ov_walk_frames(&job, scenes, options->shard, frames, error) || !commit(&detecting, error))
         return FALSE;
-    ov_image_encoder_report(detecting.encoder);
-    ov_note("%zu detections in %zu frames", detecting.named.found, frames);
-    if (options->regions)
-        ov_note("%zu regions look like objects", detecting.things.found);
+    report(&detecting, frames);
     return TRUE;
 }

@@ -1,9 +1,7 @@
 #include "stages/detect2d/encoder.h"
 
-#include "base/log.h"
 #include "models/pretrained/text.h"
 #include "models/pretrained/vision.h"
-#include "nn/pool.h"
 #include "stages/detect2d/cache.h"
 #include "store/classes.h"
 
@@ -12,15 +10,15 @@
 
 /* The one model on which int8 is known to keep label AP. */
 #define MEASURED_MODEL "owlvit:3d693b342726661b"
+/* Rises whenever the same model, settings and image would give other regions. */
+#define CACHE_VERSION 1
 
 typedef struct OvImageEncoderState {
-    OvDevicePool *pool;
-    OvDevice *device; /* the pool's main one */
     GMutex lock;
     OvVision *vision; /* loaded for the first image that the cache lacks */
     int patches;
     bool int8;
-    OvRegionCache cache;
+    OvCache cache;
     int computed;
 } State;
 
@@ -32,12 +30,14 @@ void ov_image_encoder_free(OvImageEncoder *encoder)
     State *state = encoder->state;
 
     ov_vision_free(state->vision);
-    ov_device_pool_free(state->pool);
+    ov_device_pool_free(encoder->pool);
     g_mutex_clear(&state->lock);
-    g_free(state->cache.folder);
+    ov_cache_clear(&state->cache);
     g_free(state);
     ov_checkpoint_free(encoder->checkpoint);
+    ov_vocab_free(encoder->vocab);
     ov_names_free(encoder->classes);
+    g_free(encoder->identity);
     g_free(encoder->texts);
     g_free(encoder);
 }
@@ -55,9 +55,9 @@ static float *stored_texts(const OvCheckpoint *checkpoint, const OvDetect2dOptio
     return g_steal_pointer(&classes->levels[OV_LEVEL_CLASS].vectors);
 }
 
-static gboolean embed_classes(OvImageEncoder *encoder, const OvVocab *vocab, const OvDetect2dOptions *options,
-                              GError **error)
+static gboolean embed_classes(OvImageEncoder *encoder, const OvDetect2dOptions *options, GError **error)
 {
+    const OvVocab *vocab = encoder->vocab;
     g_auto(GStrv) words = ov_vocab_words(vocab);
 
     for (int i = 0; i < vocab->n; i++)
@@ -72,41 +72,24 @@ static gboolean embed_classes(OvImageEncoder *encoder, const OvVocab *vocab, con
     return text_encoder && ov_text_encode(encoder->texts, text_encoder, words, error);
 }
 
-static const char *arithmetic(const State *state)
+static gboolean choose_settings(OvImageEncoder *encoder, const OvDetect2dOptions *options, GError **error)
 {
-    const bool bfloat16 = g_str_equal(ov_device_precision(state->device), "bfloat16");
+    const OvCheckpoint *checkpoint = encoder->checkpoint;
+    const OvTowerShape *shape = &checkpoint->vision;
+    State *state = encoder->state;
 
-    if (!state->int8)
-        return bfloat16 ? "bfloat16" : "float32";
-    return bfloat16 ? "int8-bfloat16" : "int8";
-}
-
-static gboolean open_device(State *state, const OvCheckpoint *checkpoint, const OvDetect2dOptions *options,
-                            GError **error)
-{
-    const bool measured = g_str_equal(checkpoint->identity, MEASURED_MODEL);
-    const bool automatic = !options->device.precision || g_str_equal(options->device.precision, "auto");
-    OvDeviceOptions device = options->device;
-
-    if (automatic && options->exact)
-        device.precision = "float32";
-    if (!(state->pool = ov_device_pool_new(&device, error)))
-        return FALSE;
-    state->device = ov_device_pool_main(state->pool);
-    state->int8 = measured && automatic && !options->exact && !ov_device_is_gpu(state->device);
+    state->int8 =
+        g_str_equal(checkpoint->identity, MEASURED_MODEL) && ov_detect2d_int8(encoder->pool, options);
     state->patches = MAX(options->patches, OV_PATCHES_STANDARD);
     if (checkpoint->family == OV_CLIP && state->patches != OV_PATCHES_STANDARD)
         return ov_misuse(error, "--patches: CLIP always sees its whole grid");
+
+    g_autofree char *arithmetic = ov_detect2d_arithmetic(encoder->pool, state->int8);
+
+    encoder->identity =
+        g_strdup_printf("%s-heads%d-act%d-eps%g-patches%d-%s-v%d", checkpoint->identity, shape->heads,
+                        shape->act, (double)shape->eps, state->patches, arithmetic, CACHE_VERSION);
     return TRUE;
-}
-
-static gboolean open_cache(State *state, const OvCheckpoint *checkpoint, const char *root, GError **error)
-{
-    g_autofree char *settings =
-        g_strdup_printf("patches%d-%s-%s", state->patches, ov_device_is_gpu(state->device) ? "gpu" : "cpu",
-                        arithmetic(state));
-
-    return ov_region_cache_open(&state->cache, root, checkpoint, settings, error);
 }
 
 OvImageEncoder *ov_image_encoder_new(const OvDetect2dOptions *options, GError **error)
@@ -116,16 +99,14 @@ OvImageEncoder *ov_image_encoder_new(const OvDetect2dOptions *options, GError **
 
     g_mutex_init(&state->lock);
     encoder->classes = ov_names_new();
-
-    g_autoptr(OvVocab) vocab = ov_vocab_read(options->vocab, error);
-
-    if (!vocab || !(encoder->checkpoint = ov_checkpoint_open(options->model, error)) ||
-        !open_device(state, encoder->checkpoint, options, error) ||
-        (options->cache && !open_cache(state, encoder->checkpoint, options->cache, error)) ||
-        !embed_classes(encoder, vocab, options, error))
+    if ((options->vocab && !(encoder->vocab = ov_vocab_read(options->vocab, error))) ||
+        !(encoder->checkpoint = ov_checkpoint_open(options->model, error)) ||
+        !(encoder->pool = ov_detect2d_pool(options, error)) || !choose_settings(encoder, options, error) ||
+        !ov_cache_open(&state->cache, options->cache, encoder->identity, error) ||
+        (encoder->vocab && !embed_classes(encoder, options, error)))
         return NULL;
     if (!options->cache) /* here, the loading has all threads */
-        state->vision = ov_vision_new(encoder->checkpoint, state->device, state->int8);
+        state->vision = ov_vision_new(encoder->checkpoint, ov_device_pool_main(encoder->pool), state->int8);
     return g_steal_pointer(&encoder);
 }
 
@@ -135,16 +116,16 @@ static OvVisionOutput *run_vision(OvImageEncoder *encoder, const OvPatches *patc
     g_autoptr(GMutexLocker) turn = g_mutex_locker_new(&state->lock);
 
     if (!state->vision)
-        state->vision = ov_vision_new(encoder->checkpoint, state->device, state->int8);
+        state->vision = ov_vision_new(encoder->checkpoint, ov_device_pool_main(encoder->pool), state->int8);
     state->computed++;
     g_clear_pointer(&turn, g_mutex_locker_free);
 
-    g_autoptr(OvDeviceLease) lease = ov_device_pool_take(state->pool, error);
+    g_autoptr(OvDeviceLease) lease = ov_device_pool_take(encoder->pool, error);
 
     return lease ? ov_vision_run(state->vision, lease->tape, patches, error) : NULL;
 }
 
-OvRegions *ov_look_at_image(OvImageEncoder *encoder, const OvImage *image, GError **error)
+OvRegions *ov_encode_image(OvImageEncoder *encoder, const OvImage *image, GError **error)
 {
     const int most = encoder->state->patches;
     g_autoptr(OvPatches) patches = most == OV_PATCHES_STANDARD
@@ -155,29 +136,26 @@ OvRegions *ov_look_at_image(OvImageEncoder *encoder, const OvImage *image, GErro
     return output ? ov_vision_regions(encoder->state->vision, output, patches, error) : NULL;
 }
 
-OvRegions *ov_look_at_frame(OvImageEncoder *encoder, const OvScene *scene, size_t frame, GError **error)
+static void *read_entry(const char *path, const void *checkpoint)
 {
-    g_autoptr(GBytes) bytes = ov_scene_color_bytes(scene, frame, error);
+    return ov_regions_read(path, ((const OvCheckpoint *)checkpoint)->joint_width, NULL);
+}
 
-    if (!bytes)
-        return NULL;
-
-    OvRegionCache *cache = &encoder->state->cache;
-    g_autofree char *entry = cache->folder ? ov_region_cache_entry(cache, bytes) : NULL;
-    g_autoptr(OvRegions) regions = entry ? ov_region_cache_read(cache, entry) : NULL;
+OvRegions *ov_encode_frame(OvImageEncoder *encoder, OvFrameImage *image, GError **error)
+{
+    OvCache *cache = &encoder->state->cache;
+    g_autofree char *entry = ov_cache_entry(cache, image->digest);
+    g_autoptr(OvRegions) regions = ov_cache_read(cache, entry, read_entry, encoder->checkpoint);
 
     if (regions)
         return g_steal_pointer(&regions);
 
-    g_autoptr(OvImage) image = ov_image_decode(bytes, error);
+    const OvImage *pixels = ov_frame_image_pixels(image, error);
 
-    if (!image) {
-        ov_scene_fail_in(error, scene, frame);
+    if (!pixels || !(regions = ov_encode_image(encoder, pixels, error)) ||
+        (entry && !(ov_cache_make_room(entry, error) && ov_regions_write(regions, entry, error))))
         return NULL;
-    }
-    regions = ov_look_at_image(encoder, image, error);
-    return regions && (!entry || ov_region_cache_write(regions, entry, error)) ? g_steal_pointer(&regions)
-                                                                               : NULL;
+    return g_steal_pointer(&regions);
 }
 
 int32_t ov_best_class(const float *scores, size_t classes)
@@ -234,8 +212,7 @@ void ov_image_encoder_report(const OvImageEncoder *encoder)
 {
     const State *state = encoder->state;
 
-    ov_note("%s ran on %d images (%s, %s); %d came from the cache", encoder->checkpoint->name,
-            state->computed, state->device->name, arithmetic(state), state->cache.hits);
-    if (state->cache.damaged)
-        ov_note("%d entries of the cache were damaged, and have been replaced", state->cache.damaged);
+    ov_detect2d_report(encoder->checkpoint->name, encoder->pool, state->int8, state->computed,
+                       state->cache.hits);
+    ov_cache_report(&state->cache);
 }

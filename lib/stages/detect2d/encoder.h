@@ -4,11 +4,15 @@
 
 #include "models/pretrained/checkpoint.h"
 #include "models/pretrained/regions.h"
-#include "stages/detect2d/options.h"
-#include "store/scenes.h"
+#include "stages/detect2d/device.h"
+#include "stages/detect2d/frame_image.h"
+#include "store/vocab.h"
 
 typedef struct {
     OvCheckpoint *checkpoint;
+    char *identity; /* of the model and of all the settings that decide its regions */
+    OvDevicePool *pool;
+    OvVocab *vocab; /* NULL if none was given; then there are no classes */
     OvNames *classes;
     float *texts; /* (classes, checkpoint->joint_width) */
     struct OvImageEncoderState *state;
@@ -19,11 +23,10 @@ void ov_image_encoder_free(OvImageEncoder *encoder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvImageEncoder, ov_image_encoder_free)
 
 /* A frame's regions: from the cache if it has them, and the same to the bit if not. */
-OV_CHECKED OvRegions *ov_look_at_frame(OvImageEncoder *encoder, const OvScene *scene, size_t frame,
-                                       GError **error);
+OV_CHECKED OvRegions *ov_encode_frame(OvImageEncoder *encoder, OvFrameImage *image, GError **error);
 
 /* Any image's, without the cache. */
-OV_CHECKED OvRegions *ov_look_at_image(OvImageEncoder *encoder, const OvImage *image, GError **error);
+OV_CHECKED OvRegions *ov_encode_image(OvImageEncoder *encoder, const OvImage *image, GError **error);
 
 /* (regions->n, classes) probabilities: OWL's stand alone, and CLIP's sum to 1 over the classes. */
 float *ov_image_encoder_scores(const OvImageEncoder *encoder, const OvRegions *regions);

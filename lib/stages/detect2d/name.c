@@ -82,7 +82,8 @@ static gboolean score_by_regions(GArray *sightings, OvImageEncoder *encoder, con
 {
     const OvCamera *camera = &scene->frames[frame].color;
     const size_t classes = encoder->classes->n;
-    g_autoptr(OvRegions) regions = ov_look_at_frame(encoder, scene, frame, error);
+    g_autoptr(OvFrameImage) image = ov_frame_image_new(scene, frame, error);
+    g_autoptr(OvRegions) regions = image ? ov_encode_frame(encoder, image, error) : NULL;
     g_autofree float *scores = regions ? ov_image_encoder_scores(encoder, regions) : NULL;
 
     for (guint s = 0; regions && s < sightings->len; s++) {
@@ -123,7 +124,7 @@ static gboolean score_by_crops(GArray *sightings, OvImageEncoder *encoder, const
     for (guint s = 0; image && s < sightings->len; s++) {
         Sighting *sighting = &g_array_index(sightings, Sighting, s);
         g_autoptr(OvImage) part = crop(image, sighting->bounds);
-        g_autoptr(OvRegions) whole = ov_look_at_image(encoder, part, error);
+        g_autoptr(OvRegions) whole = ov_encode_image(encoder, part, error);
 
         if (!whole)
             return FALSE;

@@ -9,10 +9,13 @@ enum { OV_PATCHES_DEFAULT = -1, OV_PATCHES_STANDARD = 0 };
 
 typedef struct {
     char *vocab;
-    char *model;    /* a hub name or a folder; NULL is the default */
-    char *template; /* NULL is the default */
-    char *regions;  /* a second output, for the regions that look like objects; or NULL */
-    char *cache;    /* a folder, or NULL */
+    char *model;      /* a hub name or a folder; NULL is the default */
+    char *template;   /* NULL is the default */
+    char *regions;    /* a second output, for the regions that look like objects; or NULL */
+    char *mask_model; /* NULL is the default */
+    gboolean unnamed; /* the output is the regions, and there is no vocabulary */
+    gboolean masks;
+    char *cache; /* a folder, or NULL */
     OvDeviceOptions device;
     int patches;    /* the most an image, or one of the two above */
     gboolean exact; /* float32, unless a precision is given */

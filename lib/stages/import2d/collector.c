@@ -16,6 +16,7 @@ typedef struct {
     float box[4], score;
     int32_t label, mask_width, mask_height;
     uint32_t rle_length;
+    float quality, objectness, distractor_score;
 } Record;
 
 typedef struct {
@@ -218,7 +219,10 @@ gboolean ov_collector_add(OvCollector *collector, const OvSeenImage *image, cons
     Record record = {.score = detection.score,
                      .label = detection.label,
                      .mask_width = mask->width,
-                     .mask_height = mask->height};
+                     .mask_height = mask->height,
+                     .quality = detection.quality,
+                     .objectness = detection.objectness,
+                     .distractor_score = detection.distractor_score};
     double bounds[4], size[] = {image->width, image->height};
 
     if (!(detection.score >= 0 && detection.score <= 1))
@@ -268,7 +272,14 @@ static gboolean write_frame(OvDetectionsWriter *writer, const OvCollector *colle
                     *vector = class_scores + n_class_scores(collector);
         const char *rle = (const char *)(vector + collector->info.vector_width);
         OvMask mask = {record->mask_width, record->mask_height, .rle = rle, record->rle_length};
-        OvDetection row = {.label = record->label, record->score, mask, class_scores, vector};
+        OvDetection row = {.label = record->label,
+                           record->score,
+                           mask,
+                           class_scores,
+                           vector,
+                           record->quality,
+                           record->objectness,
+                           record->distractor_score};
 
         memcpy(row.box, record->box, sizeof row.box);
         at = (size_t)(rle - (const char *)bytes->data) + mask.rle_length + padding(mask.rle_length);

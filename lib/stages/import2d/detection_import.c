@@ -60,9 +60,13 @@ static gboolean collect_own(Import *import, const char *path, GError **error)
         out->detector = g_intern_string(info->detector);
         out->class_scores = info->class_scores && same_classes;
         out->vector_width = info->vector_width;
+        out->quality = info->quality;
+        out->objectness = info->objectness;
+        out->distractor_score = info->distractor_score;
     }
     if ((out->class_scores && !(info->class_scores && same_classes)) ||
-        (out->vector_width && out->vector_width != info->vector_width))
+        (out->vector_width && out->vector_width != info->vector_width) || (out->quality && !info->quality) ||
+        (out->objectness && !info->objectness) || (out->distractor_score && !info->distractor_score))
         return ov_fail(error, "%s: expected the classes and columns of the first input, found others", path);
     for (size_t s = 0; s < scenes->n; s++) {
         g_autoptr(OvSceneDetections) scene = ov_detections_get(file, scenes->name[s], error);

@@ -1,0 +1,156 @@
+#include "stages/detect2d/objectness.h"
+
+#include "models/pretrained/text_cache.h"
+#include "stages/detect2d/cache.h"
+#include "store/class_table.h"
+
+#include <math.h>
+#include <string.h>
+
+#define KIND "objectness"
+#define FORMAT_VERSION 1
+/* Rises whenever the same regions and prompts would give another objectness. */
+#define CACHE_VERSION 1
+
+/* Most objects answer to one of these, whether or not the table has their names. */
+static const char *const GENERAL_PROMPTS[] = {
+    "object",    "thing",       "furniture", "piece of furniture", "appliance",     "fixture", "decoration",
+    "container", "electronics", "textile",   "household item",     "personal item", NULL};
+/* Such a prompt's logit is about this much lower than that of the object's own name. */
+static const float GENERAL_LIFT = 2;
+
+struct OvFixedNames {
+    /* The prompts are the table's things, its background, and the general ones. These are where each end. */
+    int things, rows, prompts;
+    float *texts;          /* (prompts, joint_width) */
+    OvRelation *relations; /* (asked classes, rows) */
+    OvCache cache;
+};
+
+void ov_fixed_names_free(OvFixedNames *names)
+{
+    if (!names)
+        return;
+    g_free(names->texts);
+    g_free(names->relations);
+    ov_cache_clear(&names->cache);
+    g_free(names);
+}
+
+static GStrv all_prompts(const OvClassTable *table)
+{
+    g_autoptr(GStrvBuilder) prompts = g_strv_builder_new();
+    g_auto(GStrv) words = ov_vocab_words(table->rows);
+
+    for (char **word = words; *word; word++)
+        g_strv_builder_add(prompts, *word);
+    for (const char *const *word = GENERAL_PROMPTS; *word; word++)
+        g_strv_builder_add(prompts, *word);
+    return g_strv_builder_end(prompts);
+}
+
+static gboolean open_cache(OvFixedNames *names, const OvImageEncoder *encoder, GStrv prompts,
+                           const OvDetect2dOptions *options, GError **error)
+{
+    g_autofree char *joined = g_strjoinv("\n", prompts);
+    g_autofree char *key = g_strdup_printf("%s\n%s\n%d\n%s", encoder->identity,
+                                           options->template ? options->template : "", names->things, joined);
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, key, -1);
+    g_autofree char *name = g_strdup_printf(KIND "-%.16s-v%d", digest, CACHE_VERSION);
+
+    return ov_cache_open(&names->cache, options->cache, name, error);
+}
+
+OvFixedNames *ov_fixed_names_new(const OvImageEncoder *encoder, const OvDetect2dOptions *options,
+                                 GError **error)
+{
+    g_autoptr(OvClassTable) table = ov_class_table_read(error);
+
+    if (!table)
+        return NULL;
+
+    g_auto(GStrv) prompts = all_prompts(table);
+    const size_t asked = encoder->classes->n, rows = (size_t)table->rows->n;
+    OvFixedNames *names = g_new(OvFixedNames, 1);
+
+    *names = (OvFixedNames){table->things, (int)rows, (int)g_strv_length(prompts),
+                            .relations = g_new(OvRelation, asked * rows)};
+    for (size_t i = 0; i < asked; i++)
+        ov_class_table_relate(names->relations + i * rows, table, &encoder->vocab->classes[i]);
+    if (!open_cache(names, encoder, prompts, options, error) ||
+        !(names->texts =
+              ov_text_vectors(encoder->checkpoint, options->template, prompts, options->cache, error)))
+        g_clear_pointer(&names, ov_fixed_names_free);
+    return names;
+}
+
+static float sigmoid(float logit)
+{
+    return 1 / (1 + expf(-logit));
+}
+
+static float highest(const float *logits, int first, int end)
+{
+    return logits[first + ov_best_class(logits + first, (size_t)(end - first))];
+}
+
+/* The mean of two logits ranks objects better than either: the best name's, and the best general prompt's. */
+static float objectness_of(const OvFixedNames *names, const float *logits)
+{
+    return sigmoid(
+        (highest(logits, 0, names->things) + highest(logits, names->rows, names->prompts) + GENERAL_LIFT) /
+        2);
+}
+
+static void *read_entry(const char *path, const void *regions)
+{
+    g_autoptr(OvH5) file = ov_h5_open(path, KIND, FORMAT_VERSION, NULL);
+
+    return file ? ov_h5_read(file, KIND, OV_H5_F32, (size_t)((const OvRegions *)regions)->n, 0, NULL) : NULL;
+}
+
+static gboolean write_entry(const char *path, const float *objectness, size_t n, GError **error)
+{
+    g_autoptr(OvH5) file =
+        ov_cache_make_room(path, error) ? ov_h5_create(path, KIND, FORMAT_VERSION, error) : NULL;
+
+    if (file)
+        ov_h5_write(file, KIND, OV_H5_F32, objectness, n, 0);
+    return file && ov_h5_commit(file, error);
+}
+
+float *ov_objectness(OvFixedNames *names, const OvFrameImage *image, const OvRegions *regions, GError **error)
+{
+    const size_t n = (size_t)regions->n;
+    g_autofree char *entry = ov_cache_entry(&names->cache, image->digest);
+    g_autofree float *objectness = ov_cache_read(&names->cache, entry, read_entry, regions);
+
+    if (objectness)
+        return g_steal_pointer(&objectness);
+
+    g_autofree float *logits = ov_regions_logits(regions, names->texts, names->prompts);
+
+    objectness = g_new(float, n);
+    for (size_t i = 0; i < n; i++)
+        objectness[i] = objectness_of(names, logits + i * (size_t)names->prompts);
+    return !entry || write_entry(entry, objectness, n, error) ? g_steal_pointer(&objectness) : NULL;
+}
+
+void ov_score_against_fixed_names(OvDetection *detections, const int32_t *sources, size_t n,
+                                  const OvFixedNames *names, const OvRegions *regions)
+{
+    g_autoptr(OvRegions) picked = ov_regions_pick(regions, sources, (int)n);
+    g_autofree float *all = ov_regions_logits(picked, names->texts, names->prompts);
+
+    for (size_t i = 0; i < n; i++) {
+        const OvRelation *relations = names->relations + (size_t)detections[i].label * (size_t)names->rows;
+        const float *logits = all + i * (size_t)names->prompts;
+        float best = -INFINITY;
+
+        for (int row = 0; row < names->rows; row++)
+            if (relations[row] == OV_DISTRACTOR)
+                best = MAX(best, logits[row]);
+        detections[i].distractor_score = sigmoid(best);
+        detections[i].objectness = objectness_of(names, logits);
+    }
+}

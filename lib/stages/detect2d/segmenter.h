@@ -1,0 +1,20 @@
+/* SAM, ready for any thread's frames, with its cache. */
+#pragma once
+
+#include "stages/detect2d/device.h"
+#include "stages/detect2d/frame_image.h"
+#include "store/detections.h"
+
+typedef struct OvSegmenter OvSegmenter;
+
+/* The pool must outlive it. The weights are loaded for the first frame that the cache lacks. */
+OV_CHECKED OvSegmenter *ov_segmenter_new(OvDevicePool *pool, const OvDetect2dOptions *options,
+                                         GError **error);
+void ov_segmenter_free(OvSegmenter *segmenter);
+
+/* Sets the mask (as a string) and the quality of each of the frame's n detections from its box. Returns the
+ * memory that the masks point into, for g_strfreev(). The cache's key is the image and all of the boxes. */
+OV_CHECKED GStrv ov_segment_detections(OvSegmenter *segmenter, OvFrameImage *image, OvDetection *detections,
+                                       size_t n, GError **error);
+
+void ov_segmenter_report(const OvSegmenter *segmenter);
