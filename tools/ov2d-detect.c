@@ -1,19 +1,25 @@
 #include "models/pretrained/text.h"
 #include "stages/detect2d/detect.h"
+#include "stages/detect2d/embed.h"
 #include "stages/detect2d/name.h"
 
 #define MAX_COUNT 1000000
 
-static gboolean check(const OvDetect2dOptions *options, gboolean naming, GError **error)
+static gboolean check(const OvDetect2dOptions *options, gboolean naming, gboolean embedding, GError **error)
 {
+    if (embedding && (naming || options->regions || options->vocab || options->unnamed || options->masks))
+        return ov_misuse(error,
+                         "--embed cannot be used with --name, --regions, --vocab, --unnamed or --masks");
     if (options->regions && naming)
         return ov_misuse(error, "--regions cannot be used with --name");
     if (options->unnamed && (options->vocab || options->regions || naming))
         return ov_misuse(error, "--unnamed cannot be used with --vocab, --regions or --name");
-    return (options->vocab || options->unnamed ||
+    return (options->vocab || options->unnamed || embedding ||
             ov_misuse(error, "expected --vocab VOCAB, the classes to look for")) &&
            ov_template_check(options->template, error) && ov_device_options_check(&options->device, error) &&
            ov_option_range("--patches", options->patches, OV_PATCHES_DEFAULT, MAX_COUNT, error) &&
+           ov_option_range("--crops", options->crops, 1, MAX_COUNT, error) &&
+
            ov_option_range("--min-score", options->min_score, 0, 1, error) &&
            ov_option_range("--nms-iou", options->nms_iou, 0, 1, error) &&
            ov_option_range("--class-scores", options->class_scores, 1, MAX_COUNT, error) &&
@@ -22,10 +28,14 @@ static gboolean check(const OvDetect2dOptions *options, gboolean naming, GError 
 
 int main(int argc, char **argv)
 {
-    OvDetect2dOptions options = {
-        .min_score = 0.03, .nms_iou = 0.5, .max_detections = 300, .class_scores = 10};
+    OvDetect2dOptions options = {.min_score = 0.03,
+                                 .nms_iou = 0.5,
+                                 .max_detections = 300,
+                                 .class_scores = 10,
+                                 .crops = 4,
+                                 .crop_size = OV_UNSET};
     g_autoptr(GError) error = NULL;
-    g_autofree char *out = NULL, *proposals = NULL;
+    g_autofree char *out = NULL, *proposals = NULL, *to_embed = NULL;
     const GOptionEntry entries[] = {
         {"vocab", 0, 0, G_OPTION_ARG_FILENAME, &options.vocab, "The classes to look for", "VOCAB"},
         {"name", 0, 0, G_OPTION_ARG_FILENAME, &proposals,
@@ -35,6 +45,15 @@ int main(int argc, char **argv)
         {"masks", 0, 0, G_OPTION_ARG_NONE, &options.masks, "Give the boxes masks, with SAM 2", NULL},
         {"mask-model", 0, 0, G_OPTION_ARG_FILENAME, &options.mask_model,
          "SAM 2: a hub name or a folder (default " OV_DEFAULT_SAM ")", "MODEL"},
+        {"embed", 0, 0, G_OPTION_ARG_FILENAME, &to_embed,
+         "Instead of detecting, give these 3D proposals SigLIP's vectors of their best views, for --name",
+         "PROPOSALS"},
+        {"siglip", 0, 0, G_OPTION_ARG_FILENAME, &options.siglip,
+         "The model for --embed, and for naming its output (default " OV_DEFAULT_SIGLIP ")", "MODEL"},
+        {"crops", 0, 0, G_OPTION_ARG_INT, &options.crops,
+         "With --embed, look at no more crops than this for each frame of a scene (default 4)", "N"},
+        {"crop-size", 0, 0, G_OPTION_ARG_INT, &options.crop_size,
+         "Stretch each crop to this side (default 160, or another model's own)", "PIXELS"},
         {"partial", 0, 0, G_OPTION_ARG_NONE, &options.partial,
          "The scenes are part of a larger set, so they may all lack colour or proposals", NULL},
         {"model", 0, 0, G_OPTION_ARG_FILENAME, &options.model,
@@ -79,9 +98,10 @@ int main(int argc, char **argv)
         .shard = &options.shard,
     };
     g_auto(GStrv) in = ov_tool_parse(&tool, argc, argv);
-    const gboolean done = check(&options, proposals != NULL, &error) &&
-                          (proposals ? ov_name_proposals(out, in[0], proposals, &options, &error)
-                                     : ov_detect2d(out, in[0], &options, &error));
+    const gboolean done = check(&options, proposals != NULL, to_embed != NULL, &error) &&
+                          (to_embed    ? ov_embed_proposals(out, in[0], to_embed, &options, &error)
+                           : proposals ? ov_name_proposals(out, in[0], proposals, &options, &error)
+                                       : ov_detect2d(out, in[0], &options, &error));
 
     return ov_tool_finish(done, &error);
 }

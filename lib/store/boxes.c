@@ -25,6 +25,7 @@ OvBoxes *ov_boxes_new_like(const OvBoxes *boxes)
     for (const OvColumn *column = boxes->columns; column < boxes->columns + boxes->n_columns; column++)
         ov_boxes_add_column(like, column->name, column->width, column->integer);
     like->constants = g_strdup(boxes->constants);
+    like->encoder = g_strdup(boxes->encoder);
     return like;
 }
 
@@ -47,6 +48,7 @@ void ov_boxes_free(OvBoxes *boxes)
     g_free(boxes->score);
     g_free(boxes->columns);
     g_free(boxes->constants);
+    g_free(boxes->encoder);
     g_free(boxes);
 }
 
@@ -118,6 +120,17 @@ static OvColumn *find_column(const OvBoxes *boxes, const char *name)
         if (g_str_equal(boxes->columns[i].name, name))
             return &boxes->columns[i];
     return NULL;
+}
+
+void ov_boxes_remove_column(OvBoxes *boxes, const char *name)
+{
+    OvColumn *column = find_column(boxes, name);
+
+    if (!column)
+        return;
+    g_free(column->name);
+    g_free(column->values);
+    *column = boxes->columns[--boxes->n_columns];
 }
 
 float *ov_boxes_column(const OvBoxes *boxes, const char *name, size_t width)

@@ -17,6 +17,16 @@ enum { OV_BEST_VIEWS = 4 };
 #define OV_UNNAMED "object"
 /* (n, 7): the box around what was seen of a proposal, whose own box may be amodal. */
 #define OV_SEEN_BOX "seen_box"
+/* Of embedded proposals: (n, any width) the mean of the unit vectors of a proposal's crops, and (n) how many
+ * those were. Named proposals keep the count, and have no scores where it is 0. */
+#define OV_VECTOR "vector"
+#define OV_CROPS "crops"
+/* Of named proposals, each (n), from a softmax over the table of indoor classes: the row of the likeliest
+ * thing that is a distractor of all classes, its probability, and the summed probability of walls and the
+ * like. */
+#define OV_OTHER_CLASS "other_class"
+#define OV_OTHER_SCORE "other_score"
+#define OV_BACKGROUND_SCORE "background_score"
 /* (n, 4): the quaternion x, y, z, w of the box's l, w, h axes, in coordinates whose z may not be up. */
 #define OV_ROTATION "rotation"
 
@@ -39,6 +49,7 @@ typedef struct {
     OvColumn *columns;
     size_t n_columns;
     GBytes **points; /* (n), or NULL if no row has any: see ov_boxes_points(). Copies of a row share them */
+    char *encoder;   /* the identity of the model behind the column OV_VECTOR, or NULL */
     size_t capacity;
     char *constants; /* the tuned constants that made them, as a config file of one line a tool; or NULL */
 } OvBoxes;
@@ -69,6 +80,8 @@ gboolean ov_boxes_find_scene(size_t *first, size_t *end, const OvBoxes *boxes, c
 
 /* Adds the column unless it is there, and returns its values. */
 float *ov_boxes_add_column(OvBoxes *boxes, const char *name, size_t width, gboolean integer);
+/* Does nothing if there is no such column. */
+void ov_boxes_remove_column(OvBoxes *boxes, const char *name);
 /* Its values; NULL if there is no such column of this width. */
 float *ov_boxes_column(const OvBoxes *boxes, const char *name, size_t width);
 

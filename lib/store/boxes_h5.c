@@ -128,6 +128,7 @@ static OvBoxes *read_h5(const char *path, const OvNames *wanted, GError **error)
         return NULL;
     boxes->protocol = ov_protocol_read(file);
     boxes->constants = ov_h5_get_text(file, "constants");
+    boxes->encoder = ov_h5_get_text(file, "encoder");
 
     const Span span = narrow(boxes, wanted);
 
@@ -165,7 +166,10 @@ static void write_column(OvH5 *file, const OvBoxes *boxes, const OvColumn *colum
         return;
     for (size_t i = 0; i < n_integers; i++)
         integers[i] = (int32_t)column->values[i];
-    if (column->integer)
+    if (g_str_equal(column->name, OV_VECTOR)) { /* most proposals of a single frame have none */
+        ov_h5_expect_sparse(file, column->name, OV_H5_F32, width);
+        ov_h5_append(file, column->name, OV_H5_F32, column->values, boxes->n, width);
+    } else if (column->integer)
         ov_h5_write(file, column->name, OV_H5_I32, integers, boxes->n, width);
     else
         ov_h5_write(file, column->name, OV_H5_F32, column->values, boxes->n, width);
@@ -206,6 +210,8 @@ gboolean ov_boxes_write(const OvBoxes *boxes, const char *path, GError **error)
     ov_protocol_write(file, &boxes->protocol);
     if (boxes->constants)
         ov_h5_set_text(file, "constants", boxes->constants);
+    if (boxes->encoder)
+        ov_h5_set_text(file, "encoder", boxes->encoder);
     ov_h5_write_strings(file, "scenes", boxes->scenes->name, boxes->scenes->n);
     ov_h5_write_strings(file, "classes", boxes->classes->name, boxes->classes->n);
     ov_h5_write(file, "offsets", OV_H5_I64, boxes->offsets, boxes->scenes->n + 1, 0);

@@ -29,8 +29,16 @@ def save_tokenizer(folder: Path) -> int:
     return len(symbols)
 
 
-def save_random(folder: Path, family: str, full_size: bool = False, seed: int = 0, **vision: Any) -> Path:
+def randomise(model: Any) -> None:
     """Every weight is drawn afresh: the library's own start leaves biases at zero and scores saturated."""
+    for name, values in model.named_parameters():
+        if values.ndim > 1:
+            values.data.normal_(0, 0.3 if "_embedding" in name else values[0].numel() ** -0.5)
+        elif values.ndim == 1:
+            values.data.normal_(1 if name.endswith("weight") else 0, 0.2)
+
+
+def save_random(folder: Path, family: str, full_size: bool = False, seed: int = 0, **vision: Any) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     size = save_tokenizer(folder)
     text = {"vocab_size": size, "bos_token_id": size - 2, "eos_token_id": size - 1, "pad_token_id": 0}
@@ -42,11 +50,7 @@ def save_random(folder: Path, family: str, full_size: bool = False, seed: int = 
     )
     torch.manual_seed(seed)
     model = getattr(transformers, MODELS[family])(config)
-    for name, values in model.named_parameters():
-        if values.ndim > 1:
-            values.data.normal_(0, 0.3 if "_embedding" in name else values[0].numel() ** -0.5)
-        elif values.ndim == 1:
-            values.data.normal_(1 if name.endswith("weight") else 0, 0.2)
+    randomise(model)
     if family != "clip":
         model.box_head.dense2.bias.data[2:] += 1  # boxes larger than a patch
     model.save_pretrained(folder)

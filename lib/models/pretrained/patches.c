@@ -14,6 +14,7 @@
 
 static const float MEAN[CHANNELS] = {0.48145466F, 0.4578275F, 0.40821073F};
 static const float DEVIATION[CHANNELS] = {0.26862954F, 0.26130258F, 0.27577711F};
+static const float HALF[CHANNELS] = {0.5F, 0.5F, 0.5F}; /* SigLIP's mean and deviation */
 
 /* A resize along one axis: output i is the sum over k < taps of weights[i][k] * input[first[i] + k]. */
 typedef struct {
@@ -167,6 +168,7 @@ static OvPatches *cut(const OvCheckpoint *checkpoint, const OvImage *image, cons
                       const Filter *down, gboolean in_bytes)
 {
     const int side = checkpoint->patch;
+    const gboolean siglip = checkpoint->family == OV_SIGLIP;
     g_autofree float *rows = resize_rows(image, across, in_bytes);
     g_autofree float *line = g_new(float, (size_t)across->n);
     OvPatches *patches = g_new(OvPatches, 1);
@@ -178,7 +180,8 @@ static OvPatches *cut(const OvCheckpoint *checkpoint, const OvImage *image, cons
     patches->covers[1] = (float)patches->rows / (float)checkpoint->grid;
     for (int y = 0; y < down->n; y++) {
         for (int channel = 0; channel < CHANNELS; channel++) {
-            finish_line(line, rows, (size_t)across->n, down, y, channel, in_bytes, MEAN, DEVIATION);
+            finish_line(line, rows, (size_t)across->n, down, y, channel, in_bytes, siglip ? HALF : MEAN,
+                        siglip ? HALF : DEVIATION);
             for (int col = 0; col < patches->cols; col++) {
                 const int to = ((y / side * patches->cols + col) * CHANNELS + channel) * side + y % side;
 
@@ -219,6 +222,14 @@ OvPatches *ov_patches_standard(const OvCheckpoint *checkpoint, const OvImage *im
     return patches;
 }
 
+OvPatches *ov_patches_stretched(const OvCheckpoint *checkpoint, const OvImage *image, int cols, int rows)
+{
+    g_auto(Filter) across = bicubic(image->width, cols * checkpoint->patch, cols * checkpoint->patch);
+    g_auto(Filter) down = bicubic(image->height, rows * checkpoint->patch, rows * checkpoint->patch);
+
+    return cut(checkpoint, image, &across, &down, TRUE);
+}
+
 OvPatches *ov_patches_within(const OvCheckpoint *checkpoint, const OvImage *image, int most)
 {
     const double longer = MAX(image->width, image->height);
@@ -229,10 +240,7 @@ OvPatches *ov_patches_within(const OvCheckpoint *checkpoint, const OvImage *imag
         rows = MAX((int)lround(length * image->height / longer), 1);
     } while (cols * rows > most && --length > 0);
 
-    g_auto(Filter) across = bicubic(image->width, cols * checkpoint->patch, cols * checkpoint->patch);
-    g_auto(Filter) down = bicubic(image->height, rows * checkpoint->patch, rows * checkpoint->patch);
-
-    return cut(checkpoint, image, &across, &down, TRUE);
+    return ov_patches_stretched(checkpoint, image, cols, rows);
 }
 
 float *ov_stretch_bilinear(const OvImage *image, int side, const float mean[3], const float deviation[3])

@@ -17,6 +17,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvPatches, ov_patches_free)
 /* The whole grid, made as transformers makes it: OWL-ViT stretches, OWLv2 pads, and CLIP cuts the middle. */
 OvPatches *ov_patches_standard(const OvCheckpoint *checkpoint, const OvImage *image);
 
+/* The whole image, stretched to cols x rows patches. */
+OvPatches *ov_patches_stretched(const OvCheckpoint *checkpoint, const OvImage *image, int cols, int rows);
+
 /* At most `most` patches in the image's own shape, as if it were padded to the grid and the padding dropped.
  */
 OvPatches *ov_patches_within(const OvCheckpoint *checkpoint, const OvImage *image, int most);

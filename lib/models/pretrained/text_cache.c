@@ -2,22 +2,26 @@
 
 #include "base/identity.h"
 #include "base/log.h"
-#include "models/pretrained/regions.h"
 #include "models/pretrained/text.h"
 #include "store/classes.h"
 #include "store/h5.h"
 
+#include <math.h>
 #include <string.h>
 
 #define KIND "texts"
 #define FORMAT_VERSION 1
-#define ZERO_BYTE 128 /* of a file whose vectors are bytes */
 
 typedef struct {
     OvNames *prompts;
-    float *vectors; /* (prompts, width), of any length */
+    float *vectors; /* (prompts, width) */
     size_t width;
 } Texts;
+
+/* In a compact file a value is least + step * byte. Each column has its own, since a few are far larger. */
+typedef struct {
+    float least, step;
+} Range;
 
 static void texts_clear(Texts *texts)
 {
@@ -38,16 +42,19 @@ char *ov_texts_file_name(const OvCheckpoint *checkpoint)
 static gboolean read_file(Texts *texts, const char *path, GError **error)
 {
     g_autoptr(OvH5) file = ov_h5_open(path, KIND, FORMAT_VERSION, error);
-    size_t rows, width;
-    gboolean bytes;
 
-    if (!file || !ov_h5_shape(&rows, &width, &bytes, file, "vectors", error) ||
-        !(texts->prompts = ov_h5_read_names(file, "prompts", error)) ||
+    if (!file || !(texts->prompts = ov_h5_read_names(file, "prompts", error)) ||
         !(texts->vectors = ov_h5_read(file, "vectors", OV_H5_F32, texts->prompts->n, texts->width, error)))
         return FALSE;
-    for (size_t i = 0; bytes && i < rows * width; i++)
-        texts->vectors[i] -= ZERO_BYTE;
-    return TRUE;
+    if (!ov_h5_has(file, "ranges"))
+        return TRUE;
+
+    g_autofree Range *ranges = ov_h5_read(file, "ranges", OV_H5_F32, texts->width, 2, error);
+
+    for (size_t i = 0; ranges && i < texts->prompts->n * texts->width; i++)
+        texts->vectors[i] =
+            ranges[i % texts->width].least + ranges[i % texts->width].step * texts->vectors[i];
+    return ranges != NULL;
 }
 
 /* A file that is absent or damaged holds nothing. */
@@ -65,8 +72,28 @@ static Texts texts_read(const char *path, int width)
     return texts;
 }
 
-static gboolean texts_write(const char *path, const OvNames *prompts, OvH5Type type, const void *vectors,
-                            size_t width, GError **error)
+static void write_bytes(OvH5 *file, const Texts *texts)
+{
+    const size_t size = texts->prompts->n * texts->width;
+    g_autofree Range *ranges = g_new(Range, texts->width);
+    g_autofree uint8_t *bytes = g_malloc(size);
+
+    for (size_t column = 0; column < texts->width; column++) {
+        float least = INFINITY, most = -INFINITY;
+
+        for (size_t i = column; i < size; i += texts->width) {
+            least = MIN(least, texts->vectors[i]);
+            most = MAX(most, texts->vectors[i]);
+        }
+        ranges[column] = (Range){least, MAX((most - least) / UINT8_MAX, FLT_MIN)};
+        for (size_t i = column; i < size; i += texts->width)
+            bytes[i] = (uint8_t)lroundf((texts->vectors[i] - least) / ranges[column].step);
+    }
+    ov_h5_write(file, "vectors", OV_H5_U8, bytes, texts->prompts->n, texts->width);
+    ov_h5_write(file, "ranges", OV_H5_F32, ranges, texts->width, 2);
+}
+
+static gboolean texts_write(const Texts *texts, const char *path, gboolean compact, GError **error)
 {
     g_autofree char *folder = g_path_get_dirname(path);
 
@@ -77,8 +104,11 @@ static gboolean texts_write(const char *path, const OvNames *prompts, OvH5Type t
 
     if (!file)
         return FALSE;
-    ov_h5_write_strings(file, "prompts", prompts->name, prompts->n);
-    ov_h5_write(file, "vectors", type, vectors, prompts->n, width);
+    ov_h5_write_strings(file, "prompts", texts->prompts->name, texts->prompts->n);
+    if (compact)
+        write_bytes(file, texts);
+    else
+        ov_h5_write(file, "vectors", OV_H5_F32, texts->vectors, texts->prompts->n, texts->width);
     return ov_h5_commit(file, error);
 }
 
@@ -115,8 +145,7 @@ float *ov_text_vectors(const OvCheckpoint *checkpoint, const char *template, cha
             ov_names_add(cached.prompts, prompts[i]);
     /* Of two runs that add at once, the later one's file stays: the other's words are computed again. */
     if (cached.prompts->n > known && (!texts_encode(&cached, known, checkpoint, error) ||
-                                      (cache && !texts_write(cached_path, cached.prompts, OV_H5_F32,
-                                                             cached.vectors, cached.width, error))))
+                                      (cache && !texts_write(&cached, cached_path, FALSE, error))))
         return NULL;
 
     g_autofree float *vectors = g_new(float, (size_t)n *cached.width);
@@ -141,12 +170,5 @@ gboolean ov_texts_write_compact(const char *path, const OvCheckpoint *checkpoint
 
         ov_names_add(texts.prompts, prompt);
     }
-    if (!texts_encode(&texts, 0, checkpoint, error))
-        return FALSE;
-
-    g_autoptr(OvRegions) rounded = ov_regions_new((int)texts.prompts->n, checkpoint->joint_width);
-
-    for (int i = 0; i < rounded->n; i++)
-        ov_region_set_vector(rounded, i, texts.vectors + (size_t)i * texts.width);
-    return texts_write(path, texts.prompts, OV_H5_U8, rounded->bytes, texts.width, error);
+    return texts_encode(&texts, 0, checkpoint, error) && texts_write(&texts, path, TRUE, error);
 }

@@ -31,6 +31,8 @@ static OvBoxes *join(const GPtrArray *files)
         if (!*joined->protocol.dataset && (boxes->scenes->n || i + 1 == files->len))
             joined->protocol = boxes->protocol;
         ov_boxes_add_constants(joined, boxes->constants);
+        if (!joined->encoder)
+            joined->encoder = g_strdup(boxes->encoder);
         for (size_t c = 0; c < boxes->classes->n; c++)
             ov_names_add(joined->classes, boxes->classes->name[c]);
         for (size_t s = 0; s < boxes->scenes->n; s++) {

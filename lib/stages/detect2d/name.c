@@ -2,19 +2,13 @@
 
 #include "base/log.h"
 #include "geom/outline.h"
+#include "stages/detect2d/classify.h"
 #include "stages/detect2d/encoder.h"
+#include "stages/detect2d/sightings.h"
 #include "stages/detect2d/walk.h"
-#include "store/boxes.h"
 
-#include <math.h>
 #include <string.h>
 
-#define SAMPLES_ACROSS 160
-#define MARGIN_M 0.03F
-#define MIN_SAMPLES 4
-#define MIN_SIDE_PIXELS 4
-/* Of a box's outline, the share that its own points must fill; with less, something else hides it. */
-#define MIN_VISIBLE 0.1F
 #define MIN_REGION_IOU 0.3F
 
 typedef struct {
@@ -25,60 +19,23 @@ typedef struct {
     OvNames *seen_scenes;
 } Naming;
 
-/* One proposal in one frame. */
+/* What one frame says of the proposals that it shows. */
 typedef struct {
-    size_t row;
-    float bounds[4];
-    float weight;  /* how much of the frame its points fill */
-    float *scores; /* (classes) */
-} Sighting;
+    GArray *sightings;
+    float *scores; /* (sightings, classes) */
+} Votes;
 
-static void sighting_clear(void *sighting)
+static void votes_free(Votes *votes)
 {
-    g_free(((Sighting *)sighting)->scores);
+    g_clear_pointer(&votes->sightings, g_array_unref);
+    g_free(votes->scores);
+    g_free(votes);
 }
-
-static gboolean is_in_sight(Sighting *sighting, const OvBox *box, const OvFrame *frame,
-                            const OvPoints *points, int stride)
-{
-    const OvRigid color_from_world = ov_frame_color_from_world(frame);
-    float *bounds = sighting->bounds;
-
-    if (!ov_box_image_bounds(bounds, box, &color_from_world, &frame->color))
-        return FALSE;
-
-    const float width = bounds[2] - bounds[0], height = bounds[3] - bounds[1];
-    const size_t samples = ov_box_count_points(box, (const float *)points->xyz, points->n, MARGIN_M);
-
-    /* Both as areas on the plane at a depth of 1, since the two cameras may differ. */
-    sighting->weight = (float)samples * (float)(stride * stride) / (frame->depth.fx * frame->depth.fy);
-    return samples >= MIN_SAMPLES && MIN(width, height) >= MIN_SIDE_PIXELS &&
-           sighting->weight >= MIN_VISIBLE * width * height / (frame->color.fx * frame->color.fy);
-}
-
-static gboolean find_sightings(GArray *sightings, const OvBoxes *proposals, const OvScene *scene,
-                               size_t index, GError **error)
-{
-    const OvFrame *frame = &scene->frames[index];
-    const int stride = MAX(frame->depth.width / SAMPLES_ACROSS, 1);
-    g_autofree float *depth = ov_scene_depth(scene, index, error);
-    size_t first, end;
-
-    if (!depth)
-        return FALSE;
-
-    g_autoptr(OvPoints) points = ov_frame_points(frame, depth, NULL, stride);
-
-    ov_boxes_find_scene(&first, &end, proposals, scene->name);
-    for (Sighting sighting = {.row = first}; sighting.row < end; sighting.row++)
-        if (is_in_sight(&sighting, &proposals->box[sighting.row], frame, points, stride))
-            g_array_append_val(sightings, sighting);
-    return TRUE;
-}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Votes, votes_free)
 
 /* For each class, the best of the regions' scores, each lowered by how far its box is from the outline. */
-static gboolean score_by_regions(GArray *sightings, OvImageEncoder *encoder, const OvScene *scene,
-                                 size_t frame, GError **error)
+static gboolean score_by_regions(Votes *votes, OvImageEncoder *encoder, const OvScene *scene, size_t frame,
+                                 GError **error)
 {
     const OvCamera *camera = &scene->frames[frame].color;
     const size_t classes = encoder->classes->n;
@@ -86,10 +43,10 @@ static gboolean score_by_regions(GArray *sightings, OvImageEncoder *encoder, con
     g_autoptr(OvRegions) regions = image ? ov_encode_frame(encoder, image, error) : NULL;
     g_autofree float *scores = regions ? ov_image_encoder_scores(encoder, regions) : NULL;
 
-    for (guint s = 0; regions && s < sightings->len; s++) {
-        Sighting *sighting = &g_array_index(sightings, Sighting, s);
+    for (guint s = 0; regions && s < votes->sightings->len; s++) {
+        const OvSighting *sighting = &g_array_index(votes->sightings, OvSighting, s);
+        float *best = votes->scores + s * classes;
 
-        sighting->scores = g_new0(float, classes);
         for (size_t i = 0; i < (size_t)regions->n; i++) {
             float box[4];
             const float iou = ov_region_pixels(box, &regions->regions[i], camera->width, camera->height)
@@ -97,38 +54,27 @@ static gboolean score_by_regions(GArray *sightings, OvImageEncoder *encoder, con
                                   : 0;
 
             for (size_t k = 0; iou >= MIN_REGION_IOU && k < classes; k++)
-                sighting->scores[k] = MAX(sighting->scores[k], iou * scores[i * classes + k]);
+                best[k] = MAX(best[k], iou * scores[i * classes + k]);
         }
     }
     return regions != NULL;
 }
 
-/* The pixels that `bounds` touches. */
-static OvImage *crop(const OvImage *image, const float bounds[4])
-{
-    const int left = (int)bounds[0], top = (int)bounds[1];
-    OvImage *part = ov_image_new(MIN((int)ceilf(bounds[2]), image->width) - left,
-                                 MIN((int)ceilf(bounds[3]), image->height) - top);
-
-    for (int y = 0; y < part->height; y++)
-        memcpy(part->rgb + 3 * (size_t)(y * part->width),
-               image->rgb + 3 * (size_t)((top + y) * image->width + left), 3 * (size_t)part->width);
-    return part;
-}
-
-static gboolean score_by_crops(GArray *sightings, OvImageEncoder *encoder, const OvScene *scene, size_t frame,
+static gboolean score_by_crops(Votes *votes, OvImageEncoder *encoder, const OvScene *scene, size_t frame,
                                GError **error)
 {
     g_autoptr(OvImage) image = ov_scene_image(scene, frame, error);
 
-    for (guint s = 0; image && s < sightings->len; s++) {
-        Sighting *sighting = &g_array_index(sightings, Sighting, s);
-        g_autoptr(OvImage) part = crop(image, sighting->bounds);
+    for (guint s = 0; image && s < votes->sightings->len; s++) {
+        g_autoptr(OvImage) part = ov_crop(image, g_array_index(votes->sightings, OvSighting, s).bounds);
         g_autoptr(OvRegions) whole = ov_encode_image(encoder, part, error);
 
         if (!whole)
             return FALSE;
-        sighting->scores = ov_image_encoder_scores(encoder, whole);
+
+        g_autofree float *scores = ov_image_encoder_scores(encoder, whole);
+
+        memcpy(votes->scores + s * encoder->classes->n, scores, encoder->classes->n * sizeof *scores);
     }
     return image != NULL;
 }
@@ -137,32 +83,33 @@ static void *look_for_proposals(const OvScene *scene, size_t frame, void *contex
 {
     const Naming *naming = context;
     OvImageEncoder *encoder = naming->encoder;
-    g_autoptr(GArray) sightings = g_array_new(FALSE, FALSE, sizeof(Sighting));
+    g_autoptr(Votes) votes = g_new0(Votes, 1);
 
-    g_array_set_clear_func(sightings, sighting_clear);
-    if (!find_sightings(sightings, naming->proposals, scene, frame, error))
+    if (!(votes->sightings = ov_sight_proposals(naming->proposals, scene, frame, error)))
         return NULL;
-    if (sightings->len && !(encoder->checkpoint->family == OV_CLIP ? score_by_crops : score_by_regions)(
-                              sightings, encoder, scene, frame, error))
+    votes->scores = g_new0(float, votes->sightings->len * encoder->classes->n);
+    if (votes->sightings->len &&
+        !(encoder->checkpoint->family == OV_CLIP ? score_by_crops : score_by_regions)(votes, encoder, scene,
+                                                                                      frame, error))
         return NULL;
-    return g_steal_pointer(&sightings);
+    return g_steal_pointer(&votes);
 }
 
 static gboolean add_votes(const OvScene *scene, size_t frame, void *result, void *context, GError **error)
 {
     Naming *naming = context;
-    const GArray *sightings = result;
+    const Votes *votes = result;
     const size_t classes = naming->encoder->classes->n;
 
     (void)frame;
     (void)error;
     ov_names_add(naming->seen_scenes, scene->name);
-    for (guint s = 0; s < sightings->len; s++) {
-        const Sighting *sighting = &g_array_index(sightings, Sighting, s);
+    for (guint s = 0; s < votes->sightings->len; s++) {
+        const OvSighting *sighting = &g_array_index(votes->sightings, OvSighting, s);
 
         naming->weights[sighting->row] += sighting->weight;
         for (size_t k = 0; k < classes; k++)
-            naming->sums[sighting->row * classes + k] += sighting->weight * sighting->scores[k];
+            naming->sums[sighting->row * classes + k] += sighting->weight * votes->scores[s * classes + k];
     }
     return TRUE;
 }
@@ -209,27 +156,17 @@ static gboolean write_named(const char *out, const Naming *naming, const OvProto
     return TRUE;
 }
 
-static gboolean check_pair(OvScenes *scenes, const OvBoxes *proposals, const char *path, gboolean partial,
-                           GError **error)
-{
-    if (!ov_protocol_check(ov_scenes_protocol(scenes), ov_scenes_path(scenes), &proposals->protocol, path,
-                           error))
-        return FALSE;
-    return partial || ov_check_scenes_shared(proposals->scenes, path, ov_scenes_names(scenes),
-                                             ov_scenes_path(scenes), error);
-}
-
 gboolean ov_name_proposals(const char *out, const char *scenes_path, const char *proposals_path,
                            const OvDetect2dOptions *options, GError **error)
 {
     g_autoptr(OvScenes) scenes = ov_scenes_open(scenes_path, error);
-    g_autoptr(OvBoxes) proposals =
-        scenes ? ov_boxes_read_for(proposals_path, ov_scenes_names(scenes), error) : NULL;
+    g_autoptr(OvBoxes) proposals = scenes ? ov_proposals_read(proposals_path, scenes, options, error) : NULL;
     g_autoptr(OvImageEncoder) encoder = NULL;
     size_t frames;
 
-    if (!proposals || !check_pair(scenes, proposals, proposals_path, options->partial, error) ||
-        !ov_count_frames(&frames, scenes, options->shard, options->partial, error) ||
+    if (proposals && proposals->encoder)
+        return ov_classify_proposals(out, proposals, proposals_path, options, error);
+    if (!proposals || !ov_count_frames(&frames, scenes, options->shard, options->partial, error) ||
         !(encoder = ov_image_encoder_new(options, error)))
         return FALSE;
 
@@ -237,7 +174,7 @@ gboolean ov_name_proposals(const char *out, const char *scenes_path, const char 
     g_autofree float *sums = g_new0(float, proposals->n * encoder->classes->n);
     g_autoptr(OvNames) seen_scenes = ov_names_new();
     Naming naming = {encoder, proposals, weights, sums, seen_scenes};
-    const OvFrameJob job = {look_for_proposals, add_votes, (GDestroyNotify)g_array_unref, &naming};
+    const OvFrameJob job = {look_for_proposals, add_votes, (GDestroyNotify)votes_free, &naming};
 
     return ov_walk_frames(&job, scenes, options->shard, frames, error) &&
            write_named(out, &naming, ov_scenes_protocol(scenes), error);

@@ -15,7 +15,9 @@ typedef struct {
     char *mask_model; /* NULL is the default */
     gboolean unnamed; /* the output is the regions, and there is no vocabulary */
     gboolean masks;
-    char *cache; /* a folder, or NULL */
+    char *cache;          /* a folder, or NULL */
+    char *siglip;         /* as `model` */
+    int crops, crop_size; /* the most that SigLIP sees for each frame of a scene, and their side in pixels */
     OvDeviceOptions device;
     int patches;    /* the most an image, or one of the two above */
     gboolean exact; /* float32, unless a precision is given */
