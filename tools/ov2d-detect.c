@@ -32,7 +32,7 @@ int main(int argc, char **argv)
                                  .nms_iou = 0.5,
                                  .max_detections = 300,
                                  .class_scores = 10,
-                                 .crops = 4,
+                                 .crops = 6,
                                  .crop_size = OV_UNSET};
     g_autoptr(GError) error = NULL;
     g_autofree char *out = NULL, *proposals = NULL, *to_embed = NULL;
@@ -51,7 +51,7 @@ int main(int argc, char **argv)
         {"siglip", 0, 0, G_OPTION_ARG_FILENAME, &options.siglip,
          "The model for --embed, and for naming its output (default " OV_DEFAULT_SIGLIP ")", "MODEL"},
         {"crops", 0, 0, G_OPTION_ARG_INT, &options.crops,
-         "With --embed, look at no more crops than this for each frame of a scene (default 4)", "N"},
+         "With --embed, look at no more crops than this for each frame of a scene (default 6)", "N"},
         {"crop-size", 0, 0, G_OPTION_ARG_INT, &options.crop_size,
          "Stretch each crop to this side (default 160, or another model's own)", "PIXELS"},
         {"partial", 0, 0, G_OPTION_ARG_NONE, &options.partial,

@@ -24,7 +24,7 @@ THINGS, BACKGROUND = (
 )
 TABLE = [row["name"] for row in THINGS + BACKGROUND]
 WORDS = [row.get("prompt", row["name"]) for row in THINGS + BACKGROUND]
-CROP_SCALE, TEMPERATURE = 1.3, 2
+CROP_SCALE, TEMPERATURE = 1.3, 1.5
 # Three proposals, as (score, boxes of the views), in a frame of 80 x 60.
 VIEWS = [(0.3, [[10, 10, 51, 30]]), (0.9, [[30.5, 5, 79, 58], [2, 20, 9, 41]]), (0.2, [[40, 30, 61, 50]])]
 
@@ -186,7 +186,7 @@ def test_a_class_competes_with_its_distractors_alone(embed, name, small, tmp_pat
     vectors, cache = embed()["vector"], ["--cache", tmp_path / "cache"]
     e = np.exp(vectors @ small.texts([*WORDS, "couch", "zebra"]).T.astype(float) * np.exp(4) / TEMPERATURE)
     sofas = [TABLE.index(kind) for kind in ["sofa", "loveseat", "futon"]]
-    table, couch, zebra = e[:, : len(TABLE) - 1], e[:, [-2, *sofas]].max(1), e[:, -1]
+    table, couch, zebra = e[:, : len(TABLE) - 1], e[:, -2], e[:, -1]
     others = np.delete(table, sofas, 1)
     expected = np.stack([couch / (couch + others.sum(1)), zebra / (zebra + table.sum(1))], 1)
 

@@ -8,24 +8,24 @@
 
 #include <math.h>
 
-/* SigLIP's logits are divided by this. */
-#define TEMPERATURE 2.0
+/* SigLIP's logits are divided by this, which makes a class's score about its chance of being right. */
+#define TEMPERATURE 1.5
 
 /* The names are the table's rows, and then the vocabulary's classes. */
 typedef struct {
     OvClassTable *table;
     size_t rows, classes, width;
-    float *texts;       /* (rows + classes, width) */
-    uint8_t *relations; /* (classes, rows): OvRelation */
-    uint8_t *related;   /* (rows): it is not a distractor of every class */
-    double scale;       /* of a cosine */
+    float *texts;   /* (rows + classes, width) */
+    bool *competes; /* (classes, rows): the row is a distractor of the class */
+    bool *related;  /* (rows): it is not a distractor of every class */
+    double scale;   /* of a cosine */
 } Classifier;
 
 static void classifier_clear(Classifier *classifier)
 {
     ov_class_table_free(classifier->table);
     g_free(classifier->texts);
-    g_free(classifier->relations);
+    g_free(classifier->competes);
     g_free(classifier->related);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Classifier, classifier_clear)
@@ -45,12 +45,12 @@ static void relate(Classifier *classifier, const OvVocab *vocab)
     const size_t rows = classifier->rows;
     g_autofree OvRelation *relations = g_new(OvRelation, rows);
 
-    classifier->relations = g_malloc_n(classifier->classes, rows);
-    classifier->related = g_malloc0(rows);
+    classifier->competes = g_new(bool, classifier->classes *rows);
+    classifier->related = g_new0(bool, rows);
     for (size_t c = 0; c < classifier->classes; c++) {
         ov_class_table_relate(relations, classifier->table, &vocab->classes[c]);
         for (size_t row = 0; row < rows; row++) {
-            classifier->relations[c * rows + row] = (uint8_t)relations[row];
+            classifier->competes[c * rows + row] = relations[row] == OV_DISTRACTOR;
             classifier->related[row] |= relations[row] != OV_DISTRACTOR;
         }
     }
@@ -84,20 +84,15 @@ static gboolean classifier_open(Classifier *classifier, const OvCheckpoint *chec
     return TRUE;
 }
 
-/* With e = exp(logit): own / (own + the sum of e over the class's distractors), where own is the highest e
- * among the class's name, its synonym and its kinds. No other class of the vocabulary plays a part. */
+/* With e = exp(logit): the class's e over itself plus its distractors'. No other class plays a part. */
 static float class_score(const Classifier *classifier, const double *e, size_t c)
 {
-    const uint8_t *relations = classifier->relations + c * classifier->rows;
-    double own = e[classifier->rows + c], distractors = 0;
+    const bool *competes = classifier->competes + c * classifier->rows;
+    double sum = e[classifier->rows + c];
 
-    for (size_t row = 0; row < classifier->rows; row++) {
-        if (relations[row] == OV_DISTRACTOR)
-            distractors += e[row];
-        else if (relations[row] != OV_PARENT)
-            own = MAX(own, e[row]);
-    }
-    return (float)(own / (own + distractors));
+    for (size_t row = 0; row < classifier->rows; row++)
+        sum += competes[row] ? e[row] : 0;
+    return (float)(e[classifier->rows + c] / sum);
 }
 
 /* The columns that come from a softmax over the table alone. */
