@@ -1,6 +1,7 @@
 #include "stages/detect2d/encoder.h"
 
 #include "models/pretrained/text.h"
+#include "models/pretrained/text_cache.h"
 #include "models/pretrained/vision.h"
 #include "stages/detect2d/cache.h"
 #include "store/classes.h"
@@ -62,14 +63,8 @@ static gboolean embed_classes(OvImageEncoder *encoder, const OvDetect2dOptions *
 
     for (int i = 0; i < vocab->n; i++)
         ov_names_add(encoder->classes, vocab->classes[i].name);
-    if ((encoder->texts = stored_texts(encoder->checkpoint, options)))
-        return TRUE;
-
-    g_autoptr(OvTextEncoder) text_encoder =
-        ov_text_encoder_new(encoder->checkpoint, "cpu", options->template, error);
-
-    encoder->texts = g_new(float, (size_t)vocab->n *(size_t)encoder->checkpoint->joint_width);
-    return text_encoder && ov_text_encode(encoder->texts, text_encoder, words, error);
+    return (encoder->texts = stored_texts(encoder->checkpoint, options)) ||
+           (encoder->texts = ov_text_vectors(encoder->checkpoint, options->template, words, options->cache, error));
 }
 
 static gboolean choose_settings(OvImageEncoder *encoder, const OvDetect2dOptions *options, GError **error)

@@ -9,6 +9,7 @@
 typedef struct {
     const OvScene *scene;
     size_t frame;
+    void *context;
 } Item;
 
 typedef struct {
@@ -51,7 +52,7 @@ static void *work_on_item(size_t index, void *context, GError **error)
     const Walk *walk = context;
     const Item *item = &g_array_index(walk->items, Item, index);
 
-    return walk->job->work(item->scene, item->frame, walk->job->context, error);
+    return walk->job->work(item->scene, item->frame, item->context, error);
 }
 
 static gboolean emit_item(size_t index, void *result, void *context, GError **error)
@@ -59,8 +60,8 @@ static gboolean emit_item(size_t index, void *result, void *context, GError **er
     const Walk *walk = context;
     const Item *item = &g_array_index(walk->items, Item, index);
 
-    ov_progress_add(walk->progress, 1);
-    return walk->job->emit(item->scene, item->frame, result, walk->job->context, error);
+    ov_progress_add(walk->progress, ov_scene_has_color(item->scene, item->frame) != 0);
+    return walk->job->emit(item->scene, item->frame, result, item->context, error);
 }
 
 gboolean ov_walk_frames(const OvFrameJob *job, OvScenes *scenes, OvShard shard, size_t count, GError **error)
@@ -71,6 +72,7 @@ gboolean ov_walk_frames(const OvFrameJob *job, OvScenes *scenes, OvShard shard, 
     ov_shard_range(&next, &end, shard, ov_scenes_names(scenes)->n);
     while (next < end) {
         g_autoptr(GPtrArray) batch = g_ptr_array_new_with_free_func((GDestroyNotify)ov_scene_free);
+        g_autoptr(GPtrArray) opened = g_ptr_array_new_with_free_func(job->close_scene);
         g_autoptr(GArray) items = g_array_new(FALSE, FALSE, sizeof(Item));
         const OvJob on_items = {NULL, work_on_item, emit_item, job->free_result,
                                 &(Walk){job, items, progress}};
@@ -81,8 +83,16 @@ gboolean ov_walk_frames(const OvFrameJob *job, OvScenes *scenes, OvShard shard, 
             if (!scene)
                 return FALSE;
             g_ptr_array_add(batch, scene);
-            for (Item item = {scene, 0}; item.frame < scene->n_frames; item.frame++)
-                if (ov_scene_has_color(scene, item.frame))
+
+            Item item = {scene, 0, job->context};
+
+            if (job->open_scene) {
+                if (!(item.context = job->open_scene(scene, job->context, error)))
+                    return FALSE;
+                g_ptr_array_add(opened, item.context);
+            }
+            for (; item.frame < scene->n_frames; item.frame++)
+                if (job->colourless_too || ov_scene_has_color(scene, item.frame))
                     g_array_append_val(items, item);
         }
         if (!ov_parallel(&on_items, 0, items->len, error))

@@ -10,6 +10,10 @@ typedef struct {
     gboolean (*emit)(const OvScene *scene, size_t frame, void *result, void *context, GError **error);
     GDestroyNotify free_result;
     void *context;
+    /* Optional, one thread at a time: what the scene's frames get in place of `context`. */
+    void *(*open_scene)(const OvScene *scene, void *context, GError **error);
+    GDestroyNotify close_scene;
+    gboolean colourless_too; /* also visit the frames without colour */
 } OvFrameJob;
 
 /* How many frames the walk will visit. None is an error, unless the scenes are a shard or `partial`. */
