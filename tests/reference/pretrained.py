@@ -1,9 +1,10 @@
-"""CLIP, OWL-ViT and OWLv2 with random weights, saved as the hub stores them, and transformers' answers."""
+"""CLIP, OWL and SAM 2 with random weights, saved as the hub stores them, and transformers' answers."""
 
 import json
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 import transformers
 from PIL import Image
@@ -17,6 +18,7 @@ MERGES = ["p h", "ph o", "t o</w>", "pho to</w>", "o f</w>", "a i", "c h", "ch a
 SMALL_TEXT = {"hidden_size": 32, "intermediate_size": 72, "num_hidden_layers": 2, "num_attention_heads": 2}
 SMALL_VISION = {"hidden_size": 48, "intermediate_size": 80, "num_hidden_layers": 3, "num_attention_heads": 3}
 SMALL_VISION |= {"image_size": 48, "patch_size": 8}
+SAM_SIDE = 512
 
 
 def save_tokenizer(folder: Path) -> int:
@@ -95,3 +97,52 @@ class Reference:
     def classify(self, image: Image.Image, names: list[str]) -> Any:
         out = self.model(**self.tokens(names), pixel_values=self.pixels([image]))
         return out.logits_per_image[0].softmax(0).numpy()
+
+
+def sam_config(backbone: dict[str, Any]) -> Any:
+    """SAM 2 for images of SAM_SIDE pixels."""
+    widths = backbone["embed_dim_per_stage"]
+    return transformers.Sam2Config(
+        vision_config={
+            "backbone_config": backbone | {"model_type": "sam2_hiera_det_model", "hidden_size": widths[0]},
+            "backbone_channel_list": widths[::-1],
+            "backbone_feature_sizes": [[SAM_SIDE // stride] * 2 for stride in (4, 8, 16)],
+        },
+        prompt_encoder_config={"image_size": SAM_SIDE},
+    )
+
+
+def save_random_sam(folder: Path) -> Path:
+    """A narrow backbone with each kind of block: windows with and without padding, pooling, and global."""
+    backbone = {
+        "embed_dim_per_stage": [8, 16, 24, 32],
+        "blocks_per_stage": [1, 1, 3, 2],
+        "num_attention_heads_per_stage": [1, 2, 3, 2],
+        "global_attention_blocks": [4],
+    }
+    torch.manual_seed(0)
+    model = transformers.Sam2Model(sam_config(backbone))
+    for name, values in model.state_dict().items():
+        if "embed" in name or "token" in name.split(".")[1]:
+            values.normal_(0, 0.1 if "projection" in name else 0.5)
+        elif values.ndim > 1:
+            values.normal_(0, values[0].numel() ** -0.5)
+        else:
+            values.normal_(1 if name.endswith("weight") else 0, 0.2)
+    codes = model.prompt_encoder.shared_embedding.positional_embedding
+    codes.data.copy_(model.shared_image_embedding.positional_embedding)
+    model.save_pretrained(folder)
+    return folder
+
+
+@torch.no_grad()
+def sam_masks(folder: Path, image: Image.Image, boxes: Any) -> tuple[Any, Any]:
+    """The mask and the predicted IoU for each of the boxes, which are in pixels."""
+    config = sam_config(json.loads((folder / "config.json").read_text())["vision_config"]["backbone_config"])
+    model = transformers.Sam2Model.from_pretrained(folder, config=config).eval()
+    pixels = torch.tensor(np.array(image.resize((SAM_SIDE, SAM_SIDE), Image.Resampling.BILINEAR))) / 255
+    pixels = (pixels - torch.tensor([0.485, 0.456, 0.406])) / torch.tensor([0.229, 0.224, 0.225])
+    corners = torch.tensor(boxes).float() * SAM_SIDE / torch.tensor(image.size * 2)
+    out = model(pixels.permute(2, 0, 1)[None], input_boxes=corners[None], multimask_output=False)
+    logits = torch.nn.functional.interpolate(out.pred_masks[0], image.size[::-1], mode="bilinear")
+    return (logits[:, 0] > 0).numpy(), out.iou_scores.flatten().numpy()
