@@ -2,28 +2,51 @@
 #include "stages/detect2d/detect.h"
 #include "stages/detect2d/embed.h"
 #include "stages/detect2d/name.h"
+#include "stages/detect2d/segment.h"
 
 #define MAX_COUNT 1000000
 
-static gboolean check(const OvDetect2dOptions *options, gboolean naming, gboolean embedding, GError **error)
+/* The inputs of the modes that do not detect. */
+typedef struct {
+    char *to_name, *to_embed, *to_segment;
+} Inputs;
+
+static gboolean check_mode(const OvDetect2dOptions *options, const Inputs *inputs, GError **error)
 {
-    if (embedding && (naming || options->regions || options->vocab || options->unnamed || options->masks))
-        return ov_misuse(error,
-                         "--embed cannot be used with --name, --regions, --vocab, --unnamed or --masks");
-    if (options->regions && naming)
-        return ov_misuse(error, "--regions cannot be used with --name");
-    if (options->unnamed && (options->vocab || options->regions || naming))
-        return ov_misuse(error, "--unnamed cannot be used with --vocab, --regions or --name");
-    return (options->vocab || options->unnamed || embedding ||
-            ov_misuse(error, "expected --vocab VOCAB, the classes to look for")) &&
-           ov_template_check(options->template, error) && ov_device_options_check(&options->device, error) &&
+    const int modes = !!options->vocab + options->unnamed + !!inputs->to_embed + !!inputs->to_segment;
+
+    if (modes == 0 || (inputs->to_name && !options->vocab))
+        return ov_misuse(error, "expected --vocab VOCAB, the classes to look for");
+    if (modes > 1)
+        return ov_misuse(error, "expected only one of --vocab, --unnamed, --segment and --embed");
+    if (options->regions && (inputs->to_name || !options->vocab))
+        return ov_misuse(error, "--regions cannot be used with --name, --unnamed, --segment or --embed");
+    if (options->masks && (inputs->to_name || inputs->to_embed))
+        return ov_misuse(error, "--masks cannot be used with --name or --embed");
+    return TRUE;
+}
+
+static gboolean check_values(const OvDetect2dOptions *options, GError **error)
+{
+    return ov_template_check(options->template, error) && ov_device_options_check(&options->device, error) &&
            ov_option_range("--patches", options->patches, OV_PATCHES_DEFAULT, MAX_COUNT, error) &&
            ov_option_range("--crops", options->crops, 1, MAX_COUNT, error) &&
-
            ov_option_range("--min-score", options->min_score, 0, 1, error) &&
            ov_option_range("--nms-iou", options->nms_iou, 0, 1, error) &&
            ov_option_range("--class-scores", options->class_scores, 1, MAX_COUNT, error) &&
            ov_option_range("--max-detections", options->max_detections, 1, MAX_COUNT, error);
+}
+
+static gboolean run(const char *out, const char *scenes, const Inputs *inputs,
+                    const OvDetect2dOptions *options, GError **error)
+{
+    if (inputs->to_embed)
+        return ov_embed_proposals(out, scenes, inputs->to_embed, options, error);
+    if (inputs->to_name)
+        return ov_name_proposals(out, scenes, inputs->to_name, options, error);
+    if (inputs->to_segment)
+        return ov_segment_file(out, scenes, inputs->to_segment, options, error);
+    return ov_detect2d(out, scenes, options, error);
 }
 
 int main(int argc, char **argv)
@@ -35,17 +58,20 @@ int main(int argc, char **argv)
                                  .crops = 6,
                                  .crop_size = OV_UNSET};
     g_autoptr(GError) error = NULL;
-    g_autofree char *out = NULL, *proposals = NULL, *to_embed = NULL;
+    g_autofree char *out = NULL;
+    Inputs inputs = {0};
     const GOptionEntry entries[] = {
         {"vocab", 0, 0, G_OPTION_ARG_FILENAME, &options.vocab, "The classes to look for", "VOCAB"},
-        {"name", 0, 0, G_OPTION_ARG_FILENAME, &proposals,
+        {"name", 0, 0, G_OPTION_ARG_FILENAME, &inputs.to_name,
          "Instead of detecting, give these 3D proposals their classes, and write boxes", "PROPOSALS"},
         {"unnamed", 0, 0, G_OPTION_ARG_NONE, &options.unnamed,
          "Instead of a vocabulary's classes, find the regions that look like objects", NULL},
         {"masks", 0, 0, G_OPTION_ARG_NONE, &options.masks, "Give the boxes masks, with SAM 2", NULL},
+        {"segment", 0, 0, G_OPTION_ARG_FILENAME, &inputs.to_segment,
+         "Instead of detecting, give masks to the boxes of this file that have none", "DETECTIONS.h5"},
         {"mask-model", 0, 0, G_OPTION_ARG_FILENAME, &options.mask_model,
          "SAM 2: a hub name or a folder (default " OV_DEFAULT_SAM ")", "MODEL"},
-        {"embed", 0, 0, G_OPTION_ARG_FILENAME, &to_embed,
+        {"embed", 0, 0, G_OPTION_ARG_FILENAME, &inputs.to_embed,
          "Instead of detecting, give these 3D proposals SigLIP's vectors of their best views, for --name",
          "PROPOSALS"},
         {"siglip", 0, 0, G_OPTION_ARG_FILENAME, &options.siglip,
@@ -63,7 +89,7 @@ int main(int argc, char **argv)
         {"template", 0, 0, G_OPTION_ARG_STRING, &options.template,
          "The prompt around each name (default '" OV_DEFAULT_TEMPLATE "')", "TEXT"},
         {"cache", 0, 0, G_OPTION_ARG_FILENAME, &options.cache,
-         "Keep each image's regions here, so that new names need no second look", "DIR"},
+         "Keep the models' results on each image here, so that new names need no model run", "DIR"},
         {"min-score", 0, 0, G_OPTION_ARG_DOUBLE, &options.min_score, "Keep scores above this (default 0.03)",
          "SCORE"},
         {"nms-iou", 0, 0, G_OPTION_ARG_DOUBLE, &options.nms_iou,
@@ -76,7 +102,7 @@ int main(int argc, char **argv)
         {"vectors", 0, 0, G_OPTION_ARG_NONE, &options.vectors, "Also store each detection's region vector",
          NULL},
         {"regions", 0, 0, G_OPTION_ARG_FILENAME, &options.regions,
-         "Also write the regions that look like objects, whatever their names, for train3d", "REGIONS.h5"},
+         "Also write the best of the regions that look like objects, for train3d", "REGIONS.h5"},
         {"patches", 0, 0, G_OPTION_ARG_INT, &options.patches,
          "Faster and less accurate: cut an image, in its own shape, into no more patches (default 0, the "
          "model's whole square)",
@@ -98,10 +124,8 @@ int main(int argc, char **argv)
         .shard = &options.shard,
     };
     g_auto(GStrv) in = ov_tool_parse(&tool, argc, argv);
-    const gboolean done = check(&options, proposals != NULL, to_embed != NULL, &error) &&
-                          (to_embed    ? ov_embed_proposals(out, in[0], to_embed, &options, &error)
-                           : proposals ? ov_name_proposals(out, in[0], proposals, &options, &error)
-                                       : ov_detect2d(out, in[0], &options, &error));
+    const gboolean done = check_mode(&options, &inputs, &error) && check_values(&options, &error) &&
+                          run(out, in[0], &inputs, &options, &error);
 
     return ov_tool_finish(done, &error);
 }

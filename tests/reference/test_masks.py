@@ -62,7 +62,9 @@ def strings(found):
 
 def masks(found):
     sizes = found["mask_size"][:, ::-1].tolist()
-    return np.array([coco.decode({"size": s, "counts": c}) for s, c in zip(sizes, strings(found), strict=True)], bool)
+    return np.array(
+        [coco.decode({"size": s, "counts": c}) for s, c in zip(sizes, strings(found), strict=True)], bool
+    )
 
 
 def mask_iou(a, b):
@@ -101,7 +103,10 @@ def test_a_mask_depends_on_its_own_box_alone_and_given_masks_stay(detect, home, 
     some = detect("--segment", given, "--threads", 1)
     assert strings(some) == [read(given)["mask_rle"].tobytes(), strings(every)[-1], strings(every)[0]]
     assert some["quality"].tolist() == [1, every["quality"][-1], every["quality"][0]]
-    assert all(np.array_equal(some[name], read(given)[name].astype(some[name].dtype)) for name in ["box", "score", "offsets"])
+    assert all(
+        np.array_equal(some[name], read(given)[name].astype(some[name].dtype))
+        for name in ["box", "score", "offsets"]
+    )
     rows, cols = masks(every)[0].nonzero()  # it reaches under two cells, of 3 x 2 pixels, past its box
     assert 10 - 6 <= cols.min() <= cols.max() < 40 + 6 and 8 - 4 <= rows.min() <= rows.max() < 30 + 4
 
@@ -126,11 +131,16 @@ def test_detections_take_their_regions_masks_whatever_the_cache_holds(run, detec
     assert same(regions, detect("--unnamed", *cache)) and "1 entries" in detect.notes
     run("ov2d-import", home / "scenes.h5", tmp_path / "named.h5", "-o", tmp_path / "joined.h5")
     joined = read(tmp_path / "joined.h5")
-    assert all(np.array_equal(joined[name], named[name]) for name in ["mask_rle", "quality", "objectness", "distractor_score"])
+    assert all(
+        np.array_equal(joined[name], named[name])
+        for name in ["mask_rle", "quality", "objectness", "distractor_score"]
+    )
 
 
 def test_regions_are_the_most_object_like_boxes_without_duplicates(detect, home, tmp_path):
-    every = detect("--vocab", home / "chair.txt", *ALL_PATCHES, "--shard", "0/2", "--regions", tmp_path / "few.h5")
+    every = detect(
+        "--vocab", home / "chair.txt", *ALL_PATCHES, "--shard", "0/2", "--regions", tmp_path / "few.h5"
+    )
     kept = []
     for i in np.argsort(-every["objectness"], kind="stable"):
         if every["objectness"][i] > 0.04 and all(iou(every["box"][i], every["box"][k]) <= 0.6 for k in kept):
@@ -145,11 +155,15 @@ def test_a_distractor_is_the_best_unrelated_name_whatever_else_is_asked(detect, 
     def by_box(vocab):
         found = detect("--vocab", vocab, *ALL_PATCHES, "--class-scores", 1000)
         order = np.lexsort(found["box"].T)
-        return {name: values[order] if len(values) == len(order) else values for name, values in found.items()}
+        return {
+            name: values[order] if len(values) == len(order) else values for name, values in found.items()
+        }
 
     alone, among = by_box(home / "chair.txt"), by_box(home / "three.txt")
     chairs = among["label"] == 0
-    assert chairs.any() and np.array_equal(alone["distractor_score"][chairs], among["distractor_score"][chairs])
+    assert chairs.any() and np.array_equal(
+        alone["distractor_score"][chairs], among["distractor_score"][chairs]
+    )
 
     table, background = by_box(TABLE), by_box(TABLE.with_name("indoor-background.yaml"))
     names = np.concatenate([table["classes"], background["classes"]]).astype(str)
@@ -186,7 +200,16 @@ def test_damaged_models_are_refused(run, home, tmp_path, damage, message):
     model = shutil.copytree(home / "sam", tmp_path / "model")
     damage(model)
     segment = ["--segment", write_detections(tmp_path / "in.h5", home / "scenes.h5", BOXES[:1])]
-    done = run("ov2d-detect", home / "scenes.h5", *segment, "--mask-model", model, "-o", tmp_path / "out.h5", check=False)
+    done = run(
+        "ov2d-detect",
+        home / "scenes.h5",
+        *segment,
+        "--mask-model",
+        model,
+        "-o",
+        tmp_path / "out.h5",
+        check=False,
+    )
     assert done.returncode == 1 and done.stderr.count("\n") == 1 and message in done.stderr
     assert not (tmp_path / "out.h5").exists()
 

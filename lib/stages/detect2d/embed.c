@@ -236,8 +236,10 @@ static gboolean prepare_scenes(size_t *budgets, Embedding *embedding, OvScenes *
 static gboolean embed(Embedding *embedding, OvScenes *scenes, size_t frames, const OvDetect2dOptions *options,
                       GError **error)
 {
-    const OvFrameJob finding = {project, keep_best_views, (GDestroyNotify)g_array_unref, embedding};
-    const OvFrameJob encoding = {encode_views, add_to_means, (GDestroyNotify)crops_free, embedding};
+    const OvFrameJob finding = {project, keep_best_views, (GDestroyNotify)g_array_unref,
+                                .context = embedding};
+    const OvFrameJob encoding = {encode_views, add_to_means, (GDestroyNotify)crops_free,
+                                 .context = embedding};
     OvBoxes *boxes = embedding->boxes;
     g_autofree size_t *budgets = g_new0(size_t, boxes->scenes->n);
 

@@ -64,7 +64,8 @@ static gboolean embed_classes(OvImageEncoder *encoder, const OvDetect2dOptions *
     for (int i = 0; i < vocab->n; i++)
         ov_names_add(encoder->classes, vocab->classes[i].name);
     return (encoder->texts = stored_texts(encoder->checkpoint, options)) ||
-           (encoder->texts = ov_text_vectors(encoder->checkpoint, options->template, words, options->cache, error));
+           (encoder->texts =
+                ov_text_vectors(encoder->checkpoint, options->template, words, options->cache, error));
 }
 
 static gboolean choose_settings(OvImageEncoder *encoder, const OvDetect2dOptions *options, GError **error)

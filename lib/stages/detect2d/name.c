@@ -174,7 +174,7 @@ gboolean ov_name_proposals(const char *out, const char *scenes_path, const char 
     g_autofree float *sums = g_new0(float, proposals->n * encoder->classes->n);
     g_autoptr(OvNames) seen_scenes = ov_names_new();
     Naming naming = {encoder, proposals, weights, sums, seen_scenes};
-    const OvFrameJob job = {look_for_proposals, add_votes, (GDestroyNotify)votes_free, &naming};
+    const OvFrameJob job = {look_for_proposals, add_votes, (GDestroyNotify)votes_free, .context = &naming};
 
     return ov_walk_frames(&job, scenes, options->shard, frames, error) &&
            write_named(out, &naming, ov_scenes_protocol(scenes), error);

@@ -43,7 +43,8 @@ static void *open_scene(const OvScene *scene, void *context, GError **error)
     Segmenting *run = context;
     g_autoptr(Scene) opened = g_new(Scene, 1);
 
-    *opened = (Scene){run, ov_detections_get(run->input, scene->name, error), g_new0(OvFrameDetections *, scene->n_frames)};
+    *opened = (Scene){run, ov_detections_get(run->input, scene->name, error),
+                      g_new0(OvFrameDetections *, scene->n_frames)};
     if (!opened->detections)
         return NULL;
     for (size_t i = 0; i < opened->detections->n_frames; i++) {
@@ -51,7 +52,8 @@ static void *open_scene(const OvScene *scene, void *context, GError **error)
         const int frame = ov_scene_find_frame(scene, rows->frame);
 
         if (frame < 0 || opened->of_frame[frame]) {
-            ov_fail(error, "%s: scene %s: expected frames of %s, once each, found '%s'", run->input_path, scene->name, ov_scenes_path(run->scenes), rows->frame);
+            ov_fail(error, "%s: scene %s: expected frames of %s, once each, found '%s'", run->input_path,
+                    scene->name, ov_scenes_path(run->scenes), rows->frame);
             return NULL;
         }
         opened->of_frame[frame] = rows;
@@ -91,27 +93,39 @@ static gboolean write_frame(const OvScene *scene, size_t frame, void *masks, voi
     const Scene *opened = context;
 
     opened->run->segmented += g_strv_length(masks);
-    return !opened->of_frame[frame] || ov_detections_add_frame(opened->run->writer, scene->name, opened->of_frame[frame], error);
+    return !opened->of_frame[frame] ||
+           ov_detections_add_frame(opened->run->writer, scene->name, opened->of_frame[frame], error);
 }
 
 gboolean ov_segment_file(const char *out, const char *scenes_path, const char *detections_path,
                          const OvDetect2dOptions *options, GError **error)
 {
     g_auto(Segmenting) s = {.input_path = detections_path};
-    const OvFrameJob job = {segment_frame, write_frame, (GDestroyNotify)g_strfreev, &s, open_scene, (GDestroyNotify)close_scene, .colourless_too = TRUE};
+    const OvFrameJob job = {segment_frame,
+                            write_frame,
+                            (GDestroyNotify)g_strfreev,
+                            &s,
+                            open_scene,
+                            (GDestroyNotify)close_scene,
+                            .colourless_too = TRUE};
     size_t frames;
 
-    if (!(s.scenes = ov_scenes_open(scenes_path, error)) || !(s.input = ov_detections_open(detections_path, error)) ||
-        !ov_protocol_check(&ov_detections_info(s.input)->protocol, detections_path, ov_scenes_protocol(s.scenes), scenes_path, error) ||
-        !(options->partial || ov_check_scenes_shared(ov_detections_scenes(s.input), detections_path, ov_scenes_names(s.scenes), scenes_path, error)) ||
+    if (!(s.scenes = ov_scenes_open(scenes_path, error)) ||
+        !(s.input = ov_detections_open(detections_path, error)) ||
+        !ov_protocol_check(&ov_detections_info(s.input)->protocol, detections_path,
+                           ov_scenes_protocol(s.scenes), scenes_path, error) ||
+        !(options->partial || ov_check_scenes_shared(ov_detections_scenes(s.input), detections_path,
+                                                     ov_scenes_names(s.scenes), scenes_path, error)) ||
         !ov_count_frames(&frames, s.scenes, options->shard, options->partial, error) ||
-        !(s.pool = ov_detect2d_pool(options, error)) || !(s.segmenter = ov_segmenter_new(s.pool, options, error)))
+        !(s.pool = ov_detect2d_pool(options, error)) ||
+        !(s.segmenter = ov_segmenter_new(s.pool, options, error)))
         return FALSE;
 
     OvDetectionsInfo info = *ov_detections_info(s.input);
 
     info.quality = TRUE;
-    if (!(s.writer = ov_detections_create(out, &info, error)) || !ov_walk_frames(&job, s.scenes, options->shard, frames, error) ||
+    if (!(s.writer = ov_detections_create(out, &info, error)) ||
+        !ov_walk_frames(&job, s.scenes, options->shard, frames, error) ||
         !ov_detections_commit(s.writer, error))
         return FALSE;
     ov_segmenter_report(s.segmenter);
