@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "base/parallel.h"
 #include "geom/voxel.h"
-#include "stages/discover/propose/tune.h"
+#include "stages/discover/common/constants.h"
 
 #include <math.h>
 #include <string.h>
@@ -37,7 +37,7 @@ static float clean_depth(const OvView *view, int u, int v)
 {
     const int width = view->camera.width, height = view->camera.height;
     const float *pixel = &view->depth[v * width + u];
-    const float step = *pixel * (T(edge0, 0.02) + T(edge, 10) / view->camera.fx);
+    const float step = *pixel * (ov_tuned.edge_step + ov_tuned.edge_slope / view->camera.fx);
     const float around[] = {pixel[u > 0 ? -1 : 0], pixel[u + 1 < width], pixel[v > 0 ? -width : 0],
                             pixel[v + 1 < height ? width : 0]};
 
@@ -183,7 +183,7 @@ OvCloud *ov_cloud_new(const OvScene *scene, const size_t *frames, size_t count, 
     const OvJob job = {NULL, sample_frame, add_frame, (GDestroyNotify)g_array_unref, &builder};
 
     cloud->keyframes = g_array_new(FALSE, FALSE, sizeof(size_t));
-    cloud->spacing = count > 1 ? T(room_spacing, 0.014) : T(frame_spacing, 0.007);
+    cloud->spacing = count > 1 ? ov_tuned.room_spacing : ov_tuned.frame_spacing;
     if (!ov_parallel(&job, 0, count, error))
         return NULL;
     if (builder.beyond_limit > 0)
@@ -252,7 +252,7 @@ GArray *ov_cloud_visible(const OvCloud *cloud, const OvView *view)
                   seen.y < (float)camera->height))
                 continue;
             seen.depth = clean_depth(view, (int)seen.x, (int)seen.y);
-            if (fabsf(seen.depth - x_in_cam[2]) < T(tol, 0.03) * seen.depth)
+            if (fabsf(seen.depth - x_in_cam[2]) < ov_tuned.visible_tolerance * seen.depth)
                 g_array_append_val(visible, seen);
         }
     }

@@ -5,12 +5,14 @@
 #include "stages/discover/propose/consensus.h"
 
 #include "geom/nms.h"
-#include "stages/discover/propose/tune.h"
+#include "geom/voxel.h"
+#include "stages/discover/common/constants.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Overlaps are estimated from at most this many points of a set. */
-enum { SAMPLES = 200, MIN_SHARED = 3, MAX_ROUNDS = 50, NONE = -1 };
+enum { SAMPLES = 200, MIN_SHARED = 3, MAX_ROUNDS = 50 };
 
 /* For each point, the lists that hold it. */
 typedef struct {
@@ -26,7 +28,6 @@ typedef struct {
 
 typedef struct {
     const OvFragments *all;
-    size_t vector_width;
     Index frames_of, fragments_of;
     bool *taken;    /* by fragment */
     Tally weights;  /* by keyframe: the weight of its member's votes, 0 without one */
@@ -36,7 +37,6 @@ typedef struct {
     Tally held;     /* by fragment: those that it holds */
     Tally best_iou; /* by keyframe */
     int32_t *best;  /* by keyframe: the fragment with that IoU */
-    float *vector;  /* the sum of the members' */
 } Grouper;
 
 static const GArray *list_at(const OvFragments *all, bool by_frame, size_t list)
@@ -104,13 +104,27 @@ static float possible_votes(const Grouper *grouper, int32_t point)
     return sum;
 }
 
-static float norm(const float *vector, size_t width)
+/* Keeps the clusters with nearly the most votes, so that one wrong mask cannot tie on a distant thing. */
+static void keep_main_cluster(const Grouper *grouper, GArray *points)
 {
-    float sum = 0;
+    const size_t count = points->len;
+    int32_t *numbers = ov_numbers(points);
+    g_autofree float *xyz = g_new(float, 3 * count), *votes = g_new0(float, count);
+    g_autofree int32_t *cluster = g_new(int32_t, count);
+    float most = 0;
+    guint kept = 0;
 
-    for (size_t k = 0; k < width; k++)
-        sum += vector[k] * vector[k];
-    return MAX(sqrtf(sum), FLT_MIN);
+    for (size_t i = 0; i < count; i++)
+        memcpy(xyz + 3 * i, grouper->all->cloud->xyz[numbers[i]], 3 * sizeof *xyz);
+    ov_cluster_points(xyz, count, ov_tuned.instance_gap_m, cluster);
+    for (size_t i = 0; i < count; i++) {
+        votes[cluster[i]] += grouper->votes.count[numbers[i]];
+        most = MAX(most, votes[cluster[i]]);
+    }
+    for (size_t i = 0; i < count; i++)
+        if (votes[cluster[i]] >= ov_tuned.instance_cluster_share * most)
+            numbers[kept++] = numbers[i];
+    g_array_set_size(points, kept);
 }
 
 static void vote_on_points(Grouper *grouper, OvInstance *instance)
@@ -118,28 +132,24 @@ static void vote_on_points(Grouper *grouper, OvInstance *instance)
     tally_reset(&grouper->weights);
     tally_reset(&grouper->votes);
     tally_reset(&grouper->inside);
-    for (size_t k = 0; k < grouper->vector_width; k++)
-        grouper->vector[k] = 0;
     for (size_t m = 0; m < instance->members->len; m++) {
         const OvFragment *member = ov_fragment_at(grouper->all, ov_numbers(instance->members)[m]);
-        const float weight = powf(CLAMP(member->region->score, 0.001f, 1), T(vote_power, 0.5));
-        const float length = norm(member->region->vector, grouper->vector_width);
 
-        tally_add(&grouper->weights, member->keyframe, weight);
+        tally_add(&grouper->weights, member->keyframe, member->weight);
         for (size_t i = 0; i < member->points->len; i++)
-            tally_add(&grouper->votes, ov_numbers(member->points)[i], weight);
-        for (size_t k = 0; k < grouper->vector_width; k++)
-            grouper->vector[k] += weight * member->region->vector[k] / length;
+            tally_add(&grouper->votes, ov_numbers(member->points)[i], member->weight);
     }
     g_array_set_size(instance->points, 0);
     for (size_t i = 0; i < grouper->votes.used->len; i++) {
         const int32_t point = ov_numbers(grouper->votes.used)[i];
 
-        if (grouper->votes.count[point] >= T(vote, 0.45) * possible_votes(grouper, point)) {
-            tally_add(&grouper->inside, point, 1);
+        if (grouper->votes.count[point] >= ov_tuned.vote_share * possible_votes(grouper, point))
             g_array_append_val(instance->points, point);
-        }
     }
+    if (instance->members->len > 1)
+        keep_main_cluster(grouper, instance->points);
+    for (size_t i = 0; i < instance->points->len; i++)
+        tally_add(&grouper->inside, ov_numbers(instance->points)[i], 1);
 }
 
 /* Counts a sample of the instance's points by frame and by fragment, and returns the sample's size. */
@@ -161,16 +171,6 @@ static float project(Grouper *grouper, const OvInstance *instance)
     return (float)samples;
 }
 
-static float cosine(const Grouper *grouper, const float *vector)
-{
-    const size_t width = grouper->vector_width;
-    float dot = 0;
-
-    for (size_t k = 0; k < width; k++)
-        dot += grouper->vector[k] * vector[k];
-    return width > 0 ? dot / (norm(grouper->vector, width) * norm(vector, width)) : 1;
-}
-
 /* The IoU of a fragment and the instance, over the points that the fragment's frame and a member's both show.
  * 0 if they have too little in common to tell. */
 static float covisible_iou(const Grouper *grouper, int32_t index, float instance_samples)
@@ -180,7 +180,7 @@ static float covisible_iou(const Grouper *grouper, int32_t index, float instance
     const size_t count = fragment->points->len, samples = MIN(count, SAMPLES);
     float judged = 0, inside = 0;
 
-    if (held < MIN_SHARED || recall < T(match, 0.5))
+    if (held < MIN_SHARED || recall < ov_tuned.member_iou)
         return 0;
     for (size_t i = 0; i < samples; i++) {
         const int32_t point = ov_numbers(fragment->points)[i * count / samples];
@@ -188,14 +188,13 @@ static float covisible_iou(const Grouper *grouper, int32_t index, float instance
         inside += grouper->inside.count[point];
         judged += possible_votes(grouper, point) > 0;
     }
-    if (inside == 0 || MAX(inside / (float)samples, held / instance_samples) < T(common, 0.2) ||
-        cosine(grouper, fragment->region->vector) < T(cosine, -1))
+    if (inside == 0 || MAX(inside / (float)samples, held / instance_samples) < ov_tuned.member_overlap)
         return 0;
     return 1 / (1 / recall + judged / inside - 1);
 }
 
-/* Makes each frame's best match a member. `matches` gets every fragment that is as good as the same thing. */
-static void choose_members(Grouper *grouper, OvInstance *instance, GArray *duplicates, int32_t seed)
+/* Makes each frame's best match a member. `duplicates` gets every fragment that matches closely. */
+static void choose_members(Grouper *grouper, OvInstance *instance, GArray *duplicates)
 {
     const float samples = project(grouper, instance);
 
@@ -205,12 +204,11 @@ static void choose_members(Grouper *grouper, OvInstance *instance, GArray *dupli
         const int32_t index = ov_numbers(grouper->held.used)[i];
         const int32_t keyframe = ov_fragment_at(grouper->all, index)->keyframe;
         const float iou = grouper->taken[index] ? 0 : covisible_iou(grouper, index, samples);
-        const float merit = iou * powf(ov_fragment_at(grouper->all, index)->region->score, T(prefer, 0.25)) +
-                            (index == seed ? T(seed, 0) : 0);
+        const float merit = iou * sqrtf(ov_fragment_at(grouper->all, index)->weight);
 
-        if (iou >= T(duplicate, 0.7))
+        if (iou >= ov_tuned.duplicate_iou)
             g_array_append_val(duplicates, index);
-        if (iou >= T(match, 0.5) && merit > grouper->best_iou.count[keyframe]) {
+        if (iou >= ov_tuned.member_iou && merit > grouper->best_iou.count[keyframe]) {
             tally_add(&grouper->best_iou, keyframe, merit - grouper->best_iou.count[keyframe]);
             grouper->best[keyframe] = index;
         }
@@ -223,18 +221,18 @@ static void choose_members(Grouper *grouper, OvInstance *instance, GArray *dupli
 
 static void measure_support(Grouper *grouper, OvInstance *instance)
 {
-    const float samples = project(grouper, instance);
+    const float samples = MAX(project(grouper, instance), 1);
 
     for (size_t i = 0; i < grouper->shown.used->len; i++)
-        instance->exposure += grouper->shown.count[ov_numbers(grouper->shown.used)[i]] / samples;
-    for (size_t m = 0; m < instance->members->len && samples > 0; m++) {
-        const int32_t index = ov_numbers(instance->members)[m];
-        const OvFragment *member = ov_fragment_at(grouper->all, index);
+        instance->shown += grouper->shown.count[ov_numbers(grouper->shown.used)[i]] / samples;
+    for (size_t m = 0; m < instance->members->len; m++) {
+        const OvFragment *member = ov_fragment_at(grouper->all, ov_numbers(instance->members)[m]);
+        const float share = grouper->shown.count[member->keyframe] / samples;
 
-        instance->support += member->region->score * grouper->shown.count[member->keyframe] / samples;
-        instance->found += grouper->shown.count[member->keyframe] / samples;
-        instance->agreement += covisible_iou(grouper, index, samples) / (float)instance->members->len;
+        instance->found += share;
+        instance->score += share * MIN(member->region->score, 1);
     }
+    instance->score /= MAX(instance->found, FLT_MIN);
 }
 
 static OvInstance grow(Grouper *grouper, int32_t seed)
@@ -247,11 +245,10 @@ static OvInstance grow(Grouper *grouper, int32_t seed)
     vote_on_points(grouper, &instance);
     for (int round = 0; round < MAX_ROUNDS && instance.members->len > before; round++) {
         before = instance.members->len;
-        choose_members(grouper, &instance, duplicates, seed);
+        choose_members(grouper, &instance, duplicates);
         vote_on_points(grouper, &instance);
     }
     measure_support(grouper, &instance);
-    instance.duplicates = (float)duplicates->len;
     g_array_append_vals(duplicates, instance.members->data, instance.members->len);
     for (size_t i = 0; i < duplicates->len; i++)
         grouper->taken[ov_numbers(duplicates)[i]] = true;
@@ -282,16 +279,14 @@ static void clear_grouper(Grouper *grouper)
     g_free(grouper->fragments_of.lists);
     g_free(grouper->taken);
     g_free(grouper->best);
-    g_free(grouper->vector);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Grouper, clear_grouper)
 
-GArray *ov_group_fragments(const OvFragments *fragments, size_t vector_width)
+GArray *ov_group_fragments(const OvFragments *fragments)
 {
     const size_t count = fragments->fragments->len, frames = fragments->keyframes->len;
     g_auto(Grouper) grouper = {.all = fragments,
-                               .vector_width = vector_width,
                                .frames_of = index_points(fragments, true),
                                .fragments_of = index_points(fragments, false),
                                .taken = g_new0(bool, count),
@@ -301,25 +296,21 @@ GArray *ov_group_fragments(const OvFragments *fragments, size_t vector_width)
                                .shown = new_tally(frames),
                                .held = new_tally(count),
                                .best_iou = new_tally(frames),
-                               .best = g_new(int32_t, frames),
-                               .vector = g_new(float, vector_width)};
+                               .best = g_new(int32_t, frames)};
     g_autofree float *scores = g_new(float, count);
     g_autofree int32_t *order = g_new(int32_t, count);
     GArray *instances = g_array_new(FALSE, FALSE, sizeof(OvInstance));
 
     g_array_set_clear_func(instances, clear_instance);
-    for (size_t i = 0; i < count; i++) {
-        const OvFragment *fragment = ov_fragment_at(fragments, (int32_t)i);
-
-        scores[i] = fragment->region->score * (fragment->truncated ? T(cut_seed, 1) : 1);
-    }
+    for (size_t i = 0; i < count; i++)
+        scores[i] = ov_fragment_at(fragments, (int32_t)i)->weight;
     ov_rank_scores(scores, count, order);
     for (size_t i = 0; i < count; i++) {
         if (grouper.taken[order[i]])
             continue;
         OvInstance instance = grow(&grouper, order[i]);
 
-        if (instance.points->len > 0)
+        if (instance.found > 0)
             g_array_append_val(instances, instance);
         else
             clear_instance(&instance);

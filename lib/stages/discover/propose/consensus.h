@@ -6,13 +6,11 @@
 typedef struct {
     GArray *members; /* of int32_t: fragments */
     GArray *points;  /* of int32_t: those that most members that see them include */
-    float agreement; /* the members' mean IoU with it */
-    float exposure;  /* how many frames could have found it: the sum of the shares of it that they show */
-    float support;   /* the sum of its members' scores, each times that share */
-    float found;
-    float duplicates;
+    float shown;     /* how many frames show it, each counted by the share of its points that it shows */
+    float found;     /* the same, over the frames of its members */
+    float score;     /* the mean of its members' scores, weighted by those shares */
 } OvInstance;
 
 /* A GArray of OvInstance. Every fragment belongs to one, or duplicates a member. Instances may share points,
- * as a part does with its whole. `vector_width` is that of the regions' vectors; 0 for none. */
-GArray *ov_group_fragments(const OvFragments *fragments, size_t vector_width);
+ * as a part does with its whole. */
+GArray *ov_group_fragments(const OvFragments *fragments);

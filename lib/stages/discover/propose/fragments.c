@@ -4,11 +4,12 @@
 
 #include "base/parallel.h"
 #include "geom/voxel.h"
+#include "stages/discover/common/constants.h"
 #include "stages/discover/common/mask.h"
 #include "stages/discover/common/room.h"
-#include "stages/discover/propose/tune.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { MIN_POINTS = 6, OUTLINE_RAYS = 32 };
 
@@ -65,15 +66,15 @@ static bool covers(const OvMaskIndex *mask, OvPixelRect window, float x, float y
     return across * across + down * down <= 1;
 }
 
-/* The visible points in the eroded mask; in the whole mask if it is too thin to erode. */
+/* The visible points in the eroded mask; in the whole mask if it is too thin to erode. A mask may reach a
+ * little past its window. */
 static GArray *select_points(const GArray *visible, const OvView *view, const OvMaskIndex *mask,
                              OvPixelRect window)
 {
     g_autoptr(GArray) inside = g_array_new(FALSE, FALSE, sizeof(OvVisiblePoint));
     g_autoptr(GArray) core = g_array_new(FALSE, FALSE, sizeof(OvVisiblePoint));
-    const float rim = T(rim, 0.004) * view->camera.fx;
-    const float slack = T(slack, 0.1);
-    const float slack_x = slack * (window.x1 - window.x0), slack_y = slack * (window.y1 - window.y0);
+    const float rim = ov_tuned.region_rim_rad * view->camera.fx;
+    const float slack_x = (window.x1 - window.x0) / 10, slack_y = (window.y1 - window.y0) / 10;
 
     for (size_t i = 0; i < visible->len; i++) {
         const OvVisiblePoint *seen = &g_array_index(visible, OvVisiblePoint, i);
@@ -87,24 +88,22 @@ static GArray *select_points(const GArray *visible, const OvView *view, const Ov
             covers(mask, window, x, y - rim) && covers(mask, window, x, y + rim))
             g_array_append_val(core, *seen);
     }
-    return g_array_ref((float)core->len > T(thin, 0.3) * (float)inside->len ? core : inside);
+    return g_array_ref(core->len > inside->len / 3 ? core : inside);
 }
 
-/* Takes out the floor, unless little else is there. Returns whether that is so. */
-static bool drop_floor(GArray *points, const Lifted *lifted)
+/* Takes out the floor, unless little else is there. That is a rug, or a book that lies on it. */
+static void drop_floor(GArray *points, const Lifted *lifted)
 {
     g_autoptr(GArray) above = g_array_new(FALSE, FALSE, sizeof(OvVisiblePoint));
 
     for (size_t i = 0; i < points->len; i++) {
         const OvVisiblePoint *seen = &g_array_index(points, OvVisiblePoint, i);
 
-        if (lifted->cloud->xyz[seen->point][2] > lifted->keyframe.floor_z + T(floor, 0.04))
+        if (lifted->cloud->xyz[seen->point][2] > lifted->keyframe.floor_z + ov_tuned.region_floor_m)
             g_array_append_val(above, *seen);
     }
-    if ((float)above->len < T(flat, 0.3) * (float)points->len)
-        return true;
-    g_array_append_vals(g_array_set_size(points, 0), above->data, above->len);
-    return false;
+    if (above->len > points->len / 3)
+        g_array_append_vals(g_array_set_size(points, 0), above->data, above->len);
 }
 
 /* Keeps the clusters that are not much smaller than the largest. Hidden parts may split an object. */
@@ -124,61 +123,61 @@ static void keep_main_clusters(OvFragment *fragment, const GArray *points, const
         depth += seen->depth;
     }
     fragment->depth = (float)(depth / (double)count);
-    ov_cluster_points(xyz, count, fragment->depth * (cloud->spacing + T(gap, 0.015)), cluster);
+    ov_cluster_points(xyz, count, fragment->depth * (cloud->spacing + ov_tuned.region_gap), cluster);
     for (size_t i = 0; i < count; i++) {
         sizes[cluster[i]]++;
         largest = MAX(largest, sizes[cluster[i]]);
     }
     fragment->points = g_array_new(FALSE, FALSE, sizeof(int32_t));
     for (size_t i = 0; i < count; i++)
-        if ((float)sizes[cluster[i]] >= T(minor, 0.3) * (float)largest)
+        if ((float)sizes[cluster[i]] >= ov_tuned.region_cluster_share * (float)largest)
             g_array_append_val(fragment->points, g_array_index(points, OvVisiblePoint, i).point);
-    fragment->kept = (float)fragment->points->len / (float)count;
+    fragment->compact = (float)fragment->points->len / (float)count;
 }
 
-/* Along rays from the window's centre, finds the mask's outline and looks a little to either side of it. An
- * object ends where the surface steps back or bends; a part of one, or a patch of wall, goes on smoothly. */
-static void measure_outline(OvFragment *fragment, const OvView *view, const OvMaskIndex *mask,
-                            OvPixelRect window)
+/* 0 outside the image. */
+static float depth_at(const OvView *view, float x, float y)
 {
-    const float centre[2] = {(window.x0 + window.x1) / 2, (window.y0 + window.y1) / 2};
-    const float reach = T(reach, 0.015) * view->camera.fx;
-    float broken = 0, tried = 0, level = 0, upright = 0;
+    const bool inside = x >= 0 && y >= 0 && x < (float)view->camera.width && y < (float)view->camera.height;
+
+    return inside ? view->depth[(int)y * view->camera.width + (int)x] : 0;
+}
+
+/* Finds the mask's outline along rays from the window's centre, and compares the depths to either side of it.
+ */
+static float measure_relief(const OvView *view, const OvMaskIndex *mask, OvPixelRect window)
+{
+    const float width = window.x1 - window.x0, height = window.y1 - window.y0;
+    const float centre[2] = {window.x0 + width / 2, window.y0 + height / 2};
+    const float reach = ov_tuned.relief_reach_rad * view->camera.fx;
+    float relief = 0, tried = 1;
 
     for (int ray = 0; ray < OUTLINE_RAYS; ray++) {
         const float angle = 2 * (float)G_PI * (float)ray / OUTLINE_RAYS;
-        const float dx = cosf(angle) * (window.x1 - window.x0), dy = sinf(angle) * (window.y1 - window.y0);
-        const float length = hypotf(dx, dy), ux = dx / length, uy = dy / length;
-        float along = 0.8f * length;
+        const float dx = cosf(angle) * width, dy = sinf(angle) * height, length = hypotf(dx, dy);
+        const float across = dx / length, down = dy / length;
+        int steps = (int)(0.4f * length); /* of 2 pixels, from beyond the window's corner */
 
-        while (along > 0 && !covers(mask, window, centre[0] + along * ux, centre[1] + along * uy))
-            along -= 2;
-        const float x = centre[0] + (along + reach) * ux, y = centre[1] + (along + reach) * uy;
+        while (steps > 0 && !covers(mask, window, centre[0] + 2 * (float)steps * across,
+                                    centre[1] + 2 * (float)steps * down))
+            steps--;
+        const float inner = MAX(2 * (float)steps - reach, (float)steps), outer = 2 * (float)steps + reach;
+        const float inside = depth_at(view, centre[0] + inner * across, centre[1] + inner * down);
+        const float outside = depth_at(view, centre[0] + outer * across, centre[1] + outer * down);
 
-        if (along <= 0 || x < 0 || y < 0 || x >= (float)view->camera.width || y >= (float)view->camera.height)
-            continue;
-        const float back = MAX(along - reach, along / 2);
-        const OvDepthSample in = ov_view_sample(view, centre[0] + back * ux, centre[1] + back * uy);
-        const OvDepthSample out = ov_view_sample(view, x, y);
-        float cosine = 0;
-
-        if (in.depth <= 0 || out.depth <= 0)
-            continue;
-        for (int k = 0; k < 3; k++)
-            cosine += in.normal[k] * out.normal[k];
-        tried++;
-        broken += cosine < 0.85f || fabsf(in.depth - out.depth) > 0.05f * in.depth;
-        level += out.depth > 1.03f * in.depth;
-        upright += out.depth < 0.97f * in.depth;
+        if (steps > 0 && inside > 0 && outside > 0) {
+            tried++;
+            relief +=
+                fabsf(outside - inside) > ov_tuned.relief_step * inside ? copysignf(1, outside - inside) : 0;
+        }
     }
-    fragment->outline = (broken + 0.5f) / (tried + 1);
-    fragment->level = level / (tried + 1);
-    fragment->upright = upright / (tried + 1);
+    return relief / tried;
 }
 
 static bool touches_edge(const OvView *view, const float box2d[4])
 {
-    const float width = (float)view->color.width, height = (float)view->color.height, margin = 0.02f * width;
+    const float width = (float)view->color.width, height = (float)view->color.height,
+                margin = ov_tuned.truncation_margin * width;
 
     return box2d[0] < margin || box2d[1] < margin || box2d[2] > width - margin || box2d[3] > height - margin;
 }
@@ -187,18 +186,20 @@ static void lift_region(Lifted *lifted, const OvView *view, const GArray *visibl
 {
     const OvPixelRect window = ov_view_window(view, region->box);
 
-    if (!(ov_window_area(window) > 0) || region->score < T(least, 0))
+    if (!(ov_window_area(window) > 0) || region->score < ov_tuned.min_region_score)
         return;
     g_auto(OvMaskIndex) mask = ov_mask_index(&region->mask, view);
     g_autoptr(GArray) points = select_points(visible, view, &mask, window);
-    OvFragment fragment = {.region = region, .truncated = touches_edge(view, region->box)};
+    OvFragment fragment = {.region = region,
+                           .weight = sqrtf(MIN(region->score, 1)),
+                           .truncated = touches_edge(view, region->box)};
 
-    fragment.on_floor = lifted->keyframe.floor_seen && drop_floor(points, lifted);
+    if (lifted->keyframe.floor_seen)
+        drop_floor(points, lifted);
     if (points->len < MIN_POINTS)
         return;
     keep_main_clusters(&fragment, points, lifted->cloud);
-    fragment.pixels = (float)fragment.points->len / (float)visible->len;
-    measure_outline(&fragment, view, &mask, window);
+    fragment.relief = measure_relief(view, &mask, window);
     g_array_append_val(lifted->fragments, fragment);
 }
 
@@ -220,10 +221,9 @@ static void *lift_frame(size_t item, void *context, GError **error)
                        .keyframe = {.frame = lifter->frames[listed],
                                     .visible = g_array_sized_new(FALSE, FALSE, sizeof(int32_t), visible->len),
                                     .floor_z = view->origin[2] + layout.floor_z,
-                                    .floor_seen = layout.floor_spread < 0.1f,
+                                    .floor_seen = layout.floor_spread <= ov_tuned.floor_seen_sigma_m,
                                     .layout = layout},
                        .fragments = new_fragments()};
-    memcpy(lifted->keyframe.origin, view->origin, sizeof view->origin);
     for (size_t i = 0; i < visible->len; i++)
         g_array_append_val(lifted->keyframe.visible, g_array_index(visible, OvVisiblePoint, i).point);
     for (size_t i = 0; i < regions->n; i++)

@@ -9,13 +9,11 @@ typedef struct {
     const OvDetection *region;
     int32_t keyframe;
     GArray *points; /* of int32_t */
+    float weight;   /* of its votes: the square root of the region's score */
     float depth;    /* the mean, in metres */
-    float pixels;   /* the share of the frame's visible points that it holds */
-    float kept;     /* the share of its mask's points that were not background */
-    float outline;  /* the share of its mask's outline along which depth steps or bends */
-    float level, upright;
+    float compact;  /* the share of its mask's points that lie in its main clusters */
+    float relief;   /* the share of its outline that is in front of its surroundings, less the share behind */
     bool truncated; /* the image's edge cuts it */
-    bool on_floor;  /* it lies flat on the floor */
 } OvFragment;
 
 typedef struct {
@@ -24,7 +22,6 @@ typedef struct {
     float floor_z;   /* in the world */
     bool floor_seen;
     OvRoomLayout layout;
-    float origin[3];
 } OvKeyframe;
 
 typedef struct {

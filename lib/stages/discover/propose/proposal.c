@@ -69,6 +69,4 @@ void ov_proposal_append(OvBoxes *boxes, const OvProposal *proposal, bool with_vi
            sizeof proposal->view_boxes);
     memcpy(cells(boxes, row, OV_SEEN_BOX, BOX_WIDTH, FALSE), &proposal->seen, sizeof proposal->seen);
     *cells(boxes, row, OV_VIEWS, 1, TRUE) = (float)proposal->views;
-    if (getenv("T_debug"))
-        memcpy(cells(boxes, row, "debug", 24, FALSE), proposal->debug, sizeof proposal->debug);
 }

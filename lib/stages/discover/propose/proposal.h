@@ -12,7 +12,6 @@ typedef struct {
     float view_boxes[OV_BEST_VIEWS][4];
     float *xyz; /* (n_points, 3) in the world; the list owns them */
     size_t n_points;
-    float debug[24];
 } OvProposal;
 
 GArray *ov_proposals_new(void);

@@ -7,7 +7,6 @@
 #include "stages/discover/common/constants.h"
 #include "stages/discover/propose/instances.h"
 #include "stages/discover/propose/segment.h"
-#include "stages/discover/propose/tune.h"
 #include "store/frame_check.h"
 
 #include <string.h>
@@ -49,7 +48,7 @@ static OvPoints *covered_points(const GArray *proposals)
     for (size_t i = 0; i < proposals->len; i++) {
         const OvProposal *proposal = ov_proposal_at(proposals, i);
 
-        if (proposal->score >= T(covers, 0.05)) {
+        if (proposal->score >= ov_tuned.covering_score) {
             memcpy(points->xyz + points->n, proposal->xyz, proposal->n_points * sizeof *points->xyz);
             points->n += proposal->n_points;
         }
@@ -62,9 +61,7 @@ static GArray *from_regions(const Propose *propose, const OvScene *scene, GError
     g_autoptr(GArray) proposals = ov_instances_propose(scene, propose->regions, propose->options->regions,
                                                        &propose->proposals->protocol, error);
     g_autoptr(OvPoints) covered = proposals ? covered_points(proposals) : NULL;
-    g_autoptr(GArray) rest = proposals ? (T(geometry, 0.1) > 0 ? from_geometry(propose, scene, covered, error)
-                                                               : ov_proposals_new())
-                                       : NULL;
+    g_autoptr(GArray) rest = proposals ? from_geometry(propose, scene, covered, error) : NULL;
 
     if (!rest)
         return NULL;
@@ -72,11 +69,14 @@ static GArray *from_regions(const Propose *propose, const OvScene *scene, GError
     for (size_t i = 0; i < rest->len; i++) {
         OvProposal *proposal = ov_proposal_at(rest, i);
 
-        proposal->score *= covered->n > 0 ? T(geometry, 0.1) : 1;
+        proposal->score *= covered->n > 0 ? ov_tuned.leftover_score : 1;
         g_array_append_val(proposals, *proposal);
         proposal->xyz = NULL;
     }
-    ov_proposals_suppress(proposals, T(nms, 0.7));
+    ov_proposals_suppress(proposals, ov_tuned.proposal_nms_iou);
+    while (proposals->len > 0 &&
+           ov_proposal_at(proposals, proposals->len - 1)->score < ov_tuned.min_objectness)
+        g_array_set_size(proposals, proposals->len - 1);
     return g_steal_pointer(&proposals);
 }
 

@@ -9,7 +9,6 @@
 #include "stages/discover/common/slabs.h"
 #include "stages/discover/propose/cut.h"
 #include "stages/discover/propose/shell.h"
-#include "stages/discover/propose/tune.h"
 
 #include <math.h>
 #include <string.h>
@@ -153,7 +152,7 @@ static size_t keep_in_range(OvPoints *points)
 /* Moves the points that no covered point is near to the front, and returns how many there are. */
 static size_t keep_uncovered(float *xyz, size_t count, const OvPoints *covered, const Room *room)
 {
-    const float c = cosf(room->yaw), s = sinf(room->yaw), cells_per_m = 1 / T(cover_m, 0.035);
+    const float c = cosf(room->yaw), s = sinf(room->yaw), cells_per_m = 1 / ov_tuned.voxel_m;
     g_autoptr(OvVoxels) voxels = ov_voxels_new(0);
     size_t kept = 0;
 
