@@ -15,5 +15,5 @@
 - {name: room corner, mid: room structure, top: building part, size: varies, rests: floor}
 - {name: hallway, mid: room structure, top: building part, size: varies, rests: floor}
 
-# The catch-all. Everything is a kind of it, so it is no class's distractor.
+# The catch-all comes last. Everything is a kind of it, so it is no class's distractor.
 - {name: object, mid: miscellaneous object, top: object, size: varies, rests: any}

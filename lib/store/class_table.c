@@ -140,23 +140,22 @@ int ov_class_table_find(const OvClassTable *table, const OvClass *entry)
     return find_name(table, by_prompt ? entry->prompt : entry->name);
 }
 
-/* ---- Relations ---- */
+/* ---- Distractors ---- */
 
-/* Marks the row of `name`, if it has one, and the rows that `links` lead to. A row's first mark stays. */
-static void mark(OvRelation *relations, const OvClassTable *table, const char *name, GHashTable *links,
-                 OvRelation relation)
+/* Takes from the distractors the row of `name`, if it has one, and the rows that `links` lead to. */
+static void exempt(bool *distractors, const OvClassTable *table, const char *name, GHashTable *links)
 {
     const int row = find_name(table, name);
     g_autofree char *key = ov_name_key(row >= 0 ? table->rows->classes[row].name : name);
     const GPtrArray *next = g_hash_table_lookup(links, key);
 
-    if (row >= 0 && relations[row] == OV_DISTRACTOR)
-        relations[row] = relation;
+    if (row >= 0)
+        distractors[row] = false;
     for (guint i = 0; next && i < next->len; i++) {
         const int linked = find_name(table, next->pdata[i]);
 
-        if (linked >= 0 && relations[linked] == OV_DISTRACTOR)
-            mark(relations, table, next->pdata[i], links, relation);
+        if (linked >= 0 && distractors[linked])
+            exempt(distractors, table, next->pdata[i], links);
     }
 }
 
@@ -174,49 +173,51 @@ static gboolean is_group(const OvClassTable *table, const char *key)
     return g_hash_table_contains(table->kinds, key);
 }
 
-/* An English noun phrase ends in its most general word: a red office chair is an office chair, and a washing
- * machine is a machine. */
-static void relate_unknown(OvRelation *relations, const OvClassTable *table, const char *words)
+/* A name that has a row, or stands for a single one as "outlet" does. Returns that row's name, or NULL. */
+static const char *meaning(const OvClassTable *table, const char *key)
+{
+    const GPtrArray *kinds = g_hash_table_lookup(table->kinds, key);
+
+    return find_name(table, key) >= 0 ? key : kinds && kinds->len == 1 ? kinds->pdata[0] : NULL;
+}
+
+/* An English noun phrase ends in its most general word: a washing machine is a machine, and a red office
+ * chair is an office chair. */
+static void exempt_by_words(bool *distractors, const OvClassTable *table, const char *words)
 {
     g_autofree char *key = ov_name_key(words), *ending = g_strconcat(" ", key, NULL);
     g_autofree char *group = singular(table, key, is_group);
+    const char *parent = NULL;
 
     if (group)
-        mark(relations, table, group, table->kinds, OV_KIND);
+        exempt(distractors, table, group, table->kinds);
     for (int i = 0; i < table->things; i++) {
         const OvClass *row = &table->rows->classes[i];
 
         if (g_str_has_suffix(row->name, ending) || (group && is_group_of(row, group)))
-            mark(relations, table, row->name, table->kinds, OV_KIND);
+            exempt(distractors, table, row->name, table->kinds);
     }
-    for (const char *tail = key; (tail = strchr(tail, ' '));) {
-        if (find_name(table, ++tail) < 0)
-            continue;
-        mark(relations, table, tail, table->parents, OV_PARENT);
-        mark(relations, table, tail, table->kinds, OV_PARENT); /* a red chair may be an armchair */
-        return;
-    }
+    for (const char *tail = key; !parent && (tail = strchr(tail, ' '));)
+        parent = meaning(table, ++tail);
+    if (parent)
+        exempt(distractors, table, parent, table->parents);
 }
 
-void ov_class_table_relate(OvRelation *relations, const OvClassTable *table, const OvClass *entry)
+void ov_class_table_distractors(bool *distractors, const OvClassTable *table, const OvClass *entry)
 {
     const OvClass *rows = table->rows->classes;
-    const int own = ov_class_table_find(table, entry);
-    const int catch_all = ov_vocab_find(table->rows, "object");
+    const int own = ov_class_table_find(table, entry), catch_all = table->rows->n - 1;
 
     for (int i = 0; i < table->rows->n; i++)
-        relations[i] = i == own                                ? OV_SYNONYM
-                       : i == catch_all                        ? OV_PARENT
-                       : own == catch_all && i < table->things ? OV_KIND
-                                                               : OV_DISTRACTOR;
+        distractors[i] = i != catch_all && (own != catch_all || i >= table->things);
     if (own >= 0) {
-        mark(relations, table, rows[own].name, table->kinds, OV_KIND);
-        mark(relations, table, rows[own].name, table->parents, OV_PARENT);
+        exempt(distractors, table, rows[own].name, table->kinds);
+        exempt(distractors, table, rows[own].name, table->parents);
     } else {
-        relate_unknown(relations, table, entry->prompt ? entry->prompt : entry->name);
+        exempt_by_words(distractors, table, entry->prompt ? entry->prompt : entry->name);
     }
     for (char **alias = entry->aliases; alias && *alias; alias++)
-        mark(relations, table, *alias, table->kinds, OV_KIND);
+        exempt(distractors, table, *alias, table->kinds);
     for (char **label = entry->truth; label && *label; label++)
-        mark(relations, table, *label, table->kinds, OV_KIND);
+        exempt(distractors, table, *label, table->kinds);
 }

@@ -251,13 +251,20 @@ def test_the_real_model(real, embed, name, capture, tmp_path):
     (shipped,) = DATA.glob("texts-siglip-*.h5")
     stored = read(shipped)
     assert [prompt.decode() for prompt in stored["prompts"]] == [f"a photo of a {word}" for word in WORDS]
-    texts = real.texts([WORDS[0], WORDS[-2], "zebra"])
+    texts = real.texts([WORDS[0], WORDS[-2], "telly"])
     least, step = stored["ranges"].T
     assert np.abs(least + step * stored["vectors"][[0, -2]] - texts[:2]).max() < step.max()
 
     one = write_proposals(tmp_path / "one.h5", capture[0], VIEWS[:1])
     vector = embed("--shard", "0/3", model=real, proposals=one)["vector"][0]
     assert vector @ real.crop(capture[1][0], VIEWS[0][1][0], 160) > 0.99
-    name(["chair", "zebra"], "--cache", tmp_path / "cache", model=real.folder)
+    named = name(["chair", "telly"], "--cache", tmp_path / "cache", model=real.folder)
     computed = read(tmp_path / "cache" / shipped.name)
     assert len(computed["prompts"]) == 1 and np.abs(computed["vectors"] - texts[2]).max() < 1e-5
+
+    table = least + step * stored["vectors"][:-1]
+    distractors = np.delete(table / np.linalg.norm(table, axis=1)[:, None], TABLE.index("tv"), 0)
+    e = np.exp(
+        np.vstack([texts[2], distractors]) @ vector * real.model.logit_scale.exp().item() / TEMPERATURE
+    )
+    assert named["class_scores"][0, 1] == pytest.approx(e[0] / e.sum(), rel=1e-4)

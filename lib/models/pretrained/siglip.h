@@ -4,6 +4,10 @@
 #include "models/pretrained/patches.h"
 #include "nn/tape.h"
 
+/* The identity of the default model: the only one on which int8, smaller images and the cosines of synonyms
+ * have been measured. */
+#define OV_MEASURED_SIGLIP "siglip:bc7f6ed210d88508"
+
 typedef struct OvSiglip OvSiglip;
 
 /* For images of grid x grid patches, which need not be the checkpoint's number. The checkpoint and the device

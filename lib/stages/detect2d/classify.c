@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "geom/vector.h"
+#include "models/pretrained/siglip.h"
 #include "models/pretrained/text_cache.h"
 #include "stages/detect2d/encoder.h"
 #include "store/class_table.h"
@@ -10,22 +11,24 @@
 
 /* SigLIP's logits are divided by this, which makes a class's score about its chance of being right. */
 #define TEMPERATURE 1.5
+/* Of text vectors: "telly" and "tv" have 0.94, "horse" and "dog" 0.90. */
+#define SYNONYM_COSINE 0.93F
 
 /* The names are the table's rows, and then the vocabulary's classes. */
 typedef struct {
     OvClassTable *table;
     size_t rows, classes, width;
-    float *texts;   /* (rows + classes, width) */
-    bool *competes; /* (classes, rows): the row is a distractor of the class */
-    bool *related;  /* (rows): it is not a distractor of every class */
-    double scale;   /* of a cosine */
+    float *texts;      /* (rows + classes, width) */
+    bool *distractors; /* (classes, rows) */
+    bool *related;     /* (rows): it is not a distractor of every class */
+    double scale;      /* of a cosine */
 } Classifier;
 
 static void classifier_clear(Classifier *classifier)
 {
     ov_class_table_free(classifier->table);
     g_free(classifier->texts);
-    g_free(classifier->competes);
+    g_free(classifier->distractors);
     g_free(classifier->related);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Classifier, classifier_clear)
@@ -40,18 +43,44 @@ OV_VECTORISED static float dot(const float *a, const float *b, size_t width)
     return sum;
 }
 
-static void relate(Classifier *classifier, const OvVocab *vocab)
+/* For a class that the table lacks, the name of the row that means the same, if there is one. */
+static char *synonym(const Classifier *classifier, size_t c)
+{
+    const size_t width = classifier->width;
+    const float *text = classifier->texts + (classifier->rows + c) * width;
+    float best = SYNONYM_COSINE;
+    char *name = NULL;
+
+    for (size_t row = 0; row + 1 < classifier->rows; row++) {
+        const float cosine = dot(text, classifier->texts + row * width, width);
+
+        if (cosine > best) {
+            best = cosine;
+            name = classifier->table->rows->classes[row].name;
+        }
+    }
+    return name;
+}
+
+static void find_distractors(Classifier *classifier, const OvVocab *vocab, bool by_cosine)
 {
     const size_t rows = classifier->rows;
-    g_autofree OvRelation *relations = g_new(OvRelation, rows);
+    g_autofree bool *of_synonym = g_new(bool, rows);
 
-    classifier->competes = g_new(bool, classifier->classes *rows);
+    classifier->distractors = g_new(bool, classifier->classes *rows);
     classifier->related = g_new0(bool, rows);
     for (size_t c = 0; c < classifier->classes; c++) {
-        ov_class_table_relate(relations, classifier->table, &vocab->classes[c]);
+        const OvClass *entry = &vocab->classes[c];
+        const bool unknown = ov_class_table_find(classifier->table, entry) < 0;
+        const OvClass same = {.name = unknown && by_cosine ? synonym(classifier, c) : NULL};
+        bool *distractors = classifier->distractors + c * rows;
+
+        ov_class_table_distractors(distractors, classifier->table, entry);
+        if (same.name)
+            ov_class_table_distractors(of_synonym, classifier->table, &same);
         for (size_t row = 0; row < rows; row++) {
-            classifier->competes[c * rows + row] = relations[row] == OV_DISTRACTOR;
-            classifier->related[row] |= relations[row] != OV_DISTRACTOR;
+            distractors[row] &= !same.name || of_synonym[row];
+            classifier->related[row] |= !distractors[row];
         }
     }
 }
@@ -80,18 +109,18 @@ static gboolean classifier_open(Classifier *classifier, const OvCheckpoint *chec
     classifier->width = (size_t)checkpoint->joint_width;
     if (!(classifier->texts = ov_text_vectors(checkpoint, options->template, words, options->cache, error)))
         return FALSE;
-    relate(classifier, vocab);
+    find_distractors(classifier, vocab, g_str_equal(checkpoint->identity, OV_MEASURED_SIGLIP));
     return TRUE;
 }
 
 /* With e = exp(logit): the class's e over itself plus its distractors'. No other class plays a part. */
 static float class_score(const Classifier *classifier, const double *e, size_t c)
 {
-    const bool *competes = classifier->competes + c * classifier->rows;
+    const bool *distractors = classifier->distractors + c * classifier->rows;
     double sum = e[classifier->rows + c];
 
     for (size_t row = 0; row < classifier->rows; row++)
-        sum += competes[row] ? e[row] : 0;
+        sum += distractors[row] ? e[row] : 0;
     return (float)(e[classifier->rows + c] / sum);
 }
 

@@ -7,8 +7,6 @@
 #include "stages/detect2d/frame_image.h"
 #include "stages/detect2d/sightings.h"
 
-/* The one model on which int8 and smaller crops are known to keep the naming accuracy. */
-#define MEASURED_MODEL "siglip:bc7f6ed210d88508"
 #define BATCH 8
 /* Rises whenever the same model, settings and crop would give another vector. */
 #define CACHE_VERSION 1
@@ -40,7 +38,7 @@ static gboolean choose_grid(OvCropEncoder *encoder, int crop_size, GError **erro
 {
     const OvCheckpoint *checkpoint = encoder->checkpoint;
     const int least = (5 * checkpoint->grid + 6) / 7;
-    const int usual = g_str_equal(checkpoint->identity, MEASURED_MODEL) ? least : checkpoint->grid;
+    const int usual = g_str_equal(checkpoint->identity, OV_MEASURED_SIGLIP) ? least : checkpoint->grid;
 
     encoder->grid = crop_size == OV_UNSET ? usual : crop_size / checkpoint->patch;
     return crop_size == OV_UNSET || ov_option_range("--crop-size", crop_size, least * checkpoint->patch,
@@ -59,7 +57,7 @@ OvCropEncoder *ov_crop_encoder_new(const OvCheckpoint *checkpoint, const OvDetec
         !(encoder->pool = ov_detect2d_pool(options, error)))
         return NULL;
     encoder->int8 =
-        g_str_equal(checkpoint->identity, MEASURED_MODEL) && ov_detect2d_int8(encoder->pool, options);
+        g_str_equal(checkpoint->identity, OV_MEASURED_SIGLIP) && ov_detect2d_int8(encoder->pool, options);
 
     g_autofree char *arithmetic = ov_detect2d_arithmetic(encoder->pool, encoder->int8);
     g_autofree char *name =

@@ -22,8 +22,8 @@ static const float GENERAL_LIFT = 2;
 struct OvFixedNames {
     /* The prompts are the table's things, its background, and the general ones. These are where each end. */
     int things, rows, prompts;
-    float *texts;          /* (prompts, joint_width) */
-    OvRelation *relations; /* (asked classes, rows) */
+    float *texts;      /* (prompts, joint_width) */
+    bool *distractors; /* (asked classes, rows) */
     OvCache cache;
 };
 
@@ -32,7 +32,7 @@ void ov_fixed_names_free(OvFixedNames *names)
     if (!names)
         return;
     g_free(names->texts);
-    g_free(names->relations);
+    g_free(names->distractors);
     ov_cache_clear(&names->cache);
     g_free(names);
 }
@@ -74,9 +74,9 @@ OvFixedNames *ov_fixed_names_new(const OvImageEncoder *encoder, const OvDetect2d
     OvFixedNames *names = g_new(OvFixedNames, 1);
 
     *names = (OvFixedNames){table->things, (int)rows, (int)g_strv_length(prompts),
-                            .relations = g_new(OvRelation, asked * rows)};
+                            .distractors = g_new(bool, asked *rows)};
     for (size_t i = 0; i < asked; i++)
-        ov_class_table_relate(names->relations + i * rows, table, &encoder->vocab->classes[i]);
+        ov_class_table_distractors(names->distractors + i * rows, table, &encoder->vocab->classes[i]);
     if (!open_cache(names, encoder, prompts, options, error) ||
         !(names->texts =
               ov_text_vectors(encoder->checkpoint, options->template, prompts, options->cache, error)))
@@ -143,12 +143,12 @@ void ov_score_against_fixed_names(OvDetection *detections, const int32_t *source
     g_autofree float *all = ov_regions_logits(picked, names->texts, names->prompts);
 
     for (size_t i = 0; i < n; i++) {
-        const OvRelation *relations = names->relations + (size_t)detections[i].label * (size_t)names->rows;
+        const bool *distractors = names->distractors + (size_t)detections[i].label * (size_t)names->rows;
         const float *logits = all + i * (size_t)names->prompts;
         float best = -INFINITY;
 
         for (int row = 0; row < names->rows; row++)
-            if (relations[row] == OV_DISTRACTOR)
+            if (distractors[row])
                 best = MAX(best, logits[row]);
         detections[i].distractor_score = sigmoid(best);
         detections[i].objectness = objectness_of(names, logits);
