@@ -15,7 +15,8 @@
 #ifdef __CUDACC__
 #define OV_INLINE static inline __host__ __device__
 #else
-#define OV_INLINE static inline
+/* Forced, since a loop over these vectorises only once a constant op or activation has been folded in. */
+#define OV_INLINE static inline __attribute__((always_inline))
 #endif
 
 typedef enum { OV_F32, OV_BF16 } OvDtype;

@@ -14,6 +14,10 @@ enum {
     STRIDE = 4,
     PATCH_VALUES = 3 * KERNEL * KERNEL,
     FIRST_GRID = OV_SAM_SIDE / STRIDE,
+    /* The first blocks run on one band of the image at a time, to save memory. */
+    BANDS = 8,
+    BAND_HEIGHT = FIRST_GRID / BANDS,
+    BAND_ROWS = BAND_HEIGHT * FIRST_GRID,
     MLP_RATIO = 4,
     MAX_WIDTH = 2048,
     MAX_HEAD_WIDTH = 128,
@@ -29,8 +33,8 @@ typedef struct {
 
 struct OvHiera {
     const OvFrozen *stem, *neck[OV_HIERA_STAGES];
-    const OvParam *positions;
-    int n_blocks;
+    const OvParam *positions[BANDS];
+    int n_blocks, n_banded;
     Block blocks[OV_HIERA_MAX_BLOCKS];
 };
 
@@ -114,7 +118,7 @@ static float *resize_matrix(OvSamWeights *weights, int side)
 }
 
 /* One table is stretched over the image, and another is repeated in each window. */
-static const OvParam *load_positions(const OvHieraShape *shape, OvSamWeights *weights)
+static void load_positions(OvHiera *hiera, const OvHieraShape *shape, OvSamWeights *weights)
 {
     const int width = shape->widths[0], side = shape->background, window = MAX(shape->blocks[0].window, 1);
     const float *stretched = ov_sam_tensor(weights, BACKBONE, "pos_embed", 1, width * side * side);
@@ -137,7 +141,8 @@ static const OvParam *load_positions(const OvHieraShape *shape, OvSamWeights *we
             }
         }
     }
-    return ov_sam_constant(weights, positions, FIRST_GRID * FIRST_GRID, width);
+    for (int band = 0; band < BANDS; band++, positions += (ptrdiff_t)BAND_ROWS * width)
+        hiera->positions[band] = ov_sam_constant(weights, positions, BAND_ROWS, width);
 }
 
 static Block load_block(OvSamWeights *weights, int index, OvHieraBlockShape shape, int in)
@@ -182,6 +187,17 @@ static void load_neck(OvHiera *hiera, const OvHieraShape *shape, OvSamWeights *w
     hiera->neck[3] = ov_sam_freeze(weights, stride32, false);
 }
 
+/* How many of the first blocks have no window that crosses a band's edge. */
+static int count_banded(const OvHieraShape *shape)
+{
+    int n = 0;
+
+    for (int height = BAND_HEIGHT; n < shape->n_blocks; height >>= shape->blocks[n++].pools)
+        if (shape->blocks[n].window == GLOBAL || height % shape->blocks[n].window != 0)
+            break;
+    return n;
+}
+
 OvHiera *ov_hiera_new(const OvHieraShape *shape, OvSamWeights *weights)
 {
     OvHiera *hiera = g_new0(OvHiera, 1);
@@ -189,7 +205,8 @@ OvHiera *ov_hiera_new(const OvHieraShape *shape, OvSamWeights *weights)
         ov_sam_affine(weights, BACKBONE, "patch_embed.projection", shape->widths[0], PATCH_VALUES);
 
     hiera->stem = ov_sam_freeze(weights, stem, false);
-    hiera->positions = load_positions(shape, weights);
+    hiera->n_banded = count_banded(shape);
+    load_positions(hiera, shape, weights);
     hiera->n_blocks = shape->n_blocks;
     for (int i = 0; i < shape->n_blocks; i++)
         hiera->blocks[i] = load_block(weights, i, shape->blocks[i], shape->blocks[MAX(i - 1, 0)].width);
@@ -232,13 +249,14 @@ static void windows_clear(Windows *windows)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Windows, windows_clear)
 
-static Windows cut_windows(int grid, int side, int pool)
+/* The grid is `grid` wide. */
+static Windows cut_windows(int grid, int height, int side, int pool)
 {
-    const int across = (grid + side - 1) / side, count = across * across;
+    const int across = (grid + side - 1) / side, count = across * ((height + side - 1) / side);
     Windows w = {.count = count,
                  .keys = g_new(int32_t, (size_t)(count * side * side)),
-                 .queries = g_new(int32_t, (size_t)(grid * grid)),
-                 .query_of_row = g_new(int32_t, (size_t)(grid * grid)),
+                 .queries = g_new(int32_t, (size_t)(grid * height)),
+                 .query_of_row = g_new(int32_t, (size_t)(grid * height)),
                  .query_offsets = g_new0(int32_t, (size_t)count + 1),
                  .key_offsets = g_new0(int32_t, (size_t)count + 1)};
     int32_t pooled = 0, *query = w.queries;
@@ -248,7 +266,7 @@ static Windows cut_windows(int grid, int side, int pool)
 
         for (int y = top; y < top + side; y++) {
             for (int x = left; x < left + side; x++) {
-                const bool inside = x < grid && y < grid;
+                const bool inside = x < grid && y < height;
 
                 w.keys[w.n_keys++] = inside ? y * grid + x : -1;
                 if (!inside || x % pool != 0 || y % pool != 0)
@@ -274,15 +292,16 @@ static OvTensor *max_pool(OvTape *tape, OvTensor *x)
     return x;
 }
 
-/* `grid` is the side of x's. */
+/* `grid` is the width of x's. */
 static OvTensor *attend(const Block *block, OvTape *tape, OvTensor *x, int grid)
 {
     const OvHieraBlockShape shape = block->shape;
     const int width = shape.width;
     const size_t mark = ov_tape_mark(tape);
-    g_auto(Windows) w = cut_windows(grid, shape.window == GLOBAL ? grid : shape.window, shape.pools ? 2 : 1);
+    g_auto(Windows) w = cut_windows(grid, ov_rows(x) / grid, shape.window == GLOBAL ? grid : shape.window,
+                                    shape.pools ? 2 : 1);
     OvTensor *y = ov_layer_norm(tape, x, block->norm1, NORM);
-    OvTensor *q = ov_linear_frozen(tape, ov_gather(tape, y, w.queries, grid * grid), block->query, PLAIN);
+    OvTensor *q = ov_linear_frozen(tape, ov_gather(tape, y, w.queries, ov_rows(x)), block->query, PLAIN);
 
     if (shape.pools)
         q = max_pool(tape, q);
@@ -290,7 +309,7 @@ static OvTensor *attend(const Block *block, OvTape *tape, OvTensor *x, int grid)
 
     OvTensor *kv = ov_linear_frozen(tape, ov_gather(tape, y, w.keys, w.n_keys), block->key_value, PLAIN);
     OvTensor *shortcut =
-        shape.pools ? ov_columns(tape, q, width, width) : ov_gather(tape, x, w.queries, grid * grid);
+        shape.pools ? ov_columns(tape, q, width, width) : ov_gather(tape, x, w.queries, ov_rows(x));
 
     y = ov_cross_attention(tape, ov_columns(tape, q, 0, width), ov_columns(tape, kv, 0, width),
                            ov_columns(tape, kv, width, width),
@@ -318,40 +337,75 @@ static OvTensor *by_cell(OvTape *tape, OvTensor *x, int levels)
     return ov_reshape(tape, ov_gather(tape, x, index, ov_rows(x)), OV_SAM_CELLS, inner * ov_cols(x));
 }
 
+/* The image, or a band of it, between two blocks. */
+typedef struct {
+    int stage;
+    OvTensor *x;
+    OvTensor *maps[OV_HIERA_STAGES - 1]; /* the neck's outputs for the stages before; then NULL */
+} Progress;
+
+static void keep_progress(OvTape *tape, size_t mark, const Progress *p)
+{
+    ov_tape_keep(tape, mark, p->x, p->maps[0], p->maps[1], p->maps[2], NULL);
+}
+
+/* Frees all else that was made since `mark`. */
+static void run_blocks(Progress *p, const OvHiera *hiera, OvTape *tape, size_t mark, int first, int end)
+{
+    for (const Block *block = hiera->blocks + first; block < hiera->blocks + end; block++) {
+        const int grid = FIRST_GRID >> p->stage;
+
+        if (block->shape.pools) {
+            p->maps[p->stage] = ov_linear_frozen(tape, p->x, hiera->neck[p->stage], PLAIN);
+            p->stage++;
+        }
+        p->x = attend(block, tape, p->x, grid);
+        keep_progress(tape, mark, p);
+
+        OvTensor *y = ov_layer_norm(tape, p->x, block->norm2, NORM);
+
+        y = ov_linear_frozen(tape, y, block->fc1, (OvLinearOptions){.act = OV_ACT_GELU});
+        p->x = ov_linear_frozen(tape, y, block->fc2, (OvLinearOptions){.residual = p->x});
+        keep_progress(tape, mark, p);
+    }
+}
+
+static Progress run_band(const OvHiera *hiera, OvTape *tape, const float *patches, int band)
+{
+    const size_t mark = ov_tape_mark(tape);
+    OvTensor *x =
+        ov_input_staged(tape, patches + (ptrdiff_t)band * BAND_ROWS * PATCH_VALUES, BAND_ROWS, PATCH_VALUES);
+    OvTensor *positions = ov_param(tape, hiera->positions[band]);
+    Progress p = {.x = ov_linear_frozen(tape, x, hiera->stem, (OvLinearOptions){.residual = positions})};
+
+    run_blocks(&p, hiera, tape, mark, 0, hiera->n_banded);
+    return p;
+}
+
 OvSamFeatures ov_hiera_run(const OvHiera *hiera, OvTape *tape, const float *patches)
 {
     const size_t mark = ov_tape_mark(tape);
-    OvTensor *x = ov_input_staged(tape, patches, FIRST_GRID * FIRST_GRID, PATCH_VALUES);
-    OvTensor *maps[OV_HIERA_STAGES] = {0};
+    Progress p = run_band(hiera, tape, patches, 0);
     int32_t coarse_cell[OV_SAM_CELLS];
-    int stage = 0;
 
-    x = ov_linear_frozen(tape, x, hiera->stem,
-                         (OvLinearOptions){.residual = ov_param(tape, hiera->positions)});
-    for (const Block *block = hiera->blocks; block < hiera->blocks + hiera->n_blocks; block++) {
-        const int grid = FIRST_GRID >> stage;
+    for (int band = 1; band < BANDS; band++) {
+        const Progress next = run_band(hiera, tape, patches, band);
 
-        if (block->shape.pools) {
-            maps[stage] = ov_linear_frozen(tape, x, hiera->neck[stage], PLAIN);
-            stage++;
-        }
-        ov_tape_keep(tape, mark, x, maps[0], maps[1], maps[2], NULL);
-        x = attend(block, tape, x, grid);
-        ov_tape_keep(tape, mark, x, maps[0], maps[1], maps[2], NULL);
-
-        OvTensor *y = ov_layer_norm(tape, x, block->norm2, NORM);
-
-        y = ov_linear_frozen(tape, y, block->fc1, (OvLinearOptions){.act = OV_ACT_GELU});
-        x = ov_linear_frozen(tape, y, block->fc2, (OvLinearOptions){.residual = x});
+        p.x = ov_concat_rows(tape, p.x, next.x);
+        for (int stage = 0; stage < p.stage; stage++)
+            p.maps[stage] = ov_concat_rows(tape, p.maps[stage], next.maps[stage]);
+        keep_progress(tape, mark, &p);
     }
+    run_blocks(&p, hiera, tape, mark, hiera->n_banded, hiera->n_blocks);
     for (int i = 0; i < OV_SAM_CELLS; i++)
         coarse_cell[i] = i / OV_SAM_GRID / 2 * (OV_SAM_GRID / 2) + i % OV_SAM_GRID / 2;
-    x = ov_gather(tape, ov_linear_frozen(tape, x, hiera->neck[stage], PLAIN), coarse_cell, OV_SAM_CELLS);
 
-    OvSamFeatures features = {.embedding = ov_add(tape, maps[2], x)};
+    OvTensor *coarse = ov_linear_frozen(tape, p.x, hiera->neck[p.stage], PLAIN);
+    OvSamFeatures features = {
+        .embedding = ov_add(tape, p.maps[2], ov_gather(tape, coarse, coarse_cell, OV_SAM_CELLS))};
 
-    features.stride8 = by_cell(tape, maps[1], 1);
-    features.stride4 = by_cell(tape, maps[0], 2);
+    features.stride8 = by_cell(tape, p.maps[1], 1);
+    features.stride4 = by_cell(tape, p.maps[0], 2);
     ov_tape_keep(tape, mark, features.embedding, features.stride8, features.stride4, NULL);
     return features;
 }

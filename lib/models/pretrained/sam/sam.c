@@ -19,7 +19,10 @@ static const float OUTSIDE = -32;
 enum {
     CELL_LOGITS = OV_SAM_CELL_SIDE * OV_SAM_CELL_SIDE,
     LOGITS_SIDE = OV_SAM_GRID * OV_SAM_CELL_SIDE,
-    BATCH = 8 /* boxes, whose tensors then stay in a CPU's cache */
+    /* A batch ends once it has this many boxes or cells, so that its tensors stay in a CPU's cache. */
+    BATCH_BOXES = 16,
+    BATCH_CELLS = 1024,
+    CELL_VALUES = CELL_LOGITS * OV_SAM_CANDIDATES
 };
 
 struct OvSam {
@@ -201,9 +204,8 @@ static char *encode_mask(Canvas *canvas)
 gboolean ov_sam_segment(const OvSamMasks *masks, const OvSam *sam, OvTape *tape, const float *input,
                         const float *boxes, int n, GError **error)
 {
-    const size_t prompt_logits = (size_t)OV_SAM_CELLS * CELL_LOGITS * OV_SAM_CANDIDATES;
-    g_autofree OvSamPrompt *prompts = g_new(OvSamPrompt, BATCH);
-    g_autofree float *logits = g_new(float, BATCH *prompt_logits);
+    g_autofree OvSamPrompt *prompts = g_new(OvSamPrompt, BATCH_BOXES);
+    g_autofree float *logits = g_new(float, (size_t)(BATCH_CELLS + OV_SAM_CELLS) * CELL_VALUES);
     g_auto(Canvas) canvas = {masks->width,
                              masks->height,
                              taps_new(masks->width),
@@ -216,12 +218,13 @@ gboolean ov_sam_segment(const OvSamMasks *masks, const OvSam *sam, OvTape *tape,
     const OvSamImage image =
         ov_sam_decoder_prepare(sam->decoder, tape, ov_hiera_run(sam->hiera, tape, input));
 
-    for (int first = 0; first < n; first += BATCH) {
-        const int count = MIN(BATCH, n - first);
+    for (int first = 0, count; first < n; first += count) {
+        size_t cells = 0;
 
-        for (int i = 0; i < count; i++) {
-            set_prompt(&prompts[i], boxes + 4 * (size_t)(first + i), sam->options.whole_image);
-            prompts[i].logits = logits + (size_t)i * prompt_logits;
+        for (count = 0; count < MIN(BATCH_BOXES, n - first) && cells < BATCH_CELLS; count++) {
+            set_prompt(&prompts[count], boxes + 4 * (size_t)(first + count), sam->options.whole_image);
+            prompts[count].logits = logits + cells * CELL_VALUES;
+            cells += (size_t)prompts[count].n_cells;
         }
         ov_sam_decode(sam->decoder, tape, &image, prompts, count);
         if (!ov_tape_sync(tape, error))
