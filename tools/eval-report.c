@@ -1,3 +1,4 @@
+#include "base/parallel.h"
 #include "base/tool.h"
 #include "stages/view/report.h"
 
@@ -27,5 +28,6 @@ int main(int argc, char **argv)
     g_auto(GStrv) in = ov_tool_parse(&tool, argc, argv);
     g_autoptr(GError) error = NULL;
 
-    return ov_tool_finish(ov_report(output, in[0], in + 1, &options, &error), &error);
+    return ov_tool_finish(ov_threads_start(&error) && ov_report(output, in[0], in + 1, &options, &error),
+                          &error);
 }

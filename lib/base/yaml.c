@@ -38,7 +38,8 @@ static gboolean advance(Reader *reader, GError **error)
     yaml_event_delete(&reader->event);
     return yaml_parser_parse(&reader->parser, &reader->event) ||
            ov_fail(error, "line %zu: invalid YAML: %s%s", reader->parser.problem_mark.line + 1,
-                   reader->parser.problem, likely_cause(reader->text));
+                   reader->parser.problem ? reader->parser.problem : "out of memory",
+                   likely_cause(reader->text));
 }
 
 static json_t *read_node(Reader *reader, int depth, GError **error);
