@@ -16,6 +16,8 @@ need_samples() {
 
 # Unpacks owl/, a 2D detector of a few random weights.
 tiny_owl() { tar -xf "$ROOT/tests/stored/owl.tar.gz"; }
+# The same for SigLIP, in siglip/.
+tiny_siglip() { tar -xf "$ROOT/tests/stored/siglip.tar.gz"; }
 
 # Sets WITH_OWL to the variables of a tiny run in which that model detects, in place of the simulated detector.
 tiny_owl_run() {

@@ -42,6 +42,13 @@ setup() { cd "$BATS_FILE_TMPDIR" || return; }
     threaded "${detect[@]}" --name truth0.h5 --partial -o named.h5
 }
 
+@test "embedding and naming" {
+    tiny_siglip
+    embed=(ov2d-detect scenes.h5 --embed truth.h5 --siglip siglip --device cpu --cache cache)
+    for _ in fills reads; do threaded "${embed[@]}" -o embedded.h5; done
+    threaded ov2d-detect scenes.h5 --name embedded.h5 --siglip siglip --vocab rooms/vocab.yaml -o named.h5
+}
+
 @test "discovery, scores and pages" {
     threaded backproject scenes.h5 detections.h5 --vocab rooms/vocab.yaml -o lifted.h5
     threaded cagnostic3d scenes.h5 -o proposals.h5

@@ -1,10 +1,12 @@
-"""CLIP, OWL and SAM 2 with random weights, saved as the hub stores them, and transformers' answers."""
+"""CLIP, OWL, SAM 2 and SigLIP with random weights, as the hub stores them, and transformers' answers."""
 
 import json
+import string
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import tokenizers
 import torch
 import transformers
 from PIL import Image
@@ -55,6 +57,25 @@ def save_random(folder: Path, family: str, full_size: bool = False, seed: int = 
     randomise(model)
     if family != "clip":
         model.box_head.dense2.bias.data[2:] += 1  # boxes larger than a patch
+    model.save_pretrained(folder)
+    return folder
+
+
+def save_random_siglip(folder: Path, **sizes: int) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    pieces = ["\u2581", "\u2581a", "\u2581photo", "\u2581of", "er", *string.ascii_lowercase]
+    vocab = [(name, 0.0) for name in ["<pad>", "</s>", "<unk>", *(f"<0x{i:02X}>" for i in range(256))]]
+    vocab += [(piece, -3 - i / 10) for i, piece in enumerate(pieces)]
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.Unigram(vocab, 2, byte_fallback=True))
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
+    tokenizer.save(str(folder / "tokenizer.json"))
+    vision = SMALL_VISION | sizes
+    text = {key: value for key, value in vision.items() if key not in ["image_size", "patch_size"]}
+    text |= {"vocab_size": len(vocab), "max_position_embeddings": 32, "num_hidden_layers": 1}
+    torch.manual_seed(0)
+    model = transformers.SiglipModel(transformers.SiglipConfig(text_config=text, vision_config=vision))
+    randomise(model)
+    model.logit_scale.data.fill_(4)
     model.save_pretrained(folder)
     return folder
 

@@ -4,7 +4,6 @@ import ctypes
 import json
 import random
 import shutil
-import string
 from pathlib import Path
 
 import h5py
@@ -15,7 +14,7 @@ import torch
 import transformers
 import yaml
 from PIL import Image
-from pretrained import SMALL_VISION, randomise
+from pretrained import save_random_siglip
 from test_pretrained import make_scenes, read, same, wall_proposals
 
 DATA = Path(__file__).parents[2] / "data"
@@ -52,21 +51,7 @@ class Siglip:
 
 @pytest.fixture(scope="module")
 def small(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("siglip")
-    pieces = ["\u2581", "\u2581a", "\u2581photo", "\u2581of", "er", *string.ascii_lowercase]
-    vocab = [(name, 0.0) for name in ["<pad>", "</s>", "<unk>", *(f"<0x{i:02X}>" for i in range(256))]]
-    vocab += [(piece, -3 - i / 10) for i, piece in enumerate(pieces)]
-    tokenizer = tokenizers.Tokenizer(tokenizers.models.Unigram(vocab, 2, byte_fallback=True))
-    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
-    tokenizer.save(str(folder / "tokenizer.json"))
-    text = {key: value for key, value in SMALL_VISION.items() if key not in ["image_size", "patch_size"]}
-    text |= {"vocab_size": len(vocab), "max_position_embeddings": 32, "num_hidden_layers": 1}
-    torch.manual_seed(0)
-    model = transformers.SiglipModel(transformers.SiglipConfig(text_config=text, vision_config=SMALL_VISION))
-    randomise(model)
-    model.logit_scale.data.fill_(4)
-    model.save_pretrained(folder)
-    return Siglip(folder)
+    return Siglip(save_random_siglip(tmp_path_factory.mktemp("siglip")))
 
 
 @pytest.fixture(scope="module")
