@@ -2,7 +2,7 @@
 
 On the CPU: the default model on the SUN RGB-D sample, beside transformers and ONNX Runtime, whose export the
 first run makes; then with LVIS's 1,203 classes. With `--device cuda`: a full-size OWL-ViT with random weights
-on generated rooms, which needs no network; OWL-ViT, OWLv2 and CLIP are first checked against the CPU.
+on generated rooms, which needs no network; OWL-ViT, OWLv2, CLIP and SAM are first checked against the CPU.
 """
 
 import argparse
@@ -31,7 +31,7 @@ from owl_peers import (
 )
 
 sys.path.append(str(ROOT / "tests" / "reference"))
-from pretrained import save_random  # noqa: E402
+from pretrained import save_random, save_random_sam  # noqa: E402
 
 EVERY_PATCH = ["--min-score", 0, "--nms-iou", 1, "--max-detections", 9999]
 MIN_SCORE = 0.03
@@ -156,6 +156,34 @@ def check_gpu(folder: Path, model: Path, *options: object) -> None:
         assert pixels < most_pixels and score < most_score
 
 
+def check_masks_on_gpu(folder: Path, model: Path) -> None:
+    sam = save_random_sam(folder / "sam")
+    detect(folder, "one.h5", model, "--device", "cpu", "--exact")
+    (folder / "out.h5").rename(folder / "boxes.h5")
+    qualities = []
+    for device, precision in [("cpu", "float32"), ("cuda", "float32"), ("cuda", "bfloat16")]:
+        run_tool(
+            "ov2d-detect",
+            "-q",
+            folder / "one.h5",
+            "--segment",
+            folder / "boxes.h5",
+            "--mask-model",
+            sam,
+            "--device",
+            device,
+            "--precision",
+            precision,
+            "-o",
+            folder / "out.h5",
+        )
+        with h5py.File(folder / "out.h5") as file:
+            qualities.append(file["quality"][:])
+    float32, bfloat16 = np.median(np.abs(np.array(qualities[1:]) - qualities[0]), axis=1)
+    print(f"SAM's predicted IoUs: within a median {float32:.4f} of the CPU, and {bfloat16:.4f} in bfloat16")
+    assert float32 < 0.002 and bfloat16 < 0.05
+
+
 def generate(folder: Path, name: str, rooms: int, views: int) -> None:
     size = ["--rooms", rooms, "--frames", views, "--width", 640]
     run_tool("scene-synth", "-q", "-o", folder / name, *size, "--no-masks")
@@ -169,6 +197,7 @@ def on_gpu(folder: Path, frames: int) -> None:
     check_gpu(folder, model, *EVERY_PATCH)
     check_gpu(folder, save_random(folder / "owlv2", "owlv2"), *EVERY_PATCH)
     check_gpu(folder, save_random(folder / "clip", "clip"), "--name", folder / "one-truth.h5")
+    check_masks_on_gpu(folder, folder / "owlv2")
 
     generate(folder, "scenes", max(frames // 50, 1), 50)
     files = jpegs(folder / "scenes.h5")

@@ -19,6 +19,9 @@ tiny_owl() { tar -xf "$ROOT/tests/stored/owl.tar.gz"; }
 # The same for SigLIP, in siglip/.
 tiny_siglip() { tar -xf "$ROOT/tests/stored/siglip.tar.gz"; }
 
+# Unpacks sam/, a SAM 2 of constant weights, whose masks are their boxes and a margin.
+tiny_sam() { tar -xf "$ROOT/tests/stored/sam.tar.gz"; }
+
 # Sets WITH_OWL to the variables of a tiny run in which that model detects, in place of the simulated detector.
 tiny_owl_run() {
     tiny_owl

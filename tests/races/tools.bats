@@ -49,6 +49,15 @@ setup() { cd "$BATS_FILE_TMPDIR" || return; }
     threaded ov2d-detect scenes.h5 --name embedded.h5 --siglip siglip --vocab rooms/vocab.yaml -o named.h5
 }
 
+@test "masks" {
+    tiny_owl
+    tiny_sam
+    masks=(ov2d-detect one.h5 --mask-model sam --device cpu --cache cache)
+    for _ in fills reads; do threaded "${masks[@]}" --unnamed --masks --model owl -o regions.h5; done
+    threaded ov2d-detect one.h5 --unnamed --model owl --device cpu --max-detections 2 -o bare.h5
+    threaded "${masks[@]}" --segment bare.h5 -o segmented.h5
+}
+
 @test "discovery, scores and pages" {
     threaded backproject scenes.h5 detections.h5 --vocab rooms/vocab.yaml -o lifted.h5
     threaded cagnostic3d scenes.h5 -o proposals.h5
