@@ -1,7 +1,8 @@
 # Builds the tools into build/bin; pipelines/ holds the targets that run them.
-VERSION := 0.2.0
-BUILD ?= build
-VENV ?= .venv
+VERSION := 0.3.0
+# Not from the environment: `make clean` removes the one, and pip writes in the other.
+BUILD := build
+VENV := $(or $(OV3D_VENV),.venv)
 PKG_CONFIG ?= pkg-config
 
 .DELETE_ON_ERROR:
@@ -10,7 +11,7 @@ PKG_CONFIG ?= pkg-config
 .DEFAULT_GOAL := all
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 
-PACKAGES := glib-2.0 hdf5 yaml-0.1 jansson yajl libcurl libturbojpeg libjpeg libpng libdeflate
+PACKAGES := glib-2.0 hdf5 yaml-0.1 jansson yajl libcurl libturbojpeg libjpeg libpng libdeflate libxxhash
 TOOL_NAMES := $(sort $(basename $(notdir $(wildcard tools/*.c))))
 
 # Not every distribution gives these two a pkg-config file.
@@ -66,5 +67,5 @@ $(SHARE):
 clean:
 	rm -rf $(BUILD)
 
-include tests/tests.mk tests/sanitize.mk $(wildcard pipelines/targets.mk pipelines/dist.mk pipelines/install.mk)
+include tests/tests.mk tests/sanitize.mk $(wildcard pipelines/targets.mk packages/dist.mk packages/install.mk)
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

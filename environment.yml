@@ -17,6 +17,7 @@ dependencies:
   - libjpeg-turbo
   - libpng
   - libdeflate
+  - xxhash
   - cairo
   - three.js=122
   - help2man

@@ -16,10 +16,13 @@ for i in "${!command[@]}"; do
     # A job that holds a GPU must use it or fail.
     [[ -z $gpus || ${command[i]} != --device || ${command[i + 1]-} != auto ]] || command[i + 1]=cuda
 done
-[[ -z $gpus ]] || export DEVICE=${DEVICE:-cuda}
+[[ -z $gpus ]] || export OV3D_DEVICE=${OV3D_DEVICE:-cuda}
 
 # Not every site confines a job to its cores, and srun does not inherit their number.
-export OMP_NUM_THREADS=${SLURM_CPUS_PER_TASK:-$((SLURM_CPUS_ON_NODE / ${SLURM_TASKS_PER_NODE%%[!0-9]*}))}
+# Only ranks share the cores: without --ntasks, Slurm gives as tasks the number of cores.
+ranks=1
+[[ $1 != srun ]] || ranks=${SLURM_TASKS_PER_NODE%%[!0-9]*}
+export OMP_NUM_THREADS=${SLURM_CPUS_PER_TASK:-$((SLURM_CPUS_ON_NODE / ranks))}
 export SRUN_CPUS_PER_TASK=$OMP_NUM_THREADS
 echo "job $SLURM_JOB_ID on $SLURMD_NODENAME, cores: $OMP_NUM_THREADS${gpus:+, GPUs: $gpus}, $(date '+%F %T'):" \
     "$(printf '%q ' "${command[@]}" | sed -E 's/(LLM_URL=)[^ ]*/\1.../')" >&2

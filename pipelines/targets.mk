@@ -1,14 +1,24 @@
-# The targets that run the tools. Users' values never pass through Make's or a shell's expansion: they go
-# to pipelines/ov3d in the environment, so spaces, quotes and $ in them stay text.
-RUN_TARGETS := frames discover train eval detect view report reproduce
-RUN_VARIABLES := $(shell sed -n 's/^    \([A-Z_]\+\)=.*/\1/p' pipelines/usage.txt)
-RUN_GOALS := $(filter $(RUN_TARGETS),$(MAKECMDGOALS))
+# The targets that run the tools. They go to pipelines/ov3d, with the variables of the command line. Users' values
+# never pass through Make's or a shell's expansion, so spaces, quotes and $ in them stay text.
+RUN_TARGETS := frames discover train eval detect view report reproduce demo
+RUN_FILES := $(addprefix %.,h5 csv html yaml json txt ply png) tensorboard folds rooms
+RUN_GOALS := $(filter-out $(BUILD)/% $(VENV)/%,$(filter $(RUN_TARGETS) $(RUN_FILES),$(MAKECMDGOALS)))
+RUN_VARIABLES := $(foreach name,$(shell sed -n 's/^    \([A-Z_]\+\)=.*/\1/p' pipelines/usage.txt),\
+	$(if $(filter command,$(origin $(name))),$(name)))
 
-$(foreach name,$(RUN_VARIABLES),$(if $(filter-out undefined,$(origin $(name))),\
-	$(eval override export $(name) := $$(value $(name)))))
+$(foreach name,$(RUN_VARIABLES),$(eval override $(name) := $$(value $(name))))
 MAKEOVERRIDES :=
 
-.PHONY: $(RUN_TARGETS) run-goals demo setup setup-mpi help
+define newline
+
+
+endef
+run_words = $(foreach name,$(RUN_VARIABLES),'$(name)=$(subst $(newline),;,$(subst ','\'',$($(name))))') $(RUN_GOALS)
+dry_run := $(findstring n,$(firstword -$(MAKEFLAGS)))
+dry_plan = $(subst <newline> ,$(newline),$(shell plan=$$($(BUILD)/bin/ov3d -n $(run_words)) && \
+	printf '%s\n' "$$plan" | sed '$$!s/$$/<newline>/'))$(if $(filter-out 0,$(.SHELLSTATUS)),$(error no plan))
+
+.PHONY: $(RUN_TARGETS) $(RUN_GOALS) run-goals setup setup-mpi help
 
 all: $(BUILD)/bin/ov3d
 
@@ -18,14 +28,16 @@ $(BUILD)/bin/ov3d: | $(SHARE)
 	@ln -sfn ../share/ov3d/pipelines/ov3d $@
 
 # All goals go to one run, which holds OUT's lock.
-$(RUN_TARGETS): run-goals
-	@:
+$(sort $(RUN_TARGETS) $(RUN_GOALS)): run-goals
+	+@:
 
+# With -n the recipe is that run's plan, so that all that Make prints can be pasted.
 run-goals: all
-	+@$(BUILD)/bin/ov3d $(RUN_GOALS)
-
-demo: all
-	+@$(BUILD)/bin/ov3d demo
+ifeq ($(dry_run),)
+	+@exec $(BUILD)/bin/ov3d $(run_words)
+else
+	$(if $(wildcard $(BUILD)/bin/ov3d-step),$(dry_plan),$(BUILD)/bin/ov3d $(run_words))
+endif
 
 help:
 	@cat pipelines/usage.txt

@@ -18,5 +18,6 @@ int main(int argc, char **argv)
     g_auto(GStrv) in = ov_tool_parse(&tool, argc, argv);
     g_autoptr(GError) error = NULL;
 
-    return ov_tool_finish(ov_eval_files(in[0], in[1], &options, json, &error), &error);
+    return ov_tool_finish(
+        ov_eval_files(in[0], in[1], &options, json, &error) || ov_eval_excuse(&options, error), &error);
 }

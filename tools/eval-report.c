@@ -27,7 +27,7 @@ int main(int argc, char **argv)
                          .output_optional = TRUE};
     g_auto(GStrv) in = ov_tool_parse(&tool, argc, argv);
     g_autoptr(GError) error = NULL;
+    gboolean ok = ov_threads_start(&error) && ov_report(output, in[0], in + 1, &options, &error);
 
-    return ov_tool_finish(ov_threads_start(&error) && ov_report(output, in[0], in + 1, &options, &error),
-                          &error);
+    return ov_tool_finish(ok || ov_eval_excuse(&options.eval, error), &error);
 }

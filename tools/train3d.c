@@ -16,7 +16,8 @@ int main(int argc, char **argv)
                   .output = &out,
                   .output_name = "MODEL.h5",
                   .other_outputs = {&options.log},
-                  .seed = &options.seed},
+                  .seed = &options.seed,
+                  .is_default = ov_train_option_is_default},
         argc, argv);
 
     return ov_tool_finish(ov_train(out, in[0], &options, &error), &error);

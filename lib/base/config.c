@@ -4,6 +4,7 @@
 #include "base/path.h"
 
 #define RESOURCES "resources"
+#define VARIABLES "variables"
 #define EVERY_STAGE "default"
 
 static const GOptionEntry *find_option(const GOptionEntry *const *tables, const char *key)
@@ -65,6 +66,31 @@ static json_t *read_setting(GOptionArg type, const json_t *value, const char *fo
     return g_steal_pointer(&list);
 }
 
+/* A key that names a file, such as agnostic.h5, holds the options of the one stage that makes that file. */
+static gboolean merge_section(json_t *settings, json_t *section, const char *folder, const char *tool,
+                              const GOptionEntry *const *tables, GError **error)
+{
+    const char *key;
+    json_t *value;
+
+    json_object_foreach (section, key, value) {
+        const GOptionEntry *entry = find_option(tables, key);
+
+        if (!entry && json_is_object(value) && strchr(key, '.')) {
+            if (!json_object_get(settings, key))
+                json_object_set_new(settings, key, json_object());
+            if (!merge_section(json_object_get(settings, key), value, folder, tool, tables, error))
+                return FALSE;
+        } else if (!entry) {
+            return ov_fail(error, "%s has no option '%s'", tool, key);
+        } else if (json_object_set_new(settings, entry->long_name,
+                                       read_setting(entry->arg, value, folder, error)) != 0) {
+            return ov_fail_in(error, "%s: %s", tool, key);
+        }
+    }
+    return TRUE;
+}
+
 static gboolean merge_file(json_t *settings, json_t *file, const char *folder, const char *tool,
                            const GOptionEntry *const *tables, GError **error)
 {
@@ -74,21 +100,12 @@ static gboolean merge_file(json_t *settings, json_t *file, const char *folder, c
     if (!json_is_object(file) && !json_is_null(file))
         return ov_fail(error, "expected a map from tools to their settings");
     json_object_foreach (file, key, value) {
-        if (!ov_is_tool_name(key) && !g_str_equal(key, RESOURCES))
+        if (!ov_is_tool_name(key) && !g_str_equal(key, RESOURCES) && !g_str_equal(key, VARIABLES))
             return ov_fail(error, "expected a tool's name, found '%s'", key);
         if (!json_is_object(value) && !json_is_null(value))
             return ov_fail(error, "%s: expected a map from options to values", key);
     }
-    json_object_foreach (json_object_get(file, tool), key, value) {
-        const GOptionEntry *entry = find_option(tables, key);
-
-        if (!entry)
-            return ov_fail(error, "%s has no option '%s'", tool, key);
-        if (json_object_set_new(settings, entry->long_name, read_setting(entry->arg, value, folder, error)) !=
-            0)
-            return ov_fail_in(error, "%s: %s", tool, key);
-    }
-    return TRUE;
+    return merge_section(settings, json_object_get(file, tool), folder, tool, tables, error);
 }
 
 json_t *ov_config_read(const GPtrArray *paths, const char *tool, const GOptionEntry *const *tables,
@@ -125,16 +142,47 @@ void ov_config_add_arguments(GPtrArray *args, json_t *settings)
     }
 }
 
-char *ov_config_format(const char *tool, json_t *settings)
+static json_t *as_section(json_t *settings)
 {
-    g_autoptr(json_t) file = json_pack("{s{}}", tool);
+    json_t *section = json_object(), *value;
     const char *option;
-    json_t *value;
 
     json_object_foreach (settings, option, value)
-        json_object_set(json_object_get(file, tool), option,
-                        json_array_size(value) == 1 ? json_array_get(value, 0) : value);
+        json_object_set_new(
+            section, option,
+            json_is_object(value)
+                ? as_section(value)
+                : json_incref(json_array_size(value) == 1 ? json_array_get(value, 0) : value));
+    return section;
+}
+
+char *ov_config_format(const char *tool, json_t *settings)
+{
+    g_autoptr(json_t) file = json_pack("{so}", tool, as_section(settings));
+
     return json_object_size(settings) ? ov_yaml_format(file) : g_strdup("");
+}
+
+char *ov_config_variables(const GPtrArray *paths, GError **error)
+{
+    g_autoptr(GString) lines = g_string_new(NULL);
+    const char *name;
+    json_t *value;
+
+    for (guint i = 0; i < paths->len; i++) {
+        g_autoptr(json_t) file = ov_yaml_read(paths->pdata[i], error);
+
+        if (!file)
+            return NULL;
+        json_object_foreach (json_object_get(file, VARIABLES), name, value) {
+            if (!json_is_string(value) || strchr(json_string_value(value), '\n')) {
+                ov_fail(error, "%s: " VARIABLES ": %s: expected one value", (char *)paths->pdata[i], name);
+                return NULL;
+            }
+            g_string_append_printf(lines, "%s=%s\n", name, json_string_value(value));
+        }
+    }
+    return g_string_free(g_steal_pointer(&lines), FALSE);
 }
 
 static gboolean merge_resources(json_t *resources, json_t *section, const char *tool, GError **error)

@@ -14,3 +14,5 @@ void ov_config_add_arguments(GPtrArray *args, json_t *settings);
 char *ov_config_format(const char *tool, json_t *settings);
 /* What the files' `resources` sections ask of a scheduler for this tool: one --NAME=VALUE a line. */
 OV_CHECKED char *ov_config_resources(const GPtrArray *paths, const char *tool, GError **error);
+/* The files' `variables` sections, which are the pipeline's: one NAME=VALUE a line. */
+OV_CHECKED char *ov_config_variables(const GPtrArray *paths, GError **error);

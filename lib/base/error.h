@@ -6,7 +6,7 @@
 #define OV_CHECKED G_GNUC_WARN_UNUSED_RESULT
 #define OV_ERROR ov_error_quark()
 
-typedef enum { OV_ERROR_FAILED, OV_ERROR_USAGE } OvErrorCode;
+typedef enum { OV_ERROR_FAILED, OV_ERROR_USAGE, OV_ERROR_NO_TRUTH } OvErrorCode;
 
 GQuark ov_error_quark(void);
 

@@ -17,7 +17,7 @@ static int remove_entry(const char *path, const struct stat *status G_GNUC_UNUSE
     return remove(path);
 }
 
-static void remove_tree(const char *path)
+void ov_folder_remove(const char *path)
 {
     enum { OPEN_FOLDERS = 16 };
 
@@ -35,7 +35,7 @@ static OvFolder *start(OvFolder fields, GError **error)
 {
     g_autoptr(OvFolder) folder = g_memdup2(&fields, sizeof fields);
 
-    remove_tree(folder->temporary);
+    ov_folder_remove(folder->temporary);
     if (g_mkdir_with_parents(folder->temporary, 0777) != 0) {
         ov_fail_errno(error, folder->name);
         return NULL;
@@ -66,7 +66,7 @@ OvFolder *ov_folder_open(const char *path, GError **error)
 
 void ov_folder_free(OvFolder *folder)
 {
-    remove_tree(folder->temporary);
+    ov_folder_remove(folder->temporary);
     if (folder->is_ours)
         rmdir(folder->target);
     g_free(folder->name);

@@ -9,6 +9,8 @@
 
 typedef struct OvFolder OvFolder;
 
+/* Removes a file, or a folder with all that it holds. Links are not followed. */
+void ov_folder_remove(const char *path);
 /* Whether `path` is absent or an empty folder. */
 gboolean ov_folder_is_vacant(const char *path);
 /* `path` must be vacant. */

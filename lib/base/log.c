@@ -23,6 +23,11 @@ void ov_log_set_quiet(gboolean quiet)
     is_quiet = quiet;
 }
 
+gboolean ov_log_is_quiet(void)
+{
+    return is_quiet;
+}
+
 static void erase_bar(void)
 {
     if (bar_is_shown)

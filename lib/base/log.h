@@ -4,6 +4,7 @@
 #include <glib.h>
 
 void ov_log_set_quiet(gboolean quiet);
+gboolean ov_log_is_quiet(void);
 /* "TOOL: message" on one line, unless --quiet. */
 void ov_note(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* The same even with --quiet, for errors and for what a user must not miss. */

@@ -21,12 +21,12 @@
 
 typedef struct {
     int threads;
-    gboolean quiet, version, show_config, show_resources;
-    char *shard;
+    gboolean quiet, version, show_config, show_resources, show_variables;
+    char *shard, *stage;
     GStrv configs;
 } Common;
 
-static char *command;
+static char *command, *shards_command;
 
 const char *ov_tool_command(void)
 {
@@ -122,12 +122,13 @@ static int option_span(char **arg, const char *option)
     return after == '=' ? 1 : (!after && arg[1]) ? 2 : 0;
 }
 
-static GPtrArray *config_paths(char **args)
+/* The values of an option that is needed before the others are parsed. */
+static GPtrArray *early_values(char **args, const char *option)
 {
     GPtrArray *paths = g_ptr_array_new();
 
     for (; *args && !g_str_equal(*args, "--"); args++) {
-        int span = option_span(args, "--config");
+        int span = option_span(args, option);
 
         if (span)
             g_ptr_array_add(paths, span == 1 ? strchr(*args, '=') + 1 : *++args);
@@ -135,11 +136,10 @@ static GPtrArray *config_paths(char **args)
     return paths;
 }
 
-static void record_command(char **args)
+static void record_command(const char *program, char **args)
 {
-    static const char *const unrecorded[] = {"--threads", "--output", "-o", "--config", "--url"};
-    static const char plain[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_./=,+:";
-    GString *line = g_string_new(g_get_prgname());
+    static const char *const unrecorded[] = {"--threads", "--output", "-o", "--config", "--url", "--cache"};
+    GString *line = g_string_new(program);
 
     while (*args) {
         int span = g_str_equal(*args, "--quiet") || g_str_equal(*args, "-q");
@@ -148,12 +148,13 @@ static void record_command(char **args)
             span = option_span(args, unrecorded[i]);
         if (!span) {
             g_autofree char *valid = g_utf8_make_valid(*args, -1);
-            g_autofree char *quoted = g_shell_quote(valid);
+            g_autofree char *quoted = ov_shell_word(valid);
 
-            g_string_append_printf(line, " %s", *valid && !valid[strspn(valid, plain)] ? valid : quoted);
+            g_string_append_printf(line, " %s", quoted);
         }
         args += MAX(span, 1);
     }
+    g_free(command);
     command = g_string_free(line, FALSE);
 }
 
@@ -171,6 +172,12 @@ static GArray *common_options(Common *common, const OvTool *tool)
          "Print the options that --config gives, and stop", NULL},
         {"show-resources", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &common->show_resources,
          "Print what --config asks of a scheduler, and stop", NULL},
+        {"show-variables", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &common->show_variables,
+         "Print the pipeline's variables in --config, and stop", NULL},
+        {"show-stage", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_STRING, &common->stage,
+         "Print the options that --config gives the stage that makes TARGET, and stop", "TARGET"},
+        {"command", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &shards_command,
+         "The inputs are shards of this command, which the output then records", "COMMAND"},
         {"threads", 0, 0, G_OPTION_ARG_INT, &common->threads, "Use N threads (default 0: all cores)", "N"},
         {"quiet", 'q', 0, G_OPTION_ARG_NONE, &common->quiet, "Print no notes or progress", NULL},
         {"version", 0, 0, G_OPTION_ARG_NONE, &common->version, "Print the version, and stop", NULL},
@@ -248,11 +255,13 @@ static gboolean protect_inputs(const OvTool *tool, const GOptionEntry *const *ta
 }
 
 static gboolean show(const Common *common, const char *name, const GPtrArray *configs, json_t *settings,
-                     GError **error)
+                     const char *stage_options, GError **error)
 {
-    g_autofree char *text = common->version       ? g_strdup_printf("%s (ov3d) %s\n", name, ov_version())
-                            : common->show_config ? ov_config_format(name, settings)
-                                                  : ov_config_resources(configs, name, error);
+    g_autofree char *text = common->version          ? g_strdup_printf("%s (ov3d) %s\n", name, ov_version())
+                            : common->show_config    ? ov_config_format(name, settings)
+                            : common->show_variables ? ov_config_variables(configs, error)
+                            : common->show_resources ? ov_config_resources(configs, name, error)
+                                                     : g_strconcat(stage_options, "\n", NULL);
 
     if (text)
         fputs(text, stdout);
@@ -265,7 +274,8 @@ GStrv ov_tool_parse(const OvTool *tool, int argc, char **argv)
     g_autofree char *name = g_path_get_basename(argv[0]);
     g_autoptr(GOptionContext) context = g_option_context_new(tool->operands);
     g_autoptr(GArray) shared = common_options(&common, tool);
-    g_autoptr(GPtrArray) configs = config_paths(argv + 1);
+    g_autoptr(GPtrArray) configs = early_values(argv + 1, "--config");
+    g_autoptr(GPtrArray) stages = early_values(argv + 1, "--show-stage");
     g_autoptr(GPtrArray) args = g_ptr_array_new_with_free_func(g_free);
     const GOptionEntry *tables[G_N_ELEMENTS(tool->options) + 2] = {0};
     GStrv operands = NULL;
@@ -298,14 +308,20 @@ GStrv ov_tool_parse(const OvTool *tool, int argc, char **argv)
     for (int i = 1; i < argc; i++)
         g_ptr_array_add(args, g_strdup(argv[i]));
     g_ptr_array_add(args, NULL);
-    record_command((char **)args->pdata + 1);
+    record_command(name, (char **)args->pdata + 1);
 
+    g_autofree char *stage_options =
+        stages->len ? ov_stage_options(settings, stages->pdata[0], tables, tool->is_default) : NULL;
+    g_auto(GStrv) shard_args = NULL;
     g_auto(GStrv) unparsed = g_strdupv((char **)args->pdata);
 
     if (!g_option_context_parse_strv(context, &unparsed, &error))
         exit(ov_tool_finish(FALSE, &error));
-    if (common.version || common.show_config || common.show_resources)
-        exit(ov_tool_finish(show(&common, name, configs, settings, &error), &error));
+    if (common.version || common.show_config || common.show_resources || common.show_variables ||
+        stage_options)
+        exit(ov_tool_finish(show(&common, name, configs, settings, stage_options, &error), &error));
+    if (shards_command && g_shell_parse_argv(shards_command, NULL, &shard_args, NULL))
+        record_command(shard_args[0], shard_args + 1);
     if (!operands)
         operands = g_new0(char *, 1);
     if (!apply_common(&common, tool, operands, &error) || !protect_inputs(tool, tables, operands, &error))

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/error.h"
+#include "base/stage_options.h"
 
 /* Ends a table of options. GLib has it only from 2.70 on. */
 #undef G_OPTION_ENTRY_NULL
@@ -41,6 +41,7 @@ typedef struct {
     gboolean in_place;       /* an output may be one of the operands */
     OvShard *shard;          /* if set, adds --shard I/N */
     gint64 *seed;            /* if set, adds --seed */
+    OvIsDefault *is_default; /* for defaults that depend on other options; or NULL */
 } OvTool;
 
 /* Adds --help, --version, --threads, --quiet and --config, and returns the operands; exits after help or

@@ -1,5 +1,6 @@
 #include "eval/match.h"
 
+#include "base/log.h"
 #include "base/tool.h"
 #include "eval/greedy.h"
 #include "geom/nms.h"
@@ -25,9 +26,19 @@ GOptionEntry *ov_eval_option_entries(OvEvalOptions *options)
          NULL},
         {"count-empty", 0, 0, G_OPTION_ARG_NONE, &options->count_empty,
          "Count a class without ground truth as 0 (default: leave it out of the means)", NULL},
+        {"optional", 0, 0, G_OPTION_ARG_NONE, &options->optional,
+         "Where no ground truth is of these classes and scenes, say so and succeed", NULL},
         G_OPTION_ENTRY_NULL};
 
     return g_memdup2(entries, sizeof entries);
+}
+
+gboolean ov_eval_excuse(const OvEvalOptions *options, const GError *failure)
+{
+    if (!options->optional || !g_error_matches(failure, OV_ERROR, OV_ERROR_NO_TRUTH))
+        return FALSE;
+    ov_note("not scored: there is no ground truth for these classes and scenes");
+    return TRUE;
 }
 
 OvBoxes *ov_upright_boxes_read(const char *path, GError **error)
@@ -163,7 +174,7 @@ gboolean ov_boxes_lack_classes(const OvBoxes *boxes)
     return boxes->n > 0;
 }
 
-static gboolean check_matching(const OvMatching *matching, const char *predictions_path, GError **error)
+static gboolean check_has_truth(const OvMatching *matching, const char *predictions_path, GError **error)
 {
     const OvTruth *truth = matching->truth;
     const OvBoxes *predictions = matching->predictions;
@@ -174,13 +185,20 @@ static gboolean check_matching(const OvMatching *matching, const char *predictio
     if (truth->boxes->scenes->n > 0 && !ov_check_scenes_shared(predictions->scenes, predictions_path,
                                                                truth->boxes->scenes, truth->path, error))
         return FALSE;
-    if (!any_truth)
-        return ov_fail(error, "%s: nothing to score: no box has a class%s%s", truth->path,
-                       truth->pick != OV_PICK_ALL ? " that --only picks"
-                       : truth->vocab             ? " of the vocabulary"
-                                                  : "",
-                       matching->n_scenes < truth->boxes->scenes->n ? " in the listed scenes" : "");
-    if (!truth->options.agnostic && ov_boxes_lack_classes(predictions))
+    return any_truth || ov_fail(error, "%s: nothing to score: no box has a class%s%s", truth->path,
+                                truth->pick != OV_PICK_ALL ? " that --only picks"
+                                : truth->vocab             ? " of the vocabulary"
+                                                           : "",
+                                matching->n_scenes < truth->boxes->scenes->n ? " in the listed scenes" : "");
+}
+
+static gboolean check_matching(const OvMatching *matching, const char *predictions_path, GError **error)
+{
+    if (!check_has_truth(matching, predictions_path, error)) {
+        (*error)->code = OV_ERROR_NO_TRUTH;
+        return FALSE;
+    }
+    if (!matching->truth->options.agnostic && ov_boxes_lack_classes(matching->predictions))
         return ov_fail(error, "%s: no box has a class; score such boxes with --agnostic", predictions_path);
     return TRUE;
 }

@@ -12,6 +12,7 @@ typedef struct {
     int top;                /* only the best this many boxes of a scene count; 0 for all */
     gboolean listed_scenes; /* leave out the scenes that the predictions do not list */
     gboolean count_empty; /* a class without ground truth scores 0, instead of being left out of the means */
+    gboolean optional;    /* having no ground truth to score against is no failure */
     char *vocab_path;     /* NULL scores every class of the ground truth */
     char *only;           /* one of OV_PICK_NAMES; NULL for all */
 } OvEvalOptions;
@@ -23,6 +24,9 @@ typedef struct {
 
 /* The command-line options that fill `options`. Free with g_free(). */
 GOptionEntry *ov_eval_option_entries(OvEvalOptions *options);
+
+/* Whether the failure is only that there is no ground truth, and options->optional excuses it with a note. */
+gboolean ov_eval_excuse(const OvEvalOptions *options, const GError *failure);
 
 /* As ov_boxes_read(), but refuses boxes that were turned into a frame whose z is not up. */
 OV_CHECKED OvBoxes *ov_upright_boxes_read(const char *path, GError **error);

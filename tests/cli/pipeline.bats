@@ -1,20 +1,7 @@
 #!/usr/bin/env bats
 # The DAG, on a few small generated rooms.
 load common
-
-setup_file() {
-    export ROOMS="$BATS_FILE_TMPDIR/my \$rooms 'x'"
-    scene-synth -q -o "$ROOMS" --rooms 5 --frames 4 --width 96
-    printf 'train3d: {epochs: 1, width: 8}\n' >"$BATS_FILE_TMPDIR/quick.yaml"
-}
-
-# Runs the DAG, and leaves in $steps the tools of the steps that it ran.
-dag() {
-    ov3d DATASET=synthetic DATA="$ROOMS" CONFIG="$BATS_FILE_TMPDIR/quick.yaml" OUT='out dir' "$@" 2>messages >scores ||
-        { cat messages && false; }
-    steps=$(sed -n 's/^+ \([a-z0-9-]*\) .*/\1/p' messages | sort -u | xargs)
-    echo "ran: $steps"
-}
+load dag
 
 @test "every stage runs, and then only what a change touches" {
     dag discover eval
@@ -27,15 +14,14 @@ dag() {
     [ -z "$steps" ]
     dag eval SEED=1
     [ "$steps" = "detect3d train3d" ]
-    ov3d view report OUT='out dir' 2>messages
-    run -1 grep '^+' messages
+    dag_bare view report
+    [ -z "$steps" ]
     ls 'out dir'/{,eval/}{view,report}.html
     dag discover METHOD=2d
     [ "$steps" = "backproject hungarian-match" ]
-    ov3d view report OUT='out dir' 2>messages
-    run -1 grep '^+' messages
-    grep -q eval/report.html messages
-    cp "$ROOMS/results.json" .
+    dag_bare view report
+    [ -z "$steps" ]
+    sed -E 's/"score": ?0\.9/"score": 0.8/g' "$ROOMS/results.json" >results.json
     dag discover METHOD=2d DETECTIONS=results.json INDEX="$ROOMS/index.json"
     [ "$steps" = "backproject hungarian-match ov2d-import" ]
     dag detect WEIGHTS='out dir/model.h5' OUT=new
@@ -68,20 +54,84 @@ dag() {
         box-cat - | cmp - <(box-cat one/labels.h5)
 }
 
-@test "steps side by side never have more threads than there are cores" {
-    mkdir launchers # the cores are shared only for a launcher of this name
-    cat >launchers/local <<'END'
+@test "shards side by side share the cores, and the joined file names the command that made it" {
+    scene-synth -q -o many --rooms 34 --frames 1 --width 48
+    OMP_NUM_THREADS=8 dag -j2 discover DATA=many SPLIT=all OUT=out
+    [ "$(grep -c '^+ hungarian-match .* --shard [0-2]/3 .* --threads 4$' messages)" = 3 ]
+    [ -z "$(ls out/.work/parts)" ]
+    command=$(h5dump -w 0 -a command out/labels.h5 | sed -n 's/.*(0): "\(.*\)"/\1/p')
+    [[ $command == 'hungarian-match lifted.h5 proposals.h5 '* ]]
+    (cd out && $command -o - | box-cat -) | cmp - <(box-cat out/labels.h5)
+}
+
+@test "a launcher gets each job with its resources, and a failed run goes on from its finished shards" {
+    scene-synth -q -o many --rooms 34 --frames 1 --width 48
+    echo 'resources: {cagnostic3d: {mem: 1G}}' >config.yaml
+    cat >launcher <<'END'
 #!/bin/bash
-threads=$(nproc)
-[[ $* =~ --threads\ ([0-9]+) ]] && threads=${BASH_REMATCH[1]}
-echo "$threads $2" >>threads
-"${@:2}" --threads 1 || exit
-echo "-$threads $2" >>threads
+echo "$1 $2 $RESOURCES" >>../jobs
+[[ $* != *cagnostic3d*2/3* || -e ../mended ]] && exec "${@:2}"
 END
-    chmod +x launchers/local
-    OMP_NUM_THREADS=8 dag -j8 eval LAUNCH=launchers/local
-    [ "$(awk '(now += $1) > most { most = now } END { print most }' 'out dir/threads')" = 8 ]
-    grep -x '8 backproject' 'out dir/threads' # a lone shard has them all
+    chmod +x launcher
+    run -2 ov3d discover DATASET=synthetic DATA=many SPLIT=all CONFIG=config.yaml LAUNCH=launcher OUT=out
+    grep -x 'logs/proposals.h5-1.log cagnostic3d --mem=1G' jobs
+    touch mended
+    dag discover DATA=many SPLIT=all OUT=out
+    [ "$(grep -c '^+ cagnostic3d' messages) $steps" = '1 cagnostic3d hungarian-match' ]
+}
+
+@test "make -n prints commands that give the same files when pasted, and -n and -q write nothing" {
+    local variables=(DATASET=synthetic DATA="$ROOMS" CONFIG="$QUICK" OUT="$PWD/o \$t" ROUNDS=2 BUILD="${OV3D_BUILD#"$ROOT"/}")
+    make -s -C "$ROOT" -n eval report "${variables[@]}" >plan
+    run -1 make -s -C "$ROOT" -q eval "${variables[@]}"
+    [ "$(ls)" = plan ]
+    sh -e plan >pasted
+    dag eval report ROUNDS=2 OUT=out
+    cmp pasted scores
+    for file in labels.h5 model.h5 eval/report.html; do cmp "o \$t/$file" "out/$file"; done
+    before=$(snapshot out)
+    make -s -C "$ROOT" -q eval report "${variables[@]}" OUT="$PWD/out"
+    run -1 make -s -C "$ROOT" -q eval "${variables[@]}" OUT="$PWD/out" SEED=1
+    dag -n train METHOD=paper OUT=out
+    [[ $(snapshot out) == "$before" && $(<scores) == *'mv model.h5 kept/1'* && $(<scores) != *cagnostic3d* ]]
+}
+
+@test "any file of OUT is a target" {
+    dag proposals.h5
+    [ "$steps" = 'cagnostic3d scene-import' ]
+    make -s -C "$ROOT" "$PWD/out/lifted.h5" DATASET=synthetic DATA="$ROOMS" OUT="$PWD/out" BUILD="${OV3D_BUILD#"$ROOT"/}"
+    [[ -s out/lifted.h5 && ! -e out/labels.h5 ]]
+    ov3d labels.h5 OUT=out
+    [ -s out/labels.h5 ]
+}
+
+@test "the manual's own rules add a stage and replace one" {
+    sed -n '/^# my.mk/,/^```/p' "$ROOT/docs/make.md" | sed '$d' >my.mk
+    dag sofas.csv RULES=my.mk CLASSES='sofa, desk'
+    run -1 grep -i warning messages
+    cmp 'out dir/sofas.csv' <(box-cat 'out dir/labels.h5' --class sofa --min-score 0.5)
+    cmp <(box-cat 'out dir/proposals.h5') <(cagnostic3d -q 'out dir/scenes.h5' --max-boxes 20 -o - | box-cat - --nms 0.5)
+    dag -q sofas.csv RULES=my.mk CLASSES='sofa, desk'
+    sed -i 's/--max-boxes 20/--max-boxes 2/' my.mk
+    dag sofas.csv RULES=my.mk CLASSES='sofa, desk'
+    [ "$steps" = 'cagnostic3d hungarian-match' ]
+}
+
+@test "options belong to a stage" {
+    echo 'train3d: {epochs: 1, width: 8, agnostic.h5: {epochs: 2}}' >config.yaml
+    dag -n train PROPOSALS=scratch LOSS=plain CONFIG=config.yaml
+    grep -E '^train3d --width=8 --epochs=2 --batch=1 .* --agnostic' scores
+    grep -E '^train3d --width=8 --loss=plain --epochs=1 .* -o model.h5' scores
+    sed -i s/agnostic/agnostik/ config.yaml
+    refuses "expected the target of a stage, found 'agnostik.h5'" ov3d train DATASET=synthetic CONFIG=config.yaml
+}
+
+@test "only OV3D_ variables come from the environment" {
+    mkdir mine
+    SEED=x SPLIT=nowhere DATA=nowhere MODEL=gpt-4o BUILD=$PWD/mine OV3D_METHOD=2d make -s -C "$ROOT" -n discover clean \
+        DATASET=synthetic OUT="$PWD/out" >plan
+    grep -e '--method=2d' plan
+    grep -x 'rm -rf build' plan
 }
 
 @test "through make, paths and names stay text" {
@@ -127,7 +177,7 @@ END
     ov3d -s train "${WITH_OWL[@]}" OUT=out 2>/dev/null
     run -1 h5dump -H -d prototypes out/model.h5
     ov3d train "${WITH_OWL[@]}" OUT=out NEW_NAMES=yes 2>messages
-    [ "$(sed -n 's/^+ \([a-z0-9-]*\) .*/\1/p' messages | xargs)" = "ov2d-detect backproject hungarian-match train3d" ]
+    [ "$(tools_in messages)" = "backproject hungarian-match ov2d-detect ov2d-import train3d" ]
     h5dump -H -d prototypes out/model.h5
     ov3d train "${WITH_OWL[@]}" OUT=out NEW_NAMES=yes 2>messages
     run -1 grep '^+' messages
@@ -137,7 +187,7 @@ END
     grep -v ,chair, "$ROOMS/boxes.csv" >truth.csv
     dag view report TRUTH=truth.csv CLASSES="#1 chair, category; tv: big,, [x], chair"
     [ "$(h5dump -d classes 'out dir/labels.h5' | grep -oE '"(#1 chair|category|tv: big|\[x\])"' | wc -l)" = 4 ]
-    grep 'no report on labels.h5' messages
+    grep 'not scored' messages
     [[ -s 'out dir/view.html' && ! -e 'out dir/report.html' ]]
 }
 
@@ -147,7 +197,7 @@ END
     refuses 'no variable METHDO' ov3d discover DATASET=synthetic METHDO=paper
     refuses 'name the classes' ov3d discover DATASET=custom DATA=.
     refuses 'needs WEIGHTS' ov3d detect DATASET=custom DATA=.
-    mkdir out
+    refuses "expected a target or VARIABLE=VALUE, found 'discovr'" ov3d discovr DATASET=synthetic
     refuses 'overlap: both hold' ov3d eval DATASET=synthetic DATA="$ROOMS" SPLIT=all OUT=out
 }
 
@@ -173,11 +223,26 @@ END
     cp -r "$ROOMS" rooms
     sed -i 's/,chair,/,seat,/' rooms/boxes.csv
     run -2 ov3d eval DATASET=synthetic DATA=rooms VOCAB=vocab.yaml OUT=out
-    [[ $output == *'EVAL_SPLIT=val has no truth'* && $output != *'+ train3d'* ]]
+    [[ $output == *'EVAL_SPLIT=val has no ground truth'* && $output != *'+ train3d'* ]]
 }
 
-@test "a server's address is in no file that others can read" {
-    # A dry run records the variables, and asks no server.
-    dag -n frames LLM_URL=http://user:sesame@127.0.0.1/v1 LLM_MODEL=unasked
-    [ "$(grep -rlZ sesame 'out dir' | xargs -0 stat -c %a)" = 600 ]
+@test "a server's address reaches no file and no message" {
+    run -2 ov3d discover DATASET=synthetic DATA="$ROOMS" CLASSES=zorb OUT=out LLM_URL='ftp://user:sesame@/v1?key=sesame' LLM_MODEL=m
+    [[ $output != *sesame* ]]
+    dag discover OUT=out LLM_URL='http://user:sesame@127.0.0.1/v1' LLM_MODEL=unasked HIERARCHY=table
+    run -1 grep -r sesame out
+}
+
+@test "finding nothing, and having nothing to score, are no failures" {
+    dag discover
+    dag discover CLASSES=elephant
+    [ "$(box-cat 'out dir/labels.h5' | tail -n +2 | grep -c '[^,]$')" = 0 ]
+    # The only annotated scan is one in which the detector looked at no frame.
+    first=$(head -n 1 "$ROOMS/scannetv2_train.txt")
+    grep -E "^(scene,|$first)" "$ROOMS/boxes.csv" >truth.csv
+    cp -r "$ROOMS" rooms
+    rm -r rooms/scans/"$first"/color
+    dag discover report TRUTH=truth.csv DATA=rooms
+    [[ ! -s scores && ! -e 'out dir/report.html' ]]
+    grep 'not scored' messages
 }

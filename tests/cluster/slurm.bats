@@ -5,11 +5,11 @@ load ../cli/common
 JOB=$ROOT/pipelines/job.sbatch
 
 setup_file() {
-    export DATASET=synthetic DATA="$BATS_FILE_TMPDIR/my \$rooms" LOCAL=$BATS_FILE_TMPDIR/local
-    export CONFIG=$BATS_FILE_TMPDIR/quick.yaml
-    scene-synth -q -o "$DATA" --rooms 5 --frames 4 --width 96
+    export OV3D_DATASET=synthetic OV3D_DATA="$BATS_FILE_TMPDIR/my \$rooms" LOCAL=$BATS_FILE_TMPDIR/local
+    export OV3D_CONFIG=$BATS_FILE_TMPDIR/quick.yaml
+    scene-synth -q -o "$OV3D_DATA" --rooms 5 --frames 4 --width 96
     printf '%s\n' 'train3d: {epochs: 1, width: 8}' \
-        'resources: {default: {cpus-per-task: 1}, train3d: {cpus-per-task: 2, time: "30:00"}}' >"$CONFIG"
+        'resources: {default: {cpus-per-task: 1}, train3d: {cpus-per-task: 2, time: "30:00"}}' >"$OV3D_CONFIG"
     ov3d train OUT="$LOCAL"
 }
 
@@ -33,15 +33,15 @@ queued() { ! idle; }
 # A copy of the local run in which only training is left, with these settings.
 retrain() {
     cp -a "$LOCAL" out
-    rm out/losses.csv
+    rm out/{model.h5,losses.csv}
     printf '%s\n' "$@" >config.yaml
-    CONFIG=$PWD/config.yaml
+    OV3D_CONFIG=$PWD/config.yaml
 }
 
 @test "steps run as jobs, with their logs and resources, and give the local result" {
     ov3d -j4 eval LAUNCH=slurm OUT='out 100%j'
     cmp "$LOCAL/model.h5" out*/model.h5
-    grep 'cores: 1, .* backproject .*--threads 0' out*/logs/lifted-0.h5.log
+    grep 'cores: 1, .* scene-import .*--threads 0' out*/logs/scenes.h5-0.log
     grep 'cores: 2, .* train3d' out*/logs/model.h5.log
     squeue --states=all --format='%j %l' | grep 'train3d.* 30:00'
 }
@@ -110,6 +110,11 @@ retrain() {
     eventually idle
     [ "$(grep -c '^+ cagnostic3d' slurm-*.out) $(grep -c '^+ train3d' slurm-*.out)" = '1 2' ]
     [ -s out/predictions.h5 ]
+}
+
+@test "a job that names no number of cores uses all of its allocation" {
+    sbatch --wait --exclusive "$JOB" printenv OMP_NUM_THREADS
+    [ "$(tail -n 1 slurm-*.out)" = "$(sinfo --noheader --Node --format=%c | head -n 1)" ]
 }
 
 @test "a job array of seeds imports once" {

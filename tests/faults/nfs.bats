@@ -16,7 +16,7 @@ dag() { "${@:2}" ov3d -j2 eval view report frames "${WITH_OWL[@]}" OUT="$1" CACH
     cmp {local,network}.scores
 
     grep -q '<ov2d-detect> openat(.*network-cache/' trace
-    # Only the flock command asks for a lock. Nothing locks a range, needs an unnamed file or writes through a mapping.
-    [ "$(sed -nE 's/^[0-9]+<(.*)> +flock\(.*/\1/p' trace | sort -u)" = flock ]
+    # Only the run and its cache ask for a lock. Nothing locks a range, needs an unnamed file or writes through a mapping.
+    [ "$(sed -nE 's/^[0-9]+<(.*)> +flock\(.*/\1/p' trace | sort -u | xargs)" = 'flock ov3d-step' ]
     run -1 grep -E "F_(OFD_)?(SET|GET)LK|F_SETLEASE|O_TMPFILE|O_DIRECT[|,)]|PROT_WRITE, MAP_SHARED.*<$PWD" trace
 }

@@ -41,13 +41,14 @@ gboolean ov_inputs_add_folder(OvInputs *inputs, const char *folder, const char *
     return names != NULL;
 }
 
-void ov_inputs_digest(GChecksum *digest, const OvInputs *inputs)
+void ov_inputs_digest(GChecksum *digest, const OvInputs *inputs, const char *root)
 {
     for (guint i = 0; i < inputs->files->len; i++) {
         const OvInput *input = &g_array_index(inputs->files, OvInput, i);
         int64_t state[] = {input->size, input->seconds, input->nanoseconds};
+        const char *below = g_str_has_prefix(input->path, root) ? input->path + strlen(root) : "";
 
-        g_checksum_update(digest, (const guchar *)input->path, (gssize)strlen(input->path) + 1);
+        g_checksum_update(digest, (const guchar *)below, (gssize)strlen(below) + 1);
         g_checksum_update(digest, (const guchar *)state, sizeof state);
     }
 }

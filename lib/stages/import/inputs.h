@@ -25,4 +25,5 @@ void ov_inputs_take(OvInputs *inputs, char *path);
 OV_CHECKED gboolean ov_inputs_add_folder(OvInputs *inputs, const char *folder, const char *const *endings,
                                          GError **error);
 
-void ov_inputs_digest(GChecksum *digest, const OvInputs *inputs);
+/* Sizes, times, and the names below `root`, so that the digest stays the same when the folder is moved. */
+void ov_inputs_digest(GChecksum *digest, const OvInputs *inputs, const char *root);

@@ -40,7 +40,7 @@ static gboolean take_inputs(size_t block G_GNUC_UNUSED, void *result, void *cont
     const OvInputs *inputs = result;
 
     if (listing->digest)
-        ov_inputs_digest(listing->digest, inputs);
+        ov_inputs_digest(listing->digest, inputs, listing->source->root);
     else
         for (guint i = 0; i < inputs->files->len; i++)
             ov_names_add(listing->printed, g_array_index(inputs->files, OvInput, i).path);
@@ -63,6 +63,11 @@ gboolean ov_import_list(const char *source_path, OvListing what, const OvImportO
 
     if (what != OV_LIST_SCANS && !ov_parallel(&job, 0, n_blocks, error))
         return FALSE;
+    for (size_t i = 0; digest && i < source->n_chosen; i++) {
+        const char *name = source->scans->name[source->chosen[i]];
+
+        g_checksum_update(digest, (const guchar *)name, (gssize)strlen(name) + 1);
+    }
     if (digest)
         puts(g_checksum_get_string(digest));
     for (size_t i = 0; i < files->n; i++)

@@ -226,30 +226,60 @@ static gboolean complete_network(OvTrainOptions *options, const OvProtocol *prot
     return options->preset->complete(&options->net, error);
 }
 
+static OvRecipe default_recipe(const OvPresetDefaults *preset, gboolean frames, gboolean axis_aligned)
+{
+    const double free_turn = frames ? TURN_FRAMES : TURN_ROOMS;
+
+    return (OvRecipe){.epochs = preset->epochs,
+                      .batch = frames || !preset->room_batch ? preset->batch : preset->room_batch,
+                      .learning_rate = preset->learning_rate,
+                      .weight_decay = preset->weight_decay,
+                      .clip = preset->clip,
+                      .warm_up = preset->warm_up,
+                      .average = preset->average,
+                      .class_weight = preset->class_weight,
+                      .box_weight = preset->box_weight,
+                      .parent_weight = preset->parent_weight,
+                      .sigma_momentum = 0.9,
+                      .balance = 0.5,
+                      .min_score = 0.2,
+                      .ignore_score = 0,
+                      .sure_score = 1.5,
+                      .turn = axis_aligned ? TURN_AXIS_ALIGNED : free_turn,
+                      .scale = 0.1,
+                      .crop = preset->crop,
+                      .paste = preset->paste};
+}
+
+gboolean ov_train_option_is_default(const char *option, const char *value, const json_t *settings)
+{
+    const char *name = json_string_value(json_array_get(json_object_get(settings, "preset"), 0));
+    const OvPreset *preset = name ? ov_preset_find(name, NULL) : &ov_preset_sparse;
+
+    if (!preset || json_object_get(settings, "init"))
+        return FALSE;
+
+    /* A default counts only if it is the same for frames and for axis-aligned rooms. */
+    OvRecipe frames = default_recipe(&preset->defaults, TRUE, FALSE),
+             rooms = default_recipe(&preset->defaults, FALSE, TRUE);
+    OvNetSettings net = {0};
+    const double number = g_ascii_strtod(value, NULL);
+
+    for (const Number *n = NUMBERS; n < NUMBERS + G_N_ELEMENTS(NUMBERS); n++)
+        if (g_str_equal(option, n->option))
+            return number == *number_in(&frames, n) && number == *number_in(&rooms, n);
+    return (g_str_equal(option, "loss") && g_ascii_strcasecmp(value, preset->defaults.loss) == 0) ||
+           (g_str_equal(option, "schedule") && g_ascii_strcasecmp(value, preset->defaults.schedule) == 0) ||
+           (preset == &ov_preset_sparse && preset->complete(&net, NULL) &&
+            ((g_str_equal(option, "voxel") && number == net.voxel) ||
+             (g_str_equal(option, "width") && number == net.width) ||
+             (g_str_equal(option, "depth") && number == net.depth)));
+}
+
 static gboolean complete_recipe(OvTrainOptions *options, const OvProtocol *protocol, GError **error)
 {
-    const OvPresetDefaults *preset = &options->preset->defaults;
-    const gboolean frames = g_str_equal(protocol->unit, "frame");
-    const double free_turn = frames ? TURN_FRAMES : TURN_ROOMS;
-    OvRecipe defaults = {.epochs = preset->epochs,
-                         .batch = frames || !preset->room_batch ? preset->batch : preset->room_batch,
-                         .learning_rate = preset->learning_rate,
-                         .weight_decay = preset->weight_decay,
-                         .clip = preset->clip,
-                         .warm_up = preset->warm_up,
-                         .average = preset->average,
-                         .class_weight = preset->class_weight,
-                         .box_weight = preset->box_weight,
-                         .parent_weight = preset->parent_weight,
-                         .sigma_momentum = 0.9,
-                         .balance = 0.5,
-                         .min_score = 0.2,
-                         .ignore_score = 0,
-                         .sure_score = 1.5,
-                         .turn = options->net.axis_aligned ? TURN_AXIS_ALIGNED : free_turn,
-                         .scale = 0.1,
-                         .crop = preset->crop,
-                         .paste = preset->paste};
+    OvRecipe defaults = default_recipe(&options->preset->defaults, g_str_equal(protocol->unit, "frame"),
+                                       options->net.axis_aligned);
 
     for (const Number *n = NUMBERS; n < NUMBERS + G_N_ELEMENTS(NUMBERS); n++) {
         g_autofree char *option = g_strconcat("--", n->option, NULL);

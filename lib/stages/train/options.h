@@ -1,6 +1,7 @@
 /* Every setting of training. */
 #pragma once
 
+#include "base/stage_options.h"
 #include "base/tool.h"
 #include "models/detector/preset.h"
 #include "nn/open.h"
@@ -49,3 +50,6 @@ GOptionEntry *ov_train_option_entries(OvTrainOptions *options);
  * preset. */
 OV_CHECKED gboolean ov_train_options_complete(OvTrainOptions *options, const OvProtocol *protocol,
                                               GError **error);
+
+/* For the defaults that are the preset's. */
+OvIsDefault ov_train_option_is_default;

@@ -1,1 +1,0 @@
-# Own captures. What describes one capture goes in its capture.yaml.

@@ -1,1 +1,0 @@
-# SUN RGB-D: a scene is one frame, and boxes turn and cover whole objects.

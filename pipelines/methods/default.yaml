@@ -1,1 +1,0 @@
-# Completed boxes, matched with proposals and fused across views: the tools as they are.

@@ -1,1 +1,0 @@
-# The fully sparse detector: train3d as it is.
