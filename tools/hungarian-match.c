@@ -7,8 +7,9 @@ int main(int argc, char **argv)
     char *output = NULL;
     const GOptionEntry entries[] = {
         {"method", 0, 0, G_OPTION_ARG_STRING, &options.method,
-         "default (fuse views, then pair), paper (Eq. 1 and 2), 2d (the lifted boxes), 3d (named proposals) "
-         "or second (labels, revised by a detector's predictions)",
+         "default (fuse views, then pair), paper (Eq. 1 and 2), 2d (the lifted boxes), 3d (named proposals), "
+         "second (labels, revised by a detector's predictions) or objects (one row for each thing, from "
+         "labels)",
          "NAME"},
         {"scenes", 0, 0, G_OPTION_ARG_FILENAME, &options.scenes,
          "Label only these scenes, and let their depth choose between a pair's boxes", "SCENES.h5"},
@@ -30,6 +31,10 @@ int main(int argc, char **argv)
          "N"},
         {"per-frame", 0, 0, G_OPTION_ARG_NONE, &options.per_frame,
          "Paper's method: pair each frame's boxes on their own, then vote", NULL},
+        {"unlisted", 0, 0, G_OPTION_ARG_NONE, &options.objects.unlisted,
+         "Objects: also report things that fit no class, as 'object'", NULL},
+        {"raw-scores", 0, 0, G_OPTION_ARG_NONE, &options.objects.raw_scores,
+         "Objects: the labels are of method paper, 2d or 3d, whose scores are not probabilities", NULL},
         {"no-sizes", 0, 0, G_OPTION_ARG_NONE, &options.no_sizes, "Ignore the classes' typical sizes", NULL},
         OV_SHAPE_ENTRIES(options.shape),
         {"partial", 0, 0, G_OPTION_ARG_NONE, &options.partial,

@@ -168,6 +168,13 @@ float *ov_boxes_add_column(OvBoxes *boxes, const char *name, size_t width, gbool
     return ensure_column(boxes, name, width, integer)->values;
 }
 
+float *ov_boxes_cells(OvBoxes *boxes, size_t row, const char *name, size_t width, gboolean integer)
+{
+    const OvColumn *column = ensure_column(boxes, name, width, integer);
+
+    return column->values + row * column->width;
+}
+
 /* Takes over the reference. */
 static void put_points(OvBoxes *boxes, size_t row, GBytes *points)
 {

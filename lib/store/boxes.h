@@ -12,7 +12,7 @@
 #define OV_VIEW_FRAMES "view_frames"
 #define OV_VIEW_BOXES "view_boxes"
 #define OV_VIEWS "views"
-enum { OV_BEST_VIEWS = 4 };
+enum { OV_BEST_VIEWS = 4, OV_VIEW_BOXES_WIDTH = 4 * OV_BEST_VIEWS };
 /* The class of an object that fits no name. */
 #define OV_UNNAMED "object"
 /* (n, 7): the box around what was seen of a proposal, whose own box may be amodal. */
@@ -82,6 +82,8 @@ gboolean ov_boxes_find_scene(size_t *first, size_t *end, const OvBoxes *boxes, c
 float *ov_boxes_add_column(OvBoxes *boxes, const char *name, size_t width, gboolean integer);
 /* Does nothing if there is no such column. */
 void ov_boxes_remove_column(OvBoxes *boxes, const char *name);
+/* The same, but the values of one row. */
+float *ov_boxes_cells(OvBoxes *boxes, size_t row, const char *name, size_t width, gboolean integer);
 /* Its values; NULL if there is no such column of this width. */
 float *ov_boxes_column(const OvBoxes *boxes, const char *name, size_t width);
 

@@ -117,6 +117,20 @@ X(MATCH, second_score_floor, 0.05, POSITIVE, "Added to the 3D detector's score, 
 X(MATCH, second_min_score, 0.25, SHARE, "An unpaired prediction is kept from this score")
 X(MATCH, second_new_score, 0.03, SHARE, "As a label of this score")
 
+/* Objects (match/candidates.c, objects.c) */
+X(MATCH, min_object_score, 0.35, POSITIVE, "A less likely object is left out")
+X(MATCH, min_name_score, 0.15, POSITIVE, "A name that scores less does not fit")
+X(MATCH, name_veto, 0.1, SHARE, "Nor does one under this share of SigLIP's best distractor")
+X(MATCH, undetected_score, 0.1, SHARE, "The least score of a pseudo-label, in naming an object")
+X(MATCH, unconfirmed_odds, 0.25, POSITIVE, "The odds kept by a pseudo-label that SigLIP did not look at")
+X(MATCH, object_name, 2, WEIGHT, "Without a list, log-odds gained per score of the best name")
+X(MATCH, object_usual_name, 0.4, SHARE, "Counted from this score")
+X(MATCH, object_background, 2, WEIGHT, "And lost per probability of being wall, floor or ceiling")
+X(MATCH, object_iou, 0.25, SHARE, "Candidates that overlap more are one object")
+X(MATCH, part_volume, 0.6, SHARE, "A part has this share of its volume in its whole")
+X(MATCH, shared_name, 0.6, SHARE, "And a name that has this share of the whole's best score")
+X(MATCH, whole_score, 0.5, SHARE, "The whole stays if it has this share of the part's score")
+
 /* Proposals from masks (propose/cloud.c, fragments.c, consensus.c, instances.c, objectness.c) */
 X(PROPOSE, frame_spacing, 0.008, SMALL, "The spacing of a lone frame's points, over their depth")
 X(PROPOSE, room_spacing, 0.02, SMALL, "The same with several frames")

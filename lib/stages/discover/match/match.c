@@ -11,8 +11,8 @@
 
 #include <stdatomic.h>
 
-typedef enum { FUSED, PAPER, ONLY_2D, ONLY_3D, SECOND } Method;
-static const char *const METHODS[] = {"default", "paper", "2d", "3d", "second", NULL};
+typedef enum { FUSED, PAPER, ONLY_2D, ONLY_3D, SECOND, OBJECTS } Method;
+static const char *const METHODS[] = {"default", "paper", "2d", "3d", "second", "objects", NULL};
 
 /* The limit on labels a frame spares those that score this much. */
 static const float SURE_SCORE = 0.5f;
@@ -176,6 +176,27 @@ static gboolean keep_scene(size_t item, void *result, void *context, G_GNUC_UNUS
     return TRUE;
 }
 
+static void *list_objects(size_t item, void *context, GError **error)
+{
+    const Match *match = context;
+    const char *name = match->wanted->name[item];
+    const OvObjectSources sources = {.options = &match->options->objects,
+                                     .vocab = match->vocab,
+                                     .labels = match->lifted.boxes,
+                                     .proposals = match->proposals.boxes,
+                                     .class_map = match->lifted.class_map};
+    g_autoptr(GArray) annotation = ov_annotation_of_scene(match->base.boxes, name, match->base.class_map);
+
+    return ov_objects_of_scene(name, annotation, &sources, match->scenes, error);
+}
+
+static gboolean keep_objects(G_GNUC_UNUSED size_t item, void *result, void *context,
+                             G_GNUC_UNUSED GError **error)
+{
+    ov_boxes_append(((Match *)context)->labels, result);
+    return TRUE;
+}
+
 static gboolean read_input(Input *input, const char *path, const OvNames *wanted, GError **error)
 {
     *input = (Input){.path = path, .boxes = ov_boxes_read_for(path, wanted, error)};
@@ -294,6 +315,8 @@ static gboolean check_options(Match *match, GError **error)
 
     if (options->method && !ov_option_choice(&method, "--method", options->method, METHODS, error))
         return FALSE;
+    if (method != OBJECTS && (options->objects.unlisted || options->objects.raw_scores))
+        return ov_misuse(error, "--unlisted and --raw-scores need --method objects");
     match->method = (Method)method;
     match->named = method == ONLY_3D ? &match->proposals : &match->lifted;
     return ov_shape_apply(&unused, &options->shape, error) &&
@@ -315,7 +338,8 @@ static void report(const Match *match)
         ov_note("skipped %zu boxes with no class of the vocabulary", (size_t)match->unnamed);
     if (match->annotated > 0)
         ov_note("dropped %zu labels that the base annotation covers", (size_t)match->annotated);
-    ov_note("%zu labels in %zu scenes", match->labels->n, match->labels->scenes->n);
+    ov_note("%zu %s in %zu scenes", match->labels->n, match->method == OBJECTS ? "objects" : "labels",
+            match->labels->scenes->n);
 }
 
 gboolean ov_match_files(const char *output, const char *lifted_path, const char *proposals_path,
@@ -323,6 +347,7 @@ gboolean ov_match_files(const char *output, const char *lifted_path, const char 
 {
     g_auto(Match) match = {.options = options};
     const OvJob job = {"matching", match_scene, keep_scene, (GDestroyNotify)g_array_unref, &match};
+    const OvJob objects = {"listing", list_objects, keep_objects, (GDestroyNotify)ov_boxes_free, &match};
 
     if (!check_options(&match, error) ||
         (options->scenes && !(match.scenes = ov_scenes_open(options->scenes, error))))
@@ -343,7 +368,7 @@ gboolean ov_match_files(const char *output, const char *lifted_path, const char 
     match.labels = ov_discover_classes_new_boxes(
         match.vocab, match.scenes && !*own->dataset ? ov_scenes_protocol(match.scenes) : own);
     if (!ov_shape_apply(&match.labels->protocol, &options->shape, error) ||
-        !ov_parallel(&job, 0, match.wanted->n, error))
+        !ov_parallel(match.method == OBJECTS ? &objects : &job, 0, match.wanted->n, error))
         return FALSE;
     report(&match);
     ov_constants_record(match.labels);

@@ -3,12 +3,14 @@
 
 #include "base/tool.h"
 #include "stages/discover/common/shape.h"
+#include "stages/discover/match/objects.h"
 #include "stages/discover/match/pair.h"
 
 typedef struct {
-    char *method; /* default, paper, 2d, 3d or second; NULL is default */
+    char *method; /* default, paper, 2d, 3d, second or objects; NULL is default */
     char *scenes, *base, *vocab;
     OvPairRule rule;
+    OvObjectOptions objects;
     OvShapeOptions shape;
     double min_score2d, min_score3d;
     double base_iou;    /* a label that overlaps an annotated base box more is dropped */

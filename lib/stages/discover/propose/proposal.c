@@ -49,11 +49,6 @@ void ov_proposals_suppress(GArray *proposals, double max_iou)
         clear_proposal(&all[i]);
 }
 
-static float *cells(OvBoxes *boxes, size_t row, const char *column, size_t width, gboolean integer)
-{
-    return ov_boxes_add_column(boxes, column, width, integer) + row * width;
-}
-
 void ov_proposal_append(OvBoxes *boxes, const OvProposal *proposal, bool with_views)
 {
     const size_t row = ov_boxes_add(boxes, proposal->box, -1, proposal->score);
@@ -61,12 +56,12 @@ void ov_proposal_append(OvBoxes *boxes, const OvProposal *proposal, bool with_vi
     ov_boxes_set_points(boxes, row, proposal->xyz, proposal->n_points);
     if (!with_views)
         return;
-    float *frames = cells(boxes, row, OV_VIEW_FRAMES, OV_BEST_VIEWS, TRUE);
+    float *frames = ov_boxes_cells(boxes, row, OV_VIEW_FRAMES, OV_BEST_VIEWS, TRUE);
 
     for (int k = 0; k < MIN(proposal->views, OV_BEST_VIEWS); k++)
         frames[k] = (float)proposal->view_frames[k];
-    memcpy(cells(boxes, row, OV_VIEW_BOXES, 4 * OV_BEST_VIEWS, FALSE), proposal->view_boxes,
+    memcpy(ov_boxes_cells(boxes, row, OV_VIEW_BOXES, OV_VIEW_BOXES_WIDTH, FALSE), proposal->view_boxes,
            sizeof proposal->view_boxes);
-    memcpy(cells(boxes, row, OV_SEEN_BOX, BOX_WIDTH, FALSE), &proposal->seen, sizeof proposal->seen);
-    *cells(boxes, row, OV_VIEWS, 1, TRUE) = (float)proposal->views;
+    memcpy(ov_boxes_cells(boxes, row, OV_SEEN_BOX, BOX_WIDTH, FALSE), &proposal->seen, sizeof proposal->seen);
+    *ov_boxes_cells(boxes, row, OV_VIEWS, 1, TRUE) = (float)proposal->views;
 }
