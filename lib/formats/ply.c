@@ -350,3 +350,16 @@ gboolean ov_ply_write(const char *path, const OvPoints *points, const int32_t (*
     }
     return ov_output_commit(output, error);
 }
+
+OvCloud *ov_ply_read_cloud(const char *path, GError **error)
+{
+    g_autoptr(OvPoints) points = ov_ply_read(path, error);
+    OvCloud *cloud = points ? ov_cloud_new(points->n, points->rgb != NULL) : NULL;
+
+    for (size_t i = 0; cloud && i < 3 * cloud->n; i++) {
+        cloud->xyz[i / 3][i % 3] = points->xyz[i / 3][i % 3];
+        if (cloud->rgb)
+            cloud->rgb[i / 3][i % 3] = points->rgb[i / 3][i % 3];
+    }
+    return cloud;
+}

@@ -1,26 +1,34 @@
 /* A scan as a download or a capture holds it, on its way into a scenes file. */
 #pragma once
 
+#include "geom/distortion.h"
 #include "store/boxes.h"
 #include "store/scenes.h"
 
 enum { OV_SHOT_JPEG_QUALITY = 95 }; /* where colour must be encoded */
 
-/* Where an image lies: a whole file, or `size` bytes inside one. */
-typedef struct {
+/* Where an image lies: a whole file, `size` bytes inside one, or wherever `load` finds it. */
+typedef struct OvStored {
     const char *file;
     gboolean inside;
     uint64_t offset, size;
     gboolean raw; /* bare samples, of the camera's size */
+    /* Returns what an image file would hold, or the bare samples. Any thread, any order, perhaps more than
+     * once. `file` is then for messages, and `offset`, `size` and `context` are the loader's. */
+    GBytes *(*load)(const struct OvStored *at, GError **error);
+    void *context; /* see ov_scan_own() */
 } OvStored;
 
 /* A frame and the way to its images. A camera of size 0 takes its image's; any other must match it. */
 typedef struct {
     OvFrame frame;
-    OvStored color_at, depth_at; /* color_at.file is NULL without colour */
-    const char *label_file;      /* an image of each pixel's class, or NULL */
-    int quarter_turns;           /* clockwise, that would stand its images upright */
-    GBytes *color, *depth;       /* once loaded, as a scenes file keeps them */
+    OvStored color_at, depth_at;         /* color_at.file is NULL without colour */
+    OvStored confidence_at;              /* of each depth reading; its file is NULL without one */
+    int min_confidence;                  /* readings under it are dropped */
+    OvDistortion color_lens, depth_lens; /* undone as the images are loaded */
+    const char *label_file;              /* an image of each pixel's class, or NULL */
+    int quarter_turns;                   /* clockwise, that would stand its images upright */
+    GBytes *color, *depth;               /* once loaded, as a scenes file keeps them */
 } OvShot;
 
 /* Something left out. Those with the same `what` are counted together. */
@@ -40,6 +48,7 @@ typedef struct {
     const char *boxes_file; /* a boxes.csv in the scan's own folder, or NULL */
     GArray *skips;          /* of OvSkip */
     GStringChunk *text;
+    GPtrArray *owned; /* of GBytes */
 } OvScan;
 
 OvScan *ov_scan_new(const char *name);
@@ -48,6 +57,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvScan, ov_scan_free)
 
 /* A string that lives as long as the scan. */
 const char *ov_scan_text(OvScan *scan, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Has `data` live as long as the scan, and returns it. */
+void *ov_scan_own(OvScan *scan, void *data, GDestroyNotify free_data);
 
 /* Adds a shot with the identity pose and depth in millimetres. The pointer lasts until the next is added. */
 OvShot *ov_scan_add_shot(OvScan *scan);
@@ -78,6 +90,9 @@ void ov_scan_place(OvScan *scan, const OvRigid *world_from_source);
 
 /* Width and height, from the header of an image file. */
 OV_CHECKED gboolean ov_image_file_size(int size[2], const char *path, GError **error);
+
+/* The same for a stored image. Bare samples have the size of `camera`. */
+OV_CHECKED gboolean ov_stored_size(int size[2], const OvStored *at, const OvCamera *camera, GError **error);
 
 /* Loads shot->depth, unless it is there, and returns the decoded units. */
 OV_CHECKED uint16_t *ov_shot_load_depth(OvShot *shot, GError **error);

@@ -17,7 +17,7 @@ static gboolean read_file(OvScan *scan, int reader, const char *folder)
 
     switch (reader) {
     case TUM:
-        return ov_layout_tum.read(scan, folder, FALSE, NULL);
+        return ov_layout_tum.read(scan, &(OvCaptureFiles){.path = folder, &(OvCaptureSettings){0}}, NULL);
     case ARKIT_BOXES:
         return ov_layout_arkit.annotate(scan, folder, NULL);
     case SCANNET_INFO:

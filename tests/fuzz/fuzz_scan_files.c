@@ -58,6 +58,7 @@ static gboolean read_file(OvScan *scan, int reader, const char *path)
     g_autoptr(GArray) poses = NULL;
     g_autoptr(OvSunMeta) meta = NULL;
     g_auto(GStrv) names = NULL;
+    g_auto(OvCaptureSettings) settings = {0};
 
     switch (reader) {
     case PLY:
@@ -79,7 +80,7 @@ static gboolean read_file(OvScan *scan, int reader, const char *path)
     case INTRINSICS:
         return ov_intrinsics_read(&(OvCamera){0}, path, NULL);
     case SETTINGS:
-        return ov_capture_settings_read(&(OvCaptureSettings){0}, path, NULL);
+        return ov_capture_settings_read(&settings, path, NULL, NULL);
     case SUN_META:
         return (meta = ov_sun_meta_read(path, NULL, NULL)) != NULL;
     case SUN_SPLIT:

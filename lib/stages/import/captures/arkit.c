@@ -59,6 +59,11 @@ static gboolean matches(const char *folder)
     return has_part(folder, DEPTH) || has_part(folder, COLOR) || has_part(folder, POSES);
 }
 
+static gboolean has_poses(const OvCaptureFiles *capture G_GNUC_UNUSED)
+{
+    return TRUE;
+}
+
 static double time_in_name(const char *name)
 {
     const char *underscore = strrchr(name, '_');
@@ -95,8 +100,9 @@ static gboolean read_cameras(OvScan *scan, const char *folder, GError **error)
 
 /* The download has no trajectory for some videos, and goes on when a file fails, so a video may get no shot.
  */
-static gboolean read_video(OvScan *scan, const char *folder, gboolean posed, GError **error)
+static gboolean read_video(OvScan *scan, OvCaptureFiles *capture, GError **error)
 {
+    const char *folder = capture->path;
     g_autofree char *below = frames_below(folder), *depth = part_path(folder, DEPTH),
                     *color = part_path(folder, COLOR), *cameras = part_path(folder, CAMERAS),
                     *path = part_path(folder, POSES);
@@ -105,7 +111,7 @@ static gboolean read_video(OvScan *scan, const char *folder, gboolean posed, GEr
 
     if (!names)
         return FALSE;
-    if (posed && !has_part(folder, POSES)) {
+    if (capture->posed && !has_part(folder, POSES)) {
         ov_scan_skip(scan, "videos without lowres_wide.traj", NULL);
         return TRUE;
     }
@@ -123,9 +129,9 @@ static gboolean read_video(OvScan *scan, const char *folder, gboolean posed, GEr
         return TRUE;
     }
 
-    g_autoptr(GArray) poses = posed ? ov_trajectory_read(path, TRUE, error) : NULL;
+    g_autoptr(GArray) poses = capture->posed ? ov_trajectory_read(path, TRUE, error) : NULL;
 
-    return (!posed ||
+    return (!capture->posed ||
             (poses && ov_trajectory_match(scan, (double *)times->data, poses, SAME_MOMENT_S, path, error))) &&
            read_cameras(scan, cameras, error);
 }
@@ -180,8 +186,9 @@ static gboolean annotate(OvScan *scan, const char *folder, GError **error)
     return TRUE;
 }
 
-static gboolean list_inputs(OvInputs *files, const char *folder, GError **error)
+static gboolean list_inputs(OvInputs *files, const OvCaptureFiles *capture, GError **error)
 {
+    const char *folder = capture->path;
     g_autofree char *depth = part_path(folder, DEPTH), *color = part_path(folder, COLOR),
                     *cameras = part_path(folder, CAMERAS);
 
@@ -192,9 +199,9 @@ static gboolean list_inputs(OvInputs *files, const char *folder, GError **error)
 }
 
 /* A video without a trajectory is skipped, not cut into thousands of single-frame scenes. */
-const OvCaptureLayout ov_layout_arkit = {"ARKitScenes",
+const OvCaptureLayout ov_layout_arkit = {.name = "ARKitScenes",
                                          matches,
-                                         matches,
+                                         has_poses,
                                          read_video,
                                          list_inputs,
                                          annotate,

@@ -1,9 +1,8 @@
 #include "stages/import/captures/capture.h"
 
 #include "base/log.h"
-#include "formats/calibration.h"
+#include "formats/cloud.h"
 #include "formats/files.h"
-#include "formats/ply.h"
 #include "stages/import/captures/gravity.h"
 #include "stages/import/source.h"
 
@@ -15,15 +14,7 @@ static const char *const INTRINSICS_FILES[] = {
     "calibration.txt", "camera_matrix.csv",     "intrinsics.json",        "intrinsic.json",
     "camera.json",     "camera_intrinsic.json", "camera_primesense.json", NULL};
 
-/* 7-Scenes has no calibration, and its colour is not registered to its depth. Its authors give the depth
- * camera. The rest is what ACE (Brachmann et al. 2023) uses: a Kinect's usual colour camera, and LIRIS's
- * extrinsics. */
-static const OvCamera SEVEN_SCENES_DEPTH = {640, 480, 585, 585, 320, 240};
-static const OvCamera SEVEN_SCENES_COLOR = {640, 480, 525, 525, 320, 240};
-static const OvRigid SEVEN_SCENES_COLOR_FROM_DEPTH = {{{0.99996518, 0.00267651, -0.00790410, -0.02555894},
-                                                       {-0.00274093, 0.99996303, -0.00815045, 0.00010110},
-                                                       {0.00788199, 0.00817183, 0.99993555, 0.00203183}}};
-static const double SAME_SHAPE = 0.02, FAR_ORIGIN_M = 100;
+static const double FAR_ORIGIN_M = 100;
 
 /* In root/below, or the nearest folder above it in the source; with `beside_root`, also one further. Goes by
  * the names, since captures are often links. */
@@ -58,18 +49,25 @@ OvCapture *ov_capture_open(const OvCaptureLayout *layout, const char *root, cons
     g_autofree char *path = g_build_filename(root, below, NULL);
     /* The sequences of 7-Scenes and 3DMatch share the files beside them. */
     gboolean shares = layout == &ov_layout_numbered && !*below;
-    g_autofree char *top = layout || *below ? g_strdup(root) : g_path_get_dirname(root);
+    g_autofree char *top = g_file_test(root, G_FILE_TEST_IS_DIR) ? g_strdup(root) : g_path_get_dirname(root);
 
     *capture = (OvCapture){.layout = layout, g_strdup(path), g_strdup(below)};
     capture->settings_path =
         settings_path ? g_strdup(settings_path) : find_upwards(top, below, shares, SETTINGS_FILES);
     capture->intrinsics_path = layout ? find_upwards(top, below, shares, INTRINSICS_FILES) : NULL;
     capture->is_seven_scenes = layout == &ov_layout_numbered && is_seven_scenes(path);
-    if (!ov_capture_settings_read(&capture->settings, capture->settings_path, error))
+    if (!ov_capture_settings_read(&capture->settings, capture->settings_path,
+                                  layout ? layout->own_settings : NULL, error))
         return NULL;
-    if (layout && (capture->settings.convention.direction == OV_POSES_NONE || !layout->has_poses(path))) {
+    if (!layout)
+        return g_steal_pointer(&capture);
+    capture->files = (OvCaptureFiles){.path = capture->path, &capture->settings, .fixed = layout->fixed};
+    memcpy(capture->files.fixed_up, layout->fixed_up, sizeof layout->fixed_up);
+    capture->files.posed =
+        capture->settings.convention.direction != OV_POSES_NONE && layout->has_poses(&capture->files);
+    if (!capture->files.posed) {
         capture->loose_frames = ov_scan_new(below);
-        if (!layout->read(capture->loose_frames, path, FALSE, error))
+        if (!layout->read(capture->loose_frames, &capture->files, error))
             return NULL;
     }
     return g_steal_pointer(&capture);
@@ -81,88 +79,14 @@ void ov_capture_free(OvCapture *capture)
     g_free(capture->below);
     g_free(capture->settings_path);
     g_free(capture->intrinsics_path);
+    ov_capture_settings_clear(&capture->settings);
     ov_scan_free(capture->loose_frames);
     g_free(capture);
-}
-
-/* ---- Intrinsics ---- */
-
-/* The camera for the first of two images. It may be given for either, or for another size of the same view.
- */
-static gboolean fit_camera(OvCamera *camera, const int image[2], const int other[2], GError **error)
-{
-    const int sizes[][2] = {{image[0], image[1]}, {other[0], other[1]}};
-
-    if (!ov_camera_find_size(camera, sizes, 2, error))
-        return ov_fail_in(error, "give the intrinsics' width and height in capture.yaml");
-    if (fabs((double)camera->width * image[1] / ((double)camera->height * image[0]) - 1) > SAME_SHAPE)
-        return ov_fail(
-            error,
-            "intrinsics for %dx%d do not fit images of %dx%d; give intrinsics and depth_intrinsics "
-            "in capture.yaml",
-            camera->width, camera->height, image[0], image[1]);
-    *camera = ov_camera_resized(camera, image[0], image[1]);
-    return TRUE;
 }
 
 static gboolean has_intrinsics(const OvCapture *capture, const OvShot *first)
 {
     return capture->settings.intrinsics.fx || first->frame.color.fx || capture->intrinsics_path;
-}
-
-/* Zero where the frames have their own. No test can tell wrong intrinsics, so they are never guessed. */
-static gboolean find_intrinsics(OvCamera *camera, const OvCapture *capture, const OvShot *first,
-                                GError **error)
-{
-    *camera = capture->settings.intrinsics;
-    if (camera->fx || first->frame.color.fx)
-        return TRUE;
-    if (capture->intrinsics_path)
-        return ov_intrinsics_read(camera, capture->intrinsics_path, error);
-    *camera = capture->is_seven_scenes ? SEVEN_SCENES_DEPTH
-              : first->color_at.file   ? *camera
-                                       : capture->settings.depth_intrinsics;
-    return camera->fx || ov_fail(error,
-                                 "%s: found no intrinsics; put a 3x3 K.txt there, or give "
-                                 "intrinsics: [fx, fy, cx, cy] in capture.yaml",
-                                 capture->path);
-}
-
-static gboolean calibrate_cameras(OvScan *scan, const OvCapture *capture, GError **error)
-{
-    const OvShot *first = ov_scan_shot(scan, 0);
-    const OvCaptureSettings *settings = &capture->settings;
-    int color[2], depth[2];
-    OvCamera shared;
-
-    if (!find_intrinsics(&shared, capture, first, error) ||
-        !ov_image_file_size(depth, first->depth_at.file, error) ||
-        !ov_image_file_size(color, first->color_at.file ? first->color_at.file : first->depth_at.file, error))
-        return FALSE;
-
-    /* The dataset's one camera is the depth's, unless capture.yaml says what it is. */
-    const gboolean is_kinect = capture->is_seven_scenes && shared.fx == SEVEN_SCENES_DEPTH.fx &&
-                               !settings->intrinsics.fx && !settings->depth_intrinsics.fx;
-
-    for (size_t i = 0; i < scan->shots->len; i++) {
-        OvFrame *frame = &ov_scan_shot(scan, i)->frame;
-
-        if (shared.fx)
-            frame->color = shared;
-        frame->depth = settings->depth_intrinsics.fx ? settings->depth_intrinsics : frame->color;
-        frame->color_from_depth = settings->color_from_depth;
-        if (is_kinect) {
-            frame->color = SEVEN_SCENES_COLOR;
-            if (!settings->has_color_from_depth)
-                frame->color_from_depth = SEVEN_SCENES_COLOR_FROM_DEPTH;
-        }
-        if (!fit_camera(&frame->color, color, depth, error) ||
-            !fit_camera(&frame->depth, depth, color, error))
-            return ov_fail_in(error, "%s", capture->path);
-        if (*capture->below)
-            frame->path = ov_scan_text(scan, "%s/%s", capture->below, frame->path);
-    }
-    return TRUE;
 }
 
 /* ---- Depth scale, poses and gravity ---- */
@@ -207,10 +131,12 @@ static void stand_upright(OvScan *scan, OvVector up)
         ov_scan_shot(scan, i)->quarter_turns = (int)turns;
 }
 
-static gboolean find_up(OvVector *up, const OvCapture *capture, GArray *views, const OvConvention *convention,
-                        GError **error)
+static gboolean find_up(OvVector *up, const OvCapture *capture, const double fixed_up[3], GArray *views,
+                        const OvConvention *convention, GError **error)
 {
     *up = vector_of(capture->settings.up);
+    if (ov_length(*up) == 0)
+        *up = vector_of(fixed_up);
     if (ov_length(*up) > 0)
         return TRUE;
     for (guint i = 0; i < views->len; i++) {
@@ -229,10 +155,11 @@ static gboolean read_posed(OvScan *scan, const OvCapture *capture, GError **erro
 {
     const OvCaptureLayout *layout = capture->layout;
     OvConvention convention = capture->settings.convention;
+    OvCaptureFiles files = capture->files;
     gboolean doubtful;
     OvVector up;
 
-    if (!layout->read(scan, capture->path, TRUE, error))
+    if (!layout->read(scan, &files, error))
         return FALSE;
     if (layout == &ov_layout_arkit && scan->shots->len && !has_intrinsics(capture, ov_scan_shot(scan, 0))) {
         ov_scan_skip(scan, "videos without lowres_wide_intrinsics", NULL);
@@ -244,13 +171,15 @@ static gboolean read_posed(OvScan *scan, const OvCapture *capture, GError **erro
     if (!scan->shots->len)
         return ov_fail(error, "%s: none of its poses is a rotation and a shift", capture->path);
 
-    g_autoptr(GArray) views = calibrate_cameras(scan, capture, error) ? ov_sample_views(scan, error) : NULL;
+    g_autoptr(GArray) views =
+        ov_capture_calibrate(scan, capture, error) ? ov_sample_views(scan, error) : NULL;
 
     if (!views)
         return FALSE;
-    if (!ov_find_convention(&convention, &doubtful, &layout->usual, views, error))
+    if (!ov_find_convention(&convention, &doubtful, files.fixed.direction ? &files.fixed : &layout->usual,
+                            views, error))
         return ov_fail_in(error, "%s", capture->path);
-    if (!find_up(&up, capture, views, &convention, error))
+    if (!find_up(&up, capture, files.fixed_up, views, &convention, error))
         return FALSE;
     apply_convention(scan, &convention, &capture->settings);
     stand_upright(scan, up);
@@ -284,8 +213,15 @@ static gboolean read_cloud(OvScan *scan, const OvCapture *capture, GError **erro
 {
     OvVector up = vector_of(capture->settings.up);
 
-    if (!(scan->points = ov_ply_read(capture->path, error)))
+    g_autoptr(OvCloud) cloud = ov_cloud_read(capture->path, error);
+
+    if (!cloud)
         return FALSE;
+    scan->points = ov_points_new(cloud->n, cloud->rgb != NULL);
+    for (size_t i = 0; i < 3 * cloud->n; i++)
+        scan->points->xyz[i / 3][i % 3] = (float)cloud->xyz[i / 3][i % 3];
+    if (cloud->rgb)
+        memcpy(scan->points->rgb, cloud->rgb, cloud->n * sizeof *cloud->rgb);
     drop_infinite(scan);
     if (!ov_check_cloud_size(scan->points, error))
         return ov_fail_in(error, "%s", capture->path);
@@ -313,7 +249,7 @@ gboolean ov_capture_prepare_frames(OvCapture *capture, GError **error)
     OvScan *frames = capture->loose_frames;
     OvConvention convention = {capture->settings.convention.units_per_m, OV_POSES_NONE, OV_AXES_OPENCV};
     g_autoptr(GArray) views =
-        calibrate_cameras(frames, capture, error) ? ov_sample_views(frames, error) : NULL;
+        ov_capture_calibrate(frames, capture, error) ? ov_sample_views(frames, error) : NULL;
 
     if (!views)
         return FALSE;

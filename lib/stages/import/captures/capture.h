@@ -10,6 +10,7 @@ typedef struct {
     char *settings_path, *intrinsics_path; /* or NULL */
     gboolean is_seven_scenes;
     OvCaptureSettings settings;
+    OvCaptureFiles files;
     OvScan *loose_frames;   /* where there are no poses, so that each is a scan; otherwise NULL */
     OvImageEdge loose_edge; /* that is up in those, once prepared */
 } OvCapture;
@@ -19,6 +20,9 @@ OV_CHECKED OvCapture *ov_capture_open(const OvCaptureLayout *layout, const char 
                                       const char *settings_path, GError **error);
 void ov_capture_free(OvCapture *capture);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvCapture, ov_capture_free)
+
+/* Gives every shot its two cameras, at the sizes of its images. */
+OV_CHECKED gboolean ov_capture_calibrate(OvScan *scan, const OvCapture *capture, GError **error);
 
 /* Describes a capture with poses, or a PLY file. */
 OV_CHECKED gboolean ov_capture_read(OvScan *scan, const OvCapture *capture, GError **error);

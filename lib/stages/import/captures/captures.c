@@ -1,4 +1,5 @@
 /* People's own captures as a source: one, or any number in the folders below. */
+#include "formats/cloud.h"
 #include "formats/files.h"
 #include "stages/import/captures/capture.h"
 #include "stages/import/source.h"
@@ -73,7 +74,7 @@ static gboolean add_inputs(OvInputs *files, const OvCapture *capture, GError **e
     ov_inputs_take(files, g_strdup(capture->settings_path));
     ov_inputs_take(files, g_strdup(capture->intrinsics_path));
     ov_inputs_take(files, g_build_filename(capture->path, capture->layout ? OV_BOXES_FILE : NULL, NULL));
-    return !capture->layout || capture->layout->inputs(files, capture->path, error);
+    return !capture->layout || capture->layout->inputs(files, &capture->files, error);
 }
 
 static gboolean list_shared_inputs(OvInputs *files, const OvSource *source, GError **error)
@@ -119,7 +120,7 @@ static gboolean add_capture(OvSource *source, const OvCaptureLayout *layout, con
     if (!capture)
         return FALSE;
     g_ptr_array_add(((Captures *)source->state)->captures, capture);
-    if (!layout && g_strrstr(name, "."))
+    if (!g_file_test(capture->path, G_FILE_TEST_IS_DIR) && g_strrstr(name, "."))
         *g_strrstr(name, ".") = '\0';
     if (!capture->loose_frames)
         return add_scan(source, name, (Origin){capture, 0}, error);
@@ -131,6 +132,14 @@ static gboolean add_capture(OvSource *source, const OvCaptureLayout *layout, con
             return FALSE;
     }
     return TRUE;
+}
+
+static const OvCaptureLayout *layout_of_file(const char *path)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(LAYOUTS); i++)
+        if (LAYOUTS[i]->matches_files && LAYOUTS[i]->matches(path))
+            return LAYOUTS[i];
+    return NULL;
 }
 
 static gboolean find_folders(OvSource *source, const char *below, int nesting, GError **error)
@@ -151,8 +160,12 @@ static gboolean find_folders(OvSource *source, const char *below, int nesting, G
 
     for (size_t i = 0; names && names[i] && nesting < MAX_NESTING; i++) {
         g_autofree char *next = g_build_filename(below, names[i], NULL);
+        g_autofree char *path = g_build_filename(folder, names[i], NULL);
+        const gboolean is_folder = ov_is_folder(folder, names[i]);
+        const OvCaptureLayout *layout = is_folder ? NULL : layout_of_file(path);
 
-        if (ov_is_folder(folder, names[i]) && !find_folders(source, next, nesting + 1, error))
+        if (is_folder ? !find_folders(source, next, nesting + 1, error)
+                      : layout && !add_capture(source, layout, next, error))
             return FALSE;
     }
     return names != NULL;
@@ -162,7 +175,7 @@ static gboolean find_folders(OvSource *source, const char *below, int nesting, G
 static gboolean find_all(OvSource *source, GError **error)
 {
     if (!g_file_test(source->root, G_FILE_TEST_IS_DIR))
-        return add_capture(source, NULL, "", error);
+        return add_capture(source, layout_of_file(source->root), "", error);
     if (!find_folders(source, "", 0, error))
         return FALSE;
     if (((Captures *)source->state)->beside_sunrgbd)
@@ -172,7 +185,7 @@ static gboolean find_all(OvSource *source, GError **error)
     if (source->scans->n)
         return TRUE;
 
-    g_auto(GStrv) clouds = ov_list_folder(source->root, (const char *const[]){".ply", NULL}, error);
+    g_auto(GStrv) clouds = ov_list_folder(source->root, ov_cloud_endings, error);
 
     for (size_t i = 0; clouds && clouds[i]; i++)
         if (!add_capture(source, NULL, clouds[i], error))

@@ -43,9 +43,9 @@ static char *find_poses(const char *folder)
     return logs && logs[0] ? g_build_filename(folder, logs[0], NULL) : path;
 }
 
-static gboolean plain_has_poses(const char *folder)
+static gboolean plain_has_poses(const OvCaptureFiles *capture)
 {
-    g_autofree char *path = find_poses(folder);
+    g_autofree char *path = find_poses(capture->path);
 
     return path != NULL;
 }
@@ -144,11 +144,12 @@ static gboolean read_pose_file(OvScan *scan, const char *path, GError **error)
     return poses->len == n || ov_trajectory_match(scan, times, poses, SAME_MOMENT_S, path, error);
 }
 
-static gboolean plain_read(OvScan *scan, const char *folder, gboolean posed, GError **error)
+static gboolean plain_read(OvScan *scan, OvCaptureFiles *capture, GError **error)
 {
+    const char *folder = capture->path;
     g_auto(GStrv) depths = list_images(folder, DEPTH_FOLDERS, DEPTH, error);
     g_auto(GStrv) colors = depths ? list_images(folder, COLOR_FOLDERS, COLOR, error) : NULL;
-    g_autofree char *poses = posed ? find_poses(folder) : NULL;
+    g_autofree char *poses = capture->posed ? find_poses(folder) : NULL;
 
     if (!colors)
         return FALSE;
@@ -163,8 +164,9 @@ static gboolean plain_read(OvScan *scan, const char *folder, gboolean posed, GEr
            (g_file_test(poses, G_FILE_TEST_IS_DIR) ? read_pose_folder : read_pose_file)(scan, poses, error);
 }
 
-static gboolean plain_inputs(OvInputs *files, const char *folder, GError **error)
+static gboolean plain_inputs(OvInputs *files, const OvCaptureFiles *capture, GError **error)
 {
+    const char *folder = capture->path;
     g_autofree char *color = ov_find_path(folder, COLOR_FOLDERS),
                     *depth = ov_find_path(folder, DEPTH_FOLDERS), *poses = find_poses(folder);
 
@@ -211,8 +213,9 @@ static GArray *read_stamped_files(OvScan *scan, const char *path, GError **error
     return files->len ? g_steal_pointer(&files) : NULL;
 }
 
-static gboolean tum_read(OvScan *scan, const char *folder, gboolean posed, GError **error)
+static gboolean tum_read(OvScan *scan, OvCaptureFiles *capture, GError **error)
 {
+    const char *folder = capture->path;
     g_autoptr(GArray) colors = read_stamped_files(scan, ov_scan_text(scan, "%s/rgb.txt", folder), error);
     g_autoptr(GArray) depths =
         colors ? read_stamped_files(scan, ov_scan_text(scan, "%s/depth.txt", folder), error) : NULL;
@@ -237,17 +240,18 @@ static gboolean tum_read(OvScan *scan, const char *folder, gboolean posed, GErro
         return ov_fail(error, "%s: no time in rgb.txt is within %g s of one in depth.txt", folder,
                        SAME_MOMENT_S);
 
-    g_autofree char *path = posed ? find_poses(folder) : NULL;
+    g_autofree char *path = capture->posed ? find_poses(folder) : NULL;
     g_autoptr(GArray) poses = path ? ov_trajectory_read(path, FALSE, error) : NULL;
 
     return !path || (poses && ov_trajectory_match(scan, times, poses, SAME_MOMENT_S, path, error));
 }
 
-static gboolean tum_inputs(OvInputs *files, const char *folder, GError **error)
+static gboolean tum_inputs(OvInputs *files, const OvCaptureFiles *capture, GError **error)
 {
+    const char *folder = capture->path;
     ov_inputs_take(files, g_build_filename(folder, "rgb.txt", NULL));
     ov_inputs_take(files, g_build_filename(folder, "depth.txt", NULL));
-    return plain_inputs(files, folder, error);
+    return plain_inputs(files, capture, error);
 }
 
 const OvCaptureLayout ov_layout_tum = {.name = "TUM",
@@ -273,13 +277,14 @@ static gboolean numbered_matches(const char *folder)
     return has_file_ending(folder, NUMBERED_DEPTH);
 }
 
-static gboolean numbered_has_poses(const char *folder)
+static gboolean numbered_has_poses(const OvCaptureFiles *capture)
 {
-    return has_file_ending(folder, NUMBERED_POSE);
+    return has_file_ending(capture->path, NUMBERED_POSE);
 }
 
-static gboolean numbered_read(OvScan *scan, const char *folder, gboolean posed, GError **error)
+static gboolean numbered_read(OvScan *scan, OvCaptureFiles *capture, GError **error)
 {
+    const char *folder = capture->path;
     g_auto(GStrv) depths = ov_list_folder(folder, (const char *const[]){NUMBERED_DEPTH, NULL}, error);
     const char *color_kind = has_file_ending(folder, ".color.jpg")   ? "jpg"
                              : has_file_ending(folder, ".color.png") ? "png"
@@ -292,15 +297,17 @@ static gboolean numbered_read(OvScan *scan, const char *folder, gboolean posed, 
             scan, folder, color_kind ? ov_scan_text(scan, "%s.color.%s", name, color_kind) : NULL, depths[i]);
 
         shot->frame.name = name;
-        if (posed && !ov_pose_read(&shot->frame.world_from_cam,
-                                   ov_scan_text(scan, "%s/%s%s", folder, name, NUMBERED_POSE), error))
+        if (capture->posed &&
+            !ov_pose_read(&shot->frame.world_from_cam,
+                          ov_scan_text(scan, "%s/%s%s", folder, name, NUMBERED_POSE), error))
             return FALSE;
     }
     return depths != NULL;
 }
 
-static gboolean numbered_inputs(OvInputs *files, const char *folder, GError **error)
+static gboolean numbered_inputs(OvInputs *files, const OvCaptureFiles *capture, GError **error)
 {
+    const char *folder = capture->path;
     return ov_inputs_add_folder(
         files, folder, (const char *const[]){".color.jpg", ".color.png", NUMBERED_DEPTH, NUMBERED_POSE, NULL},
         error);

@@ -5,19 +5,38 @@
 #include "stages/import/captures/settings.h"
 #include "stages/import/inputs.h"
 
+/* A capture, as its layout gets it. */
+typedef struct {
+    const char *path;                  /* a folder; or a file, if the layout matches files */
+    const OvCaptureSettings *settings; /* the user's */
+    gboolean posed;
+    /* What the files themselves settle. These start as the layout's, and `read` may set them. */
+    OvConvention fixed;
+    double fixed_up[3];
+} OvCaptureFiles;
+
+/* A layout only lists frames. Choosing among them, conventions, the check of the outcome, gravity and writing
+ * are shared. */
 typedef struct {
     const char *name;
-    gboolean (*matches)(const char *folder);
-    gboolean (*has_poses)(const char *folder);
-    /* Adds the shots, with their files and, if `posed`, their poses as the capture gives them. It
-     * adds none only where it has skipped the capture. */
-    gboolean (*read)(OvScan *scan, const char *folder, gboolean posed, GError **error);
+    gboolean (*matches)(const char *path);
+    gboolean (*has_poses)(const OvCaptureFiles *capture);
+    /* Adds the shots, with their images and, if posed, their poses as the capture gives them. It adds none
+     * only where it has skipped the capture. A shot with intrinsics of its own has them in frame.color, and
+     * in frame.depth if that is another camera. */
+    gboolean (*read)(OvScan *scan, OvCaptureFiles *capture, GError **error);
     /* Adds every file that `read` and `annotate` use. */
-    gboolean (*inputs)(OvInputs *files, const char *folder, GError **error);
+    gboolean (*inputs)(OvInputs *files, const OvCaptureFiles *capture, GError **error);
     /* Reads the layout's own boxes, once the scan is placed in the world. May be NULL. */
     gboolean (*annotate)(OvScan *scan, const char *folder, GError **error);
-    OvConvention usual; /* what the layout prescribes; it settles only what the data leaves open */
+    /* Zero is "not known". What is usual settles only what the data leaves open. What is fixed is not
+     * searched for, though the outcome is still checked, and capture.yaml can replace it. */
+    OvConvention usual;
     double usual_up[3];
+    OvConvention fixed;
+    double fixed_up[3];
+    gboolean matches_files;          /* `matches` is also asked about files */
+    const char *const *own_settings; /* keys of capture.yaml that only this layout reads; NULL-terminated */
 } OvCaptureLayout;
 
 extern const OvCaptureLayout ov_layout_arkit, ov_layout_tum, ov_layout_numbered, ov_layout_plain;

@@ -116,14 +116,15 @@ static gboolean read_setting(OvCaptureSettings *settings, const char *key, const
                           "depth_scale, max_depth, poses, camera_axes, up and image_up");
 }
 
-gboolean ov_capture_settings_read(OvCaptureSettings *settings, const char *path, GError **error)
+gboolean ov_capture_settings_read(OvCaptureSettings *settings, const char *path, const char *const *own_keys,
+                                  GError **error)
 {
     g_autoptr(json_t) tree = path ? ov_yaml_read(path, error) : json_null();
     g_autoptr(json_t) camera = json_object();
     const char *spelling;
     json_t *value;
 
-    *settings = (OvCaptureSettings){.color_from_depth = OV_RIGID_IDENTITY};
+    *settings = (OvCaptureSettings){.color_from_depth = OV_RIGID_IDENTITY, .own = json_object()};
     if (!tree)
         return FALSE;
     if (!json_is_object(tree) && !json_is_null(tree))
@@ -133,6 +134,8 @@ gboolean ov_capture_settings_read(OvCaptureSettings *settings, const char *path,
 
         if (g_strv_contains(CAMERA_KEYS, key))
             json_object_set(camera, key, value);
+        else if (own_keys && g_strv_contains(own_keys, key))
+            json_object_set(settings->own, key, value);
         else if (!read_setting(settings, key, value, error))
             return ov_fail_in(error, "%s: %s", path, spelling);
     }
@@ -144,6 +147,11 @@ gboolean ov_capture_settings_read(OvCaptureSettings *settings, const char *path,
     if (settings->convention.units_per_m && settings->convention.units_per_m < 1)
         settings->convention.units_per_m = 1 / settings->convention.units_per_m;
     return TRUE;
+}
+
+void ov_capture_settings_clear(OvCaptureSettings *settings)
+{
+    json_decref(settings->own);
 }
 
 char *ov_convention_describe(const OvConvention *convention)
