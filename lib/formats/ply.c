@@ -18,8 +18,14 @@ static const char *const ENCODINGS[] = {"ascii", "binary_little_endian", "binary
 static const char *const TYPES[2 * N_TYPES] = {"char",  "uchar",  "short",   "ushort", "int",   "uint",
                                                "float", "double", "int8",    "uint8",  "int16", "uint16",
                                                "int32", "uint32", "float32", "float64"};
-static const char *const ROLES[2 * N_ROLES] = {"x", "y", "z", "red",         "green",         "blue",
-                                               "x", "y", "z", "diffuse_red", "diffuse_green", "diffuse_blue"};
+/* Coordinates, then the spellings of colour from the least to the most preferred. The first is a Gaussian
+ * splat's constant spherical harmonic. */
+enum { SPLAT = 3, N_NAMES = 18 };
+static const char *const NAMES[N_NAMES] = {
+    "x",           "y",   "z", "f_dc_0", "f_dc_1",      "f_dc_2",        "scalar_red",   "scalar_green",
+    "scalar_blue", "r",   "g", "b",      "diffuse_red", "diffuse_green", "diffuse_blue", "red",
+    "green",       "blue"};
+static const char UP_COMMENT[] = "comment up +z";
 
 typedef struct {
     int type, count_type; /* count_type is NO_TYPE unless it is a list */
@@ -32,6 +38,7 @@ typedef struct {
     Property properties[MAX_PROPERTIES];
     int n_properties;
     int role[N_ROLES]; /* the property that has it, or -1 */
+    int name[N_ROLES]; /* and its place in NAMES */
 } Element;
 
 typedef struct {
@@ -39,6 +46,7 @@ typedef struct {
     Encoding encoding;
     Element elements[MAX_ELEMENTS];
     int n_elements;
+    gboolean z_is_up;
 } Ply;
 
 static size_t size_of(int type)
@@ -50,7 +58,7 @@ static size_t size_of(int type)
 
 static int find_word(const char *word, const char *const *words, int n)
 {
-    while (--n >= 0 && !g_str_equal(word, words[n]))
+    while (--n >= 0 && g_ascii_strcasecmp(word, words[n]) != 0)
         ;
     return n;
 }
@@ -63,13 +71,15 @@ static int find_type(const char *word)
 static gboolean add_property(Element *element, const char *count_type, const char *type, const char *name)
 {
     Property property = {find_type(type), count_type ? find_type(count_type) : NO_TYPE, element->row_size};
-    int role = find_word(name, ROLES, 2 * N_ROLES);
+    const int known = find_word(name, NAMES, N_NAMES), role = known < RED ? known : RED + known % 3;
 
     if (property.type == NO_TYPE || (count_type && property.count_type == NO_TYPE) ||
         element->n_properties == MAX_PROPERTIES)
         return FALSE;
-    if (role >= 0 && !count_type)
-        element->role[role % N_ROLES] = element->n_properties;
+    if (role >= 0 && !count_type && known >= element->name[role]) {
+        element->role[role] = element->n_properties;
+        element->name[role] = known;
+    }
     element->has_lists |= count_type != NULL;
     element->row_size += size_of(count_type ? property.count_type : property.type);
     element->properties[element->n_properties++] = property;
@@ -82,6 +92,7 @@ static gboolean parse_line(Ply *ply, const char *line)
     int n = sscanf(line, "%31s %31s %31s %31s %31s", word[0], word[1], word[2], word[3], word[4]);
     gint64 count;
 
+    ply->z_is_up |= g_str_equal(line, UP_COMMENT);
     if (n < 1 || g_str_equal(word[0], "comment") || g_str_equal(word[0], "obj_info"))
         return TRUE;
     if (n == 3 && g_str_equal(word[0], "format")) {
@@ -176,10 +187,28 @@ static inline gboolean take_row(double *values, Ply *ply, const Element *element
     return TRUE;
 }
 
-static inline uint8_t color_byte(double value, int type)
+/* Files keep colour from 0 to 1, 255 or 65535 in any type of number, so the largest value tells which. */
+static void set_colors(OvCloud *cloud, const float (*colors)[3], const Element *vertices)
 {
-    value *= type >= OV_FLOAT32 ? UINT8_MAX : type == OV_UINT16 ? 1.0 / (UINT8_MAX + 2) : 1;
-    return (uint8_t)fmin(fmax(value + 0.5, 0), UINT8_MAX);
+    const double y00 = 0.28209479177387814; /* 1 / (2 sqrt(pi)) */
+    const gboolean is_splat = vertices->name[RED] == SPLAT,
+                   is_real = vertices->properties[vertices->role[RED]].type >= OV_FLOAT32;
+    float largest = 0;
+
+    for (size_t i = 0; i < cloud->n; i++)
+        largest = fmaxf(largest, fmaxf(colors[i][0], fmaxf(colors[i][1], colors[i][2])));
+
+    const double scale = is_real && largest < 2     ? UINT8_MAX
+                         : largest <= UINT8_MAX + 1 ? 1
+                                                    : (double)UINT8_MAX / UINT16_MAX;
+
+    for (size_t i = 0; i < cloud->n; i++) {
+        for (int k = 0; k < 3; k++) {
+            const double value = is_splat ? UINT8_MAX * (0.5 + y00 * colors[i][k]) : scale * colors[i][k];
+
+            cloud->rgb[i][k] = (uint8_t)fmin(fmax(value + 0.5, 0), UINT8_MAX);
+        }
+    }
 }
 
 /* The usual binary layout, where x, y, z and the colour can each be copied whole. */
@@ -195,24 +224,27 @@ static gboolean is_packed(const Ply *ply, const Element *vertices, gboolean with
     return ply->encoding == LITTLE && !vertices->has_lists;
 }
 
-static void copy_packed(OvPoints *points, const char *rows, const Element *vertices)
+static void copy_packed(OvCloud *points, const char *rows, const Element *vertices)
 {
-    const OvPoints to = *points;
+    const OvCloud to = *points;
     const size_t row_size = vertices->row_size;
     const char *xyz = rows + vertices->properties[vertices->role[X]].offset;
     const char *rgb = to.rgb ? rows + vertices->properties[vertices->role[RED]].offset : NULL;
 
     for (size_t i = 0; i < to.n; i++) {
-        memcpy(to.xyz[i], xyz + i * row_size, sizeof *to.xyz);
+        float point[3];
+
+        memcpy(point, xyz + i * row_size, sizeof point);
+        for (int k = 0; k < 3; k++)
+            to.xyz[i][k] = point[k];
         if (rgb)
             memcpy(to.rgb[i], rgb + i * row_size, sizeof *to.rgb);
     }
 }
 
 /* Returns how many rows were whole. `points` is NULL for an element that is only checked. */
-static size_t take_element(OvPoints *points, Ply *ply, const Element *element)
+static size_t take_element(OvCloud *points, Ply *ply, const Element *element)
 {
-    const Property *properties = element->properties;
     const int *role = element->role;
     double values[MAX_PROPERTIES];
 
@@ -221,19 +253,24 @@ static size_t take_element(OvPoints *points, Ply *ply, const Element *element)
         ply->at += element->count * element->row_size;
         return element->count;
     }
+
+    g_autofree float(*colors)[3] = points && points->rgb ? g_malloc0_n(points->n, sizeof *colors) : NULL;
+
     for (size_t i = 0; i < element->count && element->n_properties; i++) {
         if (!take_row(values, ply, element))
             return i;
         for (int k = 0; points && k < 3; k++) {
-            points->xyz[i][k] = (float)values[role[X + k]];
-            if (points->rgb)
-                points->rgb[i][k] = color_byte(values[role[RED + k]], properties[role[RED + k]].type);
+            points->xyz[i][k] = values[role[X + k]];
+            if (colors)
+                colors[i][k] = (float)values[role[RED + k]];
         }
     }
+    if (colors)
+        set_colors(points, (const float(*)[3])colors, element);
     return element->count;
 }
 
-static gboolean parse_data(OvPoints **points, Ply *ply, GError **error)
+static gboolean parse_data(OvCloud **points, Ply *ply, GError **error)
 {
     for (int e = 0; e < ply->n_elements; e++) {
         const Element *element = &ply->elements[e];
@@ -244,14 +281,15 @@ static gboolean parse_data(OvPoints **points, Ply *ply, GError **error)
 
         if (whole >= element->count) {
             if (wanted)
-                *points =
-                    ov_points_new(element->count, role[RED] >= 0 && role[GREEN] >= 0 && role[BLUE] >= 0);
+                *points = ov_cloud_new(element->count, role[RED] >= 0 && role[GREEN] >= 0 && role[BLUE] >= 0);
             whole = take_element(wanted ? *points : NULL, ply, element);
         }
         if (whole < element->count)
             return ov_fail(error, "the PLY file is cut short or damaged: expected %zu %s", element->count,
                            element->is_vertex ? "vertices" : "faces or other rows");
     }
+    if (*points)
+        (*points)->z_is_up = ply->z_is_up;
     return (*points && (*points)->n) || ov_fail(error, "expected vertices with x, y and z, found none");
 }
 
@@ -287,7 +325,7 @@ static char *read_part(Ply *ply, FILE *file, size_t offset, size_t size)
     return bytes;
 }
 
-static gboolean parse_file(OvPoints **points, FILE *file, GError **error)
+static gboolean parse_file(OvCloud **points, FILE *file, GError **error)
 {
     g_autofree Ply *ply = g_new0(Ply, 1);
     struct stat status;
@@ -313,14 +351,27 @@ static gboolean parse_file(OvPoints **points, FILE *file, GError **error)
     return ferror(file) ? ov_fail_errno(error, "reading") : parse_data(points, ply, error);
 }
 
-OvPoints *ov_ply_read(const char *path, GError **error)
+OvCloud *ov_ply_read_cloud(const char *path, GError **error)
 {
     g_autoptr(FILE) file = ov_input_open(path, error);
-    g_autoptr(OvPoints) points = NULL;
+    g_autoptr(OvCloud) points = NULL;
 
     if (!file || !(parse_file(&points, file, error) || ov_fail_in(error, "%s", path)))
         return NULL;
     return g_steal_pointer(&points);
+}
+
+OvPoints *ov_ply_read(const char *path, GError **error)
+{
+    g_autoptr(OvCloud) cloud = ov_ply_read_cloud(path, error);
+    OvPoints *points = cloud ? ov_points_new(cloud->n, cloud->rgb != NULL) : NULL;
+
+    for (size_t i = 0; cloud && i < cloud->n; i++)
+        for (int k = 0; k < 3; k++)
+            points->xyz[i][k] = (float)cloud->xyz[i][k];
+    if (cloud && cloud->rgb)
+        memcpy(points->rgb, cloud->rgb, cloud->n * sizeof *cloud->rgb);
+    return points;
 }
 
 gboolean ov_ply_write(const char *path, const OvPoints *points, const int32_t (*triangles)[3],
@@ -334,10 +385,11 @@ gboolean ov_ply_write(const char *path, const OvPoints *points, const int32_t (*
     FILE *file = ov_output_stream(output);
 
     fprintf(file,
-            "ply\nformat binary_little_endian 1.0\nelement vertex %zu\n"
+            "ply\nformat binary_little_endian 1.0\n%s\nelement vertex %zu\n"
             "property float x\nproperty float y\nproperty float z\n%s"
             "element face %zu\nproperty list uchar int vertex_indices\nend_header\n",
-            points->n, points->rgb ? "property uchar red\nproperty uchar green\nproperty uchar blue\n" : "",
+            UP_COMMENT, points->n,
+            points->rgb ? "property uchar red\nproperty uchar green\nproperty uchar blue\n" : "",
             n_triangles);
     for (size_t i = 0; i < points->n; i++) {
         fwrite(points->xyz[i], sizeof *points->xyz, 1, file);
@@ -349,17 +401,4 @@ gboolean ov_ply_write(const char *path, const OvPoints *points, const int32_t (*
         fwrite(triangles[i], sizeof *triangles, 1, file);
     }
     return ov_output_commit(output, error);
-}
-
-OvCloud *ov_ply_read_cloud(const char *path, GError **error)
-{
-    g_autoptr(OvPoints) points = ov_ply_read(path, error);
-    OvCloud *cloud = points ? ov_cloud_new(points->n, points->rgb != NULL) : NULL;
-
-    for (size_t i = 0; cloud && i < 3 * cloud->n; i++) {
-        cloud->xyz[i / 3][i % 3] = points->xyz[i / 3][i % 3];
-        if (cloud->rgb)
-            cloud->rgb[i / 3][i % 3] = points->rgb[i / 3][i % 3];
-    }
-    return cloud;
 }

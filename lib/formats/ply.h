@@ -11,6 +11,7 @@ OV_CHECKED OvPoints *ov_ply_read(const char *path, GError **error);
 /* The same in double precision. */
 OV_CHECKED OvCloud *ov_ply_read_cloud(const char *path, GError **error);
 
-/* Binary, with colour where the points have it. `triangles` (n_triangles, 3) index the points. */
+/* Binary, marked as having z up, with colour where the points have it. `triangles` (n_triangles, 3) index the
+ * points. */
 OV_CHECKED gboolean ov_ply_write(const char *path, const OvPoints *points, const int32_t (*triangles)[3],
                                  size_t n_triangles, GError **error);

@@ -378,12 +378,55 @@ def test_a_bare_ply(importer, tmp_path, source, form):
     assert_room(found, source)
 
 
+@pytest.mark.parametrize(
+    "units, origin, settings",
+    [
+        (1000, [0, 0, 0], ""),
+        (1, [403000, 5604900, 110], ""),
+        (1, [900, 0, 0], ""),
+        (100, [4e5, 0, -2e3], "depth_scale: 100"),
+    ],
+)
+def test_a_cloud_in_any_unit_and_at_any_origin_is_exact(importer, folder, units, origin, settings):
+    points, owners = rgbd.surface_points(0.06)
+    in_metres = apply(Y_UP, points) + origin
+    strays = np.random.default_rng(0).normal(0, 100, (200, 3)) + origin
+    cloud = np.r_[np.zeros((100, 3)), in_metres, strays] * units
+    write(folder / "a.ply", rgbd.ply(cloud, COLORS[np.resize(owners, len(cloud))], number="double"))
+    write(folder / "capture.yaml", settings)
+    found = importer(folder)
+    assert "stray points, far from any surface: 200" in found.messages and np.abs(found.points).max() < 110
+    assert np.abs(apply(np.linalg.inv(found.world_from_source[0]), found.points) - in_metres).max() < 1e-4
+
+
+@pytest.mark.parametrize(
+    "names, kind, paint",
+    [
+        ("f_dc_0 f_dc_1 f_dc_2", "float", lambda c: (c / 255 - 0.5) / 0.28209479),
+        ("r g b", "uchar", lambda c: c),
+        ("Red Green Blue", "float", lambda c: c),
+        ("red green blue", "double", lambda c: c / 255),
+        ("red green blue", "ushort", lambda c: c * 257),
+        ("a b c", "uchar", lambda c: c),
+    ],
+)
+def test_a_clouds_colour_is_read_or_said_to_be_absent(importer, folder, names, kind, paint):
+    points, owners = rgbd.surface_points(0.3)
+    fields = [f"float {axis}" for axis in "xyz"] + [f"{kind} {name}" for name in names.split()]
+    lines = ["ply", "format ascii 1.0", "comment up +z", f"element vertex {len(points)}"]
+    lines += [*(f"property {field}" for field in fields), "end_header"]
+    lines += [" ".join(map(str, row)) for row in np.c_[points, paint(COLORS[owners].astype(int))]]
+    found = importer(write(folder / "a.ply", "\n".join(lines)))
+    if names == "a b c":
+        assert "without colour" in found.messages
+    else:
+        assert np.array_equal(found.data["point_colors"], COLORS[owners])
+
+
 def test_a_ply_that_cannot_be_placed(importer, folder):
     points, owners = rgbd.surface_points()
-    write(folder / "a.ply", rgbd.ply(points * 1000, COLORS[owners]))
-    assert "in metres" in importer.refuses(folder)
-    write(folder / "a.ply", rgbd.ply(points + 5e6, COLORS[owners], number="double"))
-    assert "from the origin" in importer.refuses(folder)
+    write(folder / "a.ply", rgbd.ply(points * 100, COLORS[owners]))
+    assert "no room or building; give depth_scale" in importer.refuses(folder)
     shell = points[owners == 0]
     write(
         folder / "a.ply",

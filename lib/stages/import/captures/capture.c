@@ -1,9 +1,9 @@
 #include "stages/import/captures/capture.h"
 
 #include "base/log.h"
-#include "formats/cloud.h"
 #include "formats/files.h"
-#include "stages/import/captures/gravity.h"
+#include "geom/gravity.h"
+#include "stages/import/captures/convention.h"
 #include "stages/import/source.h"
 
 #include <string.h>
@@ -13,8 +13,6 @@ static const char *const INTRINSICS_FILES[] = {
     "K.txt",           "intrinsics.txt",        "intrinsic.txt",          "camera-intrinsics.txt",
     "calibration.txt", "camera_matrix.csv",     "intrinsics.json",        "intrinsic.json",
     "camera.json",     "camera_intrinsic.json", "camera_primesense.json", NULL};
-
-static const double FAR_ORIGIN_M = 100;
 
 /* In root/below, or the nearest folder above it in the source; with `beside_root`, also one further. Goes by
  * the names, since captures are often links. */
@@ -114,20 +112,36 @@ static gboolean ask_for_up(const OvCapture *capture, GError **error)
     return ov_fail_in(error, "%s: cannot tell which way is up", capture->path);
 }
 
+/* Left alone unless clearly sideways: to a camera that looks straight down, any way is upright. */
+static int quarter_turns(const OvScan *scan)
+{
+    const double clear_rise = 0.4;
+    double right = 0, down = 0; /* how far the images' x and y rise */
+
+    for (size_t i = 0; i < scan->shots->len; i++) {
+        const OvRigid *pose = &ov_scan_shot(scan, i)->frame.world_from_cam;
+
+        right += ov_rigid_is_valid(pose) ? pose->m[2][0] / scan->shots->len : 0;
+        down += ov_rigid_is_valid(pose) ? pose->m[2][1] / scan->shots->len : 0;
+    }
+    if (fabs(right) > MAX(fabs(down), clear_rise))
+        return right < 0 ? 1 : 3;
+    return down > clear_rise ? 2 : 0;
+}
+
 static void stand_upright(OvScan *scan, OvVector up)
 {
     OvRigid world_from_source = ov_level_rotation(up);
 
-    /* Points are single precision, so a map's far-off origin is moved to the first camera. */
     if (scan->shots->len) {
         OvRigid first = ov_rigid_compose(&world_from_source, &ov_scan_shot(scan, 0)->frame.world_from_cam);
 
         for (int k = 0; k < 3; k++)
-            world_from_source.m[k][3] = fabs(first.m[k][3]) > FAR_ORIGIN_M ? -round(first.m[k][3]) : 0;
+            world_from_source.m[k][3] = 0 - ov_near_origin(first.m[k][3]);
     }
 
     ov_scan_place(scan, &world_from_source);
-    for (size_t i = 0, turns = (size_t)ov_quarter_turns(scan); i < scan->shots->len; i++)
+    for (size_t i = 0, turns = (size_t)quarter_turns(scan); i < scan->shots->len; i++)
         ov_scan_shot(scan, i)->quarter_turns = (int)turns;
 }
 
@@ -192,54 +206,11 @@ static gboolean read_posed(OvScan *scan, const OvCapture *capture, GError **erro
     return !layout->annotate || layout->annotate(scan, capture->path, error);
 }
 
-static void drop_infinite(OvScan *scan)
-{
-    OvPoints *points = scan->points;
-    size_t kept = 0;
-
-    for (size_t i = 0; i < points->n; i++) {
-        if (!isfinite(points->xyz[i][0] + points->xyz[i][1] + points->xyz[i][2]))
-            continue;
-        if (points->rgb)
-            memmove(points->rgb[kept], points->rgb[i], sizeof *points->rgb);
-        memmove(points->xyz[kept++], points->xyz[i], sizeof *points->xyz);
-    }
-    if (kept < points->n)
-        ov_note("%s: skipped points that are not finite: %zu", scan->name, points->n - kept);
-    points->n = kept;
-}
-
-static gboolean read_cloud(OvScan *scan, const OvCapture *capture, GError **error)
-{
-    OvVector up = vector_of(capture->settings.up);
-
-    g_autoptr(OvCloud) cloud = ov_cloud_read(capture->path, error);
-
-    if (!cloud)
-        return FALSE;
-    scan->points = ov_points_new(cloud->n, cloud->rgb != NULL);
-    for (size_t i = 0; i < 3 * cloud->n; i++)
-        scan->points->xyz[i / 3][i % 3] = (float)cloud->xyz[i / 3][i % 3];
-    if (cloud->rgb)
-        memcpy(scan->points->rgb, cloud->rgb, cloud->n * sizeof *cloud->rgb);
-    drop_infinite(scan);
-    if (!ov_check_cloud_size(scan->points, error))
-        return ov_fail_in(error, "%s", capture->path);
-    if (ov_length(up) == 0 && !ov_up_from_points(&up, scan->points, error))
-        return ask_for_up(capture, error);
-    stand_upright(scan, up);
-
-    g_autofree char *found_up = ov_up_describe(up);
-
-    ov_note("%s (point cloud): up: %s", scan->name, found_up);
-    return TRUE;
-}
-
 gboolean ov_capture_read(OvScan *scan, const OvCapture *capture, GError **error)
 {
     if (*capture->below && ov_is_file(capture->path, OV_BOXES_FILE))
         scan->boxes_file = ov_scan_text(scan, "%s/" OV_BOXES_FILE, capture->path);
-    return (capture->layout ? read_posed : read_cloud)(scan, capture, error);
+    return (capture->layout ? read_posed : ov_capture_read_cloud)(scan, capture, error);
 }
 
 /* ---- Frames without poses ---- */

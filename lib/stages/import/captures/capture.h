@@ -21,11 +21,21 @@ OV_CHECKED OvCapture *ov_capture_open(const OvCaptureLayout *layout, const char 
 void ov_capture_free(OvCapture *capture);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvCapture, ov_capture_free)
 
+/* Points are single precision, so a far-off origin is moved: to this, on an axis where the scene lies at
+ * `position_m`. */
+static inline double ov_near_origin(double position_m)
+{
+    return fabs(position_m) > 100 ? round(position_m) : 0;
+}
+
 /* Gives every shot its two cameras, at the sizes of its images. */
 OV_CHECKED gboolean ov_capture_calibrate(OvScan *scan, const OvCapture *capture, GError **error);
 
 /* Describes a capture with poses, or a PLY file. */
 OV_CHECKED gboolean ov_capture_read(OvScan *scan, const OvCapture *capture, GError **error);
+
+/* Its part for a point cloud. */
+OV_CHECKED gboolean ov_capture_read_cloud(OvScan *scan, const OvCapture *capture, GError **error);
 
 /* Calibrates loose_frames, once, for the call below. */
 OV_CHECKED gboolean ov_capture_prepare_frames(OvCapture *capture, GError **error);

@@ -1,219 +1,224 @@
-/* Up in a bare point cloud, which has no camera to go by: of the room's six directions, the one that has a
- * floor at its low end and the furniture near that. */
+/* A point cloud as a capture: its unit, its origin and its stray points. */
+#include "formats/cloud.h"
+
+#include "base/log.h"
 #include "geom/voxel.h"
-#include "stages/import/captures/gravity.h"
+#include "stages/import/captures/capture.h"
 
-enum { MIN_PATCH_POINTS = 5, MIN_PATCHES = 50 };
+#include <string.h>
 
-static const float PATCH_M = 0.15F;
-static const double MAX_THICKNESS = 0.05;           /* of a flat patch, as a share of its variance */
-static const double STRAY_SHARE = 0.01;             /* of the patches, at each end of the room */
-static const double SHELL_M = 0.25;                 /* floor, ceiling and walls lie this near the ends */
-static const double LEVEL = 0.95, NEAR_AXIS = 0.99; /* cosines */
-static const double MIN_FLOOR_SHARE = 0.03, TALLEST_M = 6, LARGEST_M = 300;
-static const double LOWEST_STOREY_M = 2, STOREY_BONUS = 0.1;
-/* Nearly all files have +z or +y up. So those need less of a lead, and gain if they convince on their own. */
-static const double USUAL_LEAD = 0.05, UNUSUAL_LEAD = 0.2, CONVINCING = 0.2, USUAL_BONUS = 0.1;
+enum { SAMPLES = 1 << 14, MILLIMETRES = 1000 };
 
-/* Sums over a voxel's points, measured from the first. */
-typedef struct {
-    double n;
-    OvVector first, sum, squares[3];
-} Moments;
-
-typedef struct {
-    GArray *centres, *normals; /* of OvVector: every patch; the flat ones */
-    GArray *flat_centres;
-} Patches;
+/* The bulk of a cloud lies between this quantile and its opposite on each axis. */
+static const double BULK = 0.05;
+/* The bulk's longest side, and its shortest: a room in centimetres is too thick to pass for a hall. */
+static const double SMALLEST_M = 0.3, LARGEST_M = 2000, THICKEST_M = 30;
+/* With a longest side in this range a cloud is in millimetres: in centimetres it would be a whole storey. */
+static const double SURELY_MILLIMETRES[2] = {1500, 40000}, LOWEST_ROOM_MM = 1000;
+/* A point is isolated if the 27 cells around it hold fewer points than this, and this share of the usual. It
+ * is a stray if it lies so far outside the box around the others. */
+static const float STRAY_CELL_M = 0.25F, STRAY_MARGIN_M = 0.5F;
+static const double STRAY_POINTS = 20, STRAY_SHARE = 0.02;
+/* Or if it lies further from the middle than so many times the bulk's longest side, and so many metres. */
+static const double STRAY_SIDES = 20, STRAY_M = 200;
 
 typedef struct {
-    OvVector direction;
-    double low, high;
-} Extent;
-
-static GArray *sum_voxels(const OvPoints *points)
-{
-    g_autoptr(OvVoxels) voxels = ov_voxels_new(0);
-    GArray *sums = g_array_new(FALSE, TRUE, sizeof(Moments));
-
-    for (size_t i = 0; i < points->n; i++) {
-        guint voxel = (guint)ov_voxels_add(voxels, ov_voxel_key(points->xyz[i], 1 / PATCH_M));
-        OvVector point = {points->xyz[i][0], points->xyz[i][1], points->xyz[i][2]};
-
-        if (voxel == sums->len)
-            g_array_append_vals(sums, &(Moments){.first = point}, 1);
-
-        Moments *moments = &g_array_index(sums, Moments, voxel);
-        OvVector d = ov_add_scaled(point, moments->first, -1);
-
-        moments->n++;
-        moments->sum = ov_add_scaled(moments->sum, d, 1);
-        moments->squares[0] = ov_add_scaled(moments->squares[0], d, d.x);
-        moments->squares[1] = ov_add_scaled(moments->squares[1], d, d.y);
-        moments->squares[2] = ov_add_scaled(moments->squares[2], d, d.z);
-    }
-    return sums;
-}
-
-/* A flat patch's scatter matrix has rows in its plane, so the largest product of two is its normal. Zero if
- * the patch is not flat. */
-static OvVector flat_normal(const Moments *moments)
-{
-    OvVector mean = ov_scaled(moments->sum, 1 / moments->n), normal = {0};
-    OvVector rows[3] = {ov_add_scaled(moments->squares[0], moments->sum, -mean.x),
-                        ov_add_scaled(moments->squares[1], moments->sum, -mean.y),
-                        ov_add_scaled(moments->squares[2], moments->sum, -mean.z)};
-
-    for (int k = 0; k < 3; k++)
-        if (ov_length(ov_cross(rows[k], rows[(k + 1) % 3])) > ov_length(normal))
-            normal = ov_cross(rows[k], rows[(k + 1) % 3]);
-    normal = ov_unit(normal);
-
-    OvVector spread = {ov_dot(rows[0], normal), ov_dot(rows[1], normal), ov_dot(rows[2], normal)};
-
-    return ov_dot(spread, normal) < MAX_THICKNESS * (rows[0].x + rows[1].y + rows[2].z) ? normal
-                                                                                        : (OvVector){0};
-}
-
-static void find_patches(Patches *patches, const OvPoints *points)
-{
-    g_autoptr(GArray) sums = sum_voxels(points);
-
-    for (guint i = 0; i < sums->len; i++) {
-        const Moments *moments = &g_array_index(sums, Moments, i);
-        OvVector centre = ov_add_scaled(moments->first, moments->sum, 1 / moments->n);
-        OvVector normal = moments->n >= MIN_PATCH_POINTS ? flat_normal(moments) : (OvVector){0};
-
-        g_array_append_val(patches->centres, centre);
-        if (ov_length(normal) > 0) {
-            g_array_append_val(patches->normals, normal);
-            g_array_append_val(patches->flat_centres, centre);
-        }
-    }
-}
+    double middle[3], longest, shortest;
+} Bulk;
 
 static int compare_doubles(const void *a, const void *b)
 {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static Extent measure_extent(const GArray *centres, OvVector direction)
+static Bulk measure_bulk(const OvCloud *cloud)
 {
-    g_autofree double *heights = g_new(double, centres->len);
-    size_t strays = (size_t)(STRAY_SHARE * centres->len);
+    const size_t step = cloud->n / SAMPLES + 1, n = (cloud->n + step - 1) / step,
+                 tail = (size_t)(BULK * (double)n);
+    g_autofree double *values = g_new(double, n);
+    Bulk bulk = {.shortest = INFINITY};
 
-    for (guint i = 0; i < centres->len; i++)
-        heights[i] = ov_dot(g_array_index(centres, OvVector, i), direction);
-    qsort(heights, centres->len, sizeof *heights, compare_doubles);
-    return (Extent){direction, heights[strays], heights[centres->len - 1 - strays]};
-}
-
-static gboolean is_inside(const Extent extents[3], OvVector point)
-{
     for (int k = 0; k < 3; k++) {
-        double height = ov_dot(point, extents[k].direction);
-
-        if (height < extents[k].low + SHELL_M || height > extents[k].high - SHELL_M)
-            return FALSE;
+        for (size_t i = 0; i < n; i++)
+            values[i] = cloud->xyz[i * step][k];
+        qsort(values, n, sizeof *values, compare_doubles);
+        bulk.middle[k] = values[n / 2];
+        bulk.longest = MAX(bulk.longest, values[n - 1 - tail] - values[tail]);
+        bulk.shortest = MIN(bulk.shortest, values[n - 1 - tail] - values[tail]);
     }
-    return TRUE;
+    return bulk;
 }
 
-/* Most rooms are longer and wider than they are high. */
-static gboolean is_storey(const Extent extents[3], double height)
+/* Organised clouds mark a pixel without a reading by NaN, or by the origin itself. */
+static void drop_blank(OvCloud *cloud, const char *name)
 {
-    for (int k = 0; k < 3; k++)
-        if (extents[k].high - extents[k].low < height)
-            return FALSE;
-    return height >= LOWEST_STOREY_M;
-}
+    size_t kept = 0, at_origin = 0;
 
-/* How far below the middle all surfaces lie, plus the same for those away from the shell, as shares of the
- * height; 0 without a floor. */
-static double rate_as_up(const Patches *patches, const Extent extents[3], Extent up)
-{
-    double height = up.high - up.low, all = 0, inner = 0, n_inner = 0, floor = 0;
+    for (size_t i = 0; i < cloud->n; i++)
+        at_origin += !cloud->xyz[i][0] && !cloud->xyz[i][1] && !cloud->xyz[i][2];
 
-    for (guint i = 0; i < patches->normals->len; i++)
-        floor += fabs(ov_dot(g_array_index(patches->normals, OvVector, i), up.direction)) > LEVEL &&
-                 ov_dot(g_array_index(patches->flat_centres, OvVector, i), up.direction) < up.low + SHELL_M;
-    if (floor < MIN_FLOOR_SHARE * patches->normals->len || height > TALLEST_M || height < SHELL_M)
-        return 0;
-    for (guint i = 0; i < patches->centres->len; i++) {
-        OvVector centre = g_array_index(patches->centres, OvVector, i);
-        double lowness = 0.5 - (ov_dot(centre, up.direction) - up.low) / height;
+    const gboolean origin_is_blank = at_origin > (size_t)STRAY_POINTS;
 
-        all += lowness;
-        inner += is_inside(extents, centre) ? lowness : 0;
-        n_inner += is_inside(extents, centre);
+    for (size_t i = 0; i < cloud->n; i++) {
+        const double *point = cloud->xyz[i];
+
+        if (!isfinite(point[0] + point[1] + point[2]) ||
+            (origin_is_blank && !point[0] && !point[1] && !point[2]))
+            continue;
+        if (cloud->rgb)
+            memmove(cloud->rgb[kept], cloud->rgb[i], sizeof *cloud->rgb);
+        memmove(cloud->xyz[kept++], point, sizeof *cloud->xyz);
     }
-    return all / patches->centres->len + inner / MAX(n_inner, 1) +
-           (is_storey(extents, height) ? STOREY_BONUS : 0);
+    if (kept < cloud->n)
+        ov_note("%s: skipped points that are not finite%s: %zu", name,
+                origin_is_blank ? " or are all zero" : "", cloud->n - kept);
+    cloud->n = kept;
 }
 
-static gboolean is_usual(OvVector up)
+static gboolean find_unit(double *units_per_m, Bulk bulk, GError **error)
 {
-    return up.z > NEAR_AXIS || up.y > NEAR_AXIS;
+    const gboolean is_given = *units_per_m > 0;
+
+    if (!is_given)
+        *units_per_m = bulk.longest >= SURELY_MILLIMETRES[0] && bulk.longest <= SURELY_MILLIMETRES[1] &&
+                               bulk.shortest >= LOWEST_ROOM_MM
+                           ? MILLIMETRES
+                           : 1;
+
+    const double longest_m = bulk.longest / *units_per_m, shortest_m = bulk.shortest / *units_per_m;
+
+    return (longest_m >= SMALLEST_M && longest_m <= LARGEST_M &&
+            shortest_m <= (is_given ? 3 : 1) * THICKEST_M) ||
+           ov_fail(error,
+                   "at depth_scale %g most of its points span %.4g by %.4g m, which is no room or building; "
+                   "give depth_scale (units per metre, such as 100 or 1000) in capture.yaml",
+                   *units_per_m, longest_m, shortest_m);
 }
 
-static gboolean choose_up(OvVector *up, const Patches *patches, GError **error)
+/* Single precision serves only once the origin is near. */
+static OvPoints *make_points(const OvCloud *cloud, const double origin_m[3], double units_per_m)
 {
-    OvVector first = ov_fit_vertical(patches->normals, (OvVector){0, 0, 1}, G_PI / 2).direction;
-    OvVector second = ov_fit_vertical(patches->normals, ov_across(first), G_PI / 4).direction;
-    OvVector third = ov_fit_vertical(patches->normals, ov_unit(ov_cross(first, second)), 0).direction;
-    Extent extents[3] = {measure_extent(patches->centres, first), measure_extent(patches->centres, second),
-                         measure_extent(patches->centres, third)};
-    double best = 0, next = 0;
+    OvPoints *points = ov_points_new(cloud->n, cloud->rgb != NULL);
 
-    *up = first;
-    for (int k = 0; k < 6; k++) {
-        Extent given = extents[k / 2], flipped = {ov_scaled(given.direction, -1), -given.high, -given.low};
-        Extent candidate = k % 2 ? flipped : given;
-        double rating = rate_as_up(patches, extents, candidate);
+    for (size_t i = 0; i < cloud->n; i++)
+        for (int k = 0; k < 3; k++)
+            points->xyz[i][k] = (float)CLAMP(cloud->xyz[i][k] / units_per_m - origin_m[k], -1e9, 1e9);
+    if (cloud->rgb)
+        memcpy(points->rgb, cloud->rgb, cloud->n * sizeof *cloud->rgb);
+    return points;
+}
 
-        rating += rating > CONVINCING && is_usual(candidate.direction) ? USUAL_BONUS : 0;
-        next = MAX(next, MIN(best, rating));
-        if (rating > best) {
-            best = rating;
-            *up = candidate.direction;
+/* For each point, how many lie in its cell and the 26 around that. */
+static uint32_t *count_neighbours(const OvPoints *points)
+{
+    g_autoptr(OvVoxels) cells = ov_voxels_new(0);
+    uint32_t *by_point = g_new(uint32_t, points->n);
+
+    for (size_t i = 0; i < points->n; i++)
+        by_point[i] = (uint32_t)ov_voxels_add(cells, ov_voxel_key(points->xyz[i], 1 / STRAY_CELL_M));
+
+    g_autofree uint32_t *inside = g_new0(uint32_t, cells->count), *around = g_new0(uint32_t, cells->count);
+
+    for (size_t i = 0; i < points->n; i++)
+        inside[by_point[i]]++;
+    for (size_t cell = 0; cell < cells->count; cell++) {
+        for (int k = 0; k < 27; k++) {
+            int32_t other =
+                ov_voxels_find(cells, ov_voxel_step(cells->keys[cell], k % 3 - 1, k / 3 % 3 - 1, k / 9 - 1));
+
+            around[cell] += other == OV_NO_VOXEL ? 0 : inside[other];
         }
     }
-    *up = ov_snap_to_axis(*up);
-    return best - next >= (is_usual(*up) ? USUAL_LEAD : UNUSUAL_LEAD) ||
-           ov_fail(error, "no one direction has a floor with the furniture on it; " OV_GIVE_UP);
+    for (size_t i = 0; i < points->n; i++)
+        by_point[i] = around[by_point[i]];
+    return by_point;
 }
 
-gboolean ov_check_cloud_size(const OvPoints *points, GError **error)
+static void drop_strays(OvScan *scan, const double middle_m[3], double reach_m)
 {
-    const double smallest_m = 0.3, farthest_m = 1e4;
-    g_autoptr(GArray) sample = g_array_new(FALSE, FALSE, sizeof(OvVector));
-    double size = 0, distance = 0;
+    OvPoints *points = scan->points;
+    g_autofree uint32_t *neighbours = count_neighbours(points);
+    double log_usual = 0;
+    size_t kept = 0;
 
-    for (size_t i = 0; i < points->n; i += points->n / (1 << 12) + 1)
-        g_array_append_vals(sample, &(OvVector){points->xyz[i][0], points->xyz[i][1], points->xyz[i][2]}, 1);
-    for (int k = 0; k < 3 && sample->len; k++) {
-        Extent extent = measure_extent(sample, (OvVector){k == 0, k == 1, k == 2});
+    for (size_t i = 0; i < points->n; i++)
+        log_usual += log(neighbours[i]) / (double)points->n;
 
-        size = MAX(size, extent.high - extent.low);
-        distance = MAX(distance, fabs(extent.low + extent.high) / 2);
+    const double fewest = MIN(STRAY_POINTS, STRAY_SHARE * exp(log_usual));
+    float low[3] = {INFINITY, INFINITY, INFINITY}, high[3] = {-INFINITY, -INFINITY, -INFINITY};
+
+    for (size_t i = 0; i < points->n; i++) {
+        for (int k = 0; k < 3 && neighbours[i] >= fewest; k++) {
+            low[k] = MIN(low[k], points->xyz[i][k]);
+            high[k] = MAX(high[k], points->xyz[i][k]);
+        }
     }
-    if (size <= LARGEST_M && distance > farthest_m)
-        return ov_fail(error,
-                       "its points lie %g m from the origin, too far for single precision; move them nearer",
-                       distance);
-    return (size >= smallest_m && size <= LARGEST_M) ||
-           ov_fail(error, "expected a room in metres, found points that span %g", size);
+    for (size_t i = 0; i < points->n; i++) {
+        const float *point = points->xyz[i];
+        gboolean is_stray = FALSE;
+
+        for (int k = 0; k < 3; k++)
+            is_stray |= point[k] < low[k] - STRAY_MARGIN_M || point[k] > high[k] + STRAY_MARGIN_M ||
+                        fabs(point[k] - middle_m[k]) > reach_m;
+        if (is_stray)
+            continue;
+        if (points->rgb)
+            memmove(points->rgb[kept], points->rgb[i], sizeof *points->rgb);
+        memmove(points->xyz[kept++], point, sizeof *points->xyz);
+    }
+    if (kept < points->n)
+        ov_note("%s: skipped stray points, far from any surface: %zu", scan->name, points->n - kept);
+    points->n = kept;
 }
 
-gboolean ov_up_from_points(OvVector *up, const OvPoints *points, GError **error)
+/* Gives the scan its points, in metres from origin_m. */
+static gboolean take_points(OvScan *scan, double origin_m[3], double *units_per_m, OvCloud *cloud,
+                            GError **error)
 {
-    g_autoptr(GArray) centres = g_array_new(FALSE, FALSE, sizeof(OvVector));
-    g_autoptr(GArray) normals = g_array_new(FALSE, FALSE, sizeof(OvVector));
-    g_autoptr(GArray) flat_centres = g_array_new(FALSE, FALSE, sizeof(OvVector));
-    Patches patches = {centres, normals, flat_centres};
+    double middle_m[3];
 
-    find_patches(&patches, points);
-    if (normals->len < MIN_PATCHES)
-        return ov_fail(error, "it has too few flat surfaces; " OV_GIVE_UP);
-    return choose_up(up, &patches, error);
+    drop_blank(cloud, scan->name);
+    if (!cloud->n)
+        return ov_fail(error, "expected finite points, found none");
+
+    const Bulk bulk = measure_bulk(cloud);
+
+    if (!find_unit(units_per_m, bulk, error))
+        return FALSE;
+    for (int k = 0; k < 3; k++) {
+        origin_m[k] = ov_near_origin(bulk.middle[k] / *units_per_m);
+        middle_m[k] = bulk.middle[k] / *units_per_m - origin_m[k];
+    }
+    scan->points = make_points(cloud, origin_m, *units_per_m);
+    drop_strays(scan, middle_m, MAX(STRAY_SIDES * bulk.longest / *units_per_m, STRAY_M));
+    return scan->points->n || ov_fail(error, "expected points that lie on surfaces, found none");
+}
+
+gboolean ov_capture_read_cloud(OvScan *scan, const OvCapture *capture, GError **error)
+{
+    const OvCaptureSettings *settings = &capture->settings;
+    g_autoptr(OvCloud) cloud = ov_cloud_read(capture->path, error);
+    OvVector up = {settings->up[0], settings->up[1], settings->up[2]};
+    double units_per_m = settings->convention.units_per_m, origin_m[3] = {0};
+
+    if (!cloud)
+        return FALSE;
+    if (!take_points(scan, origin_m, &units_per_m, cloud, error))
+        return ov_fail_in(error, "%s", capture->path);
+    if (ov_length(up) == 0 && cloud->z_is_up)
+        up.z = 1;
+    if (ov_length(up) == 0 &&
+        !ov_up_from_points(&up, (const float(*)[3])scan->points->xyz, scan->points->n, error))
+        return ov_fail_in(error, "%s: cannot tell which way is up", capture->path);
+
+    const OvRigid level = ov_level_rotation(up);
+    const OvRigid near_from_source = {
+        {{1, 0, 0, -origin_m[0]}, {0, 1, 0, -origin_m[1]}, {0, 0, 1, -origin_m[2]}}};
+    g_autofree char *found_up = ov_up_describe(up);
+
+    ov_scan_place(scan, &level);
+    scan->world_from_source = ov_rigid_compose(&level, &near_from_source);
+    ov_note("%s (point cloud%s): depth_scale: %g, up: %s", scan->name, cloud->rgb ? "" : " without colour",
+            units_per_m, found_up);
+    return TRUE;
 }

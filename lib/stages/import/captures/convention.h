@@ -2,14 +2,8 @@
 #pragma once
 
 #include "formats/scan.h"
+#include "geom/surfaces.h"
 #include "stages/import/captures/settings.h"
-
-/* A frame's decoded depth, with its pose as the capture gives it. */
-typedef struct {
-    OvCamera camera;
-    OvRigid pose;
-    uint16_t *units;
-} OvDepthView;
 
 /* A GArray of OvDepthView: frames from all over the scan, with their neighbours. Poses must be valid. */
 OV_CHECKED GArray *ov_sample_views(OvScan *scan, GError **error);

@@ -2,13 +2,11 @@
 #pragma once
 
 #include "base/tree.h"
-#include "geom/camera.h"
+#include "geom/gravity.h"
 
 typedef enum { OV_POSES_UNKNOWN, OV_CAMERA_TO_WORLD, OV_WORLD_TO_CAMERA, OV_POSES_NONE } OvPoseDirection;
 /* OpenGL's camera has y up and z backwards. */
 typedef enum { OV_AXES_UNKNOWN, OV_AXES_OPENCV, OV_AXES_OPENGL } OvCameraAxes;
-
-typedef enum { OV_EDGE_UNKNOWN, OV_EDGE_TOP, OV_EDGE_RIGHT, OV_EDGE_BOTTOM, OV_EDGE_LEFT } OvImageEdge;
 
 /* How to read a capture's numbers. Zero is "not known". */
 typedef struct {

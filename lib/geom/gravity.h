@@ -1,8 +1,10 @@
 /* Which way is up in a capture's own coordinates. */
 #pragma once
 
-#include "stages/import/captures/convention.h"
-#include "stages/import/captures/vertical.h"
+#include "base/error.h"
+#include "geom/surfaces.h"
+
+typedef enum { OV_EDGE_UNKNOWN, OV_EDGE_TOP, OV_EDGE_RIGHT, OV_EDGE_BOTTOM, OV_EDGE_LEFT } OvImageEdge;
 
 #define OV_GIVE_UP "give up (such as +z, or a vector) in capture.yaml"
 
@@ -20,10 +22,8 @@ OV_CHECKED gboolean ov_edge_of_frames(OvImageEdge *edge, const GArray *views, do
 OV_CHECKED gboolean ov_up_in_frame(OvVector *up, const OvDepthView *view, double units_per_m,
                                    OvImageEdge edge, gboolean is_given);
 
-/* Fails unless the cloud has the size of a room or a building in metres. */
-OV_CHECKED gboolean ov_check_cloud_size(const OvPoints *points, GError **error);
 /* From the shape of a room's point cloud, in metres. */
-OV_CHECKED gboolean ov_up_from_points(OvVector *up, const OvPoints *points, GError **error);
+OV_CHECKED gboolean ov_up_from_points(OvVector *up, const float (*xyz)[3], size_t n, GError **error);
 
 /* The least turn that takes `up` to +z. */
 OvRigid ov_level_rotation(OvVector up);
@@ -32,6 +32,3 @@ OvRigid ov_level_rotation(OvVector up);
 OvVector ov_snap_to_axis(OvVector up);
 /* "+y", or the vector. */
 char *ov_up_describe(OvVector up);
-
-/* How many clockwise quarter turns would stand the cameras' images upright, in a world whose z is up. */
-int ov_quarter_turns(const OvScan *scan);

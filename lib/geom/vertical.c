@@ -1,4 +1,4 @@
-#include "stages/import/captures/vertical.h"
+#include "geom/vertical.h"
 
 #include "base/random.h"
 

@@ -1,4 +1,4 @@
-#include "stages/import/captures/surfaces.h"
+#include "geom/surfaces.h"
 
 enum { NORMALS_ACROSS = 48, PATCH_RADIUS = 2, PATCH_STEPS_ACROSS = 90, MIN_PATCH_PAIRS = 9 };
 

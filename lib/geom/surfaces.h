@@ -1,8 +1,17 @@
 /* The flat patches that depth images show. */
 #pragma once
 
-#include "stages/import/captures/convention.h"
-#include "stages/import/captures/vertical.h"
+#include "geom/camera.h"
+#include "geom/vertical.h"
+
+#include <stdint.h>
+
+/* A frame's decoded depth, with its pose as the capture gives it. */
+typedef struct {
+    OvCamera camera;
+    OvRigid pose;
+    uint16_t *units;
+} OvDepthView;
 
 /* Both are of OvVector, by patch, along the axes of the views' poses. */
 typedef struct {

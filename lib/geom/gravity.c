@@ -1,7 +1,4 @@
-#include "stages/import/captures/gravity.h"
-
-#include "formats/calibration.h"
-#include "stages/import/captures/surfaces.h"
+#include "geom/gravity.h"
 
 enum { N_EDGES = 4, MANY_FRAMES = 8 };
 
@@ -233,21 +230,4 @@ OvRigid ov_level_rotation(OvVector up)
         ov_scaled(ov_length(axis) > 0 ? axis : (OvVector){1, 0, 0}, atan2(hypot(up.x, up.y), up.z));
 
     return ov_pose_from_axis_angle((double[]){turn.x, turn.y, turn.z}, (double[]){0, 0, 0});
-}
-
-/* Left alone unless clearly sideways: to a camera that looks straight down, any way is upright. */
-int ov_quarter_turns(const OvScan *scan)
-{
-    const double clear_rise = 0.4;
-    double right = 0, down = 0; /* how far the images' x and y rise */
-
-    for (size_t i = 0; i < scan->shots->len; i++) {
-        const OvRigid *pose = &ov_scan_shot(scan, i)->frame.world_from_cam;
-
-        right += ov_rigid_is_valid(pose) ? pose->m[2][0] / scan->shots->len : 0;
-        down += ov_rigid_is_valid(pose) ? pose->m[2][1] / scan->shots->len : 0;
-    }
-    if (fabs(right) > MAX(fabs(down), clear_rise))
-        return right < 0 ? 1 : 3;
-    return down > clear_rise ? 2 : 0;
 }
