@@ -237,11 +237,12 @@ END
     dag discover
     dag discover CLASSES=elephant
     [ "$(box-cat 'out dir/labels.h5' | tail -n +2 | grep -c '[^,]$')" = 0 ]
-    # The only annotated scan is one in which the detector looked at no frame.
+    # The only annotated scan has a mesh and no frames.
     first=$(head -n 1 "$ROOMS/scannetv2_train.txt")
     grep -E "^(scene,|$first)" "$ROOMS/boxes.csv" >truth.csv
     cp -r "$ROOMS" rooms
-    rm -r rooms/scans/"$first"/color
+    scene-export 'out dir/scenes.h5' --scene "$first" -o "rooms/scans/$first/${first}_vh_clean_2.ply"
+    rm rooms/scans/"$first/$first.sens"
     dag discover report TRUTH=truth.csv DATA=rooms
     [[ ! -s scores && ! -e 'out dir/report.html' ]]
     grep 'not scored' messages

@@ -124,14 +124,12 @@ def test_category_positions_are_never_guessed(case):
     "results, message",
     [
         ("", "empty"),
-        ("[]", "found none"),
         ("// results\n[]", "comment"),
         (json.dumps([result()])[:-5], "invalid JSON"),
         ([result(), result(score=float("nan"))], "invalid JSON"),
         ([result(), result(score=85)], "record 2: expected a score from 0 to 1"),
         ([result(score=None)], "expected a score"),
         ([result(image_id=5)], "image_id"),
-        ([result(category_id=90)], "classes of the vocabulary"),
         ([result(bbox=[1, 2, 3])], "bbox"),
         ([result(bbox=[900, 700, 30, 40])], "expected a box in the 80x60 image"),
         ([result(segmentation={"size": [4, 5], "counts": "52203"})], "runs that fill"),
@@ -141,6 +139,11 @@ def test_category_positions_are_never_guessed(case):
 def test_bad_results_are_refused(case, results, message):
     said = case.refusal(case.save("results.json", results), "--index", case.index())
     assert "results.json" in said and message in said
+
+
+@pytest.mark.parametrize("results", [[], [result(category_id=90)]])
+def test_finding_nothing_is_a_result(case, results):
+    assert len(case.load(case.save("results.json", results), "--index", case.index())["label"]) == 0
 
 
 def test_an_index_of_other_images_is_refused(case):

@@ -300,11 +300,11 @@ static gboolean report(const OvCollector *collector, const char *source, GError 
     if (!seen)
         return ov_fail(error, "%s: expected images that are frames of %s, found none (the first is '%s')",
                        source, scenes, collector->first_foreign ? collector->first_foreign : "");
-    if (!collector->kept && collector->unknown_class)
-        return ov_fail(error, "%s: expected classes of the vocabulary, found only others, such as '%s'",
-                       source, collector->unknown_names->n ? collector->unknown_names->name[0] : "");
-    if (!collector->kept)
-        return ov_fail(error, "%s: expected detections in the frames of %s, found none", source, scenes);
+    if (!collector->kept && collector->unknown_class) {
+        ov_warn("%s: found none of the vocabulary's classes, only others such as '%s'", source,
+                collector->unknown_names->n ? collector->unknown_names->name[0] : "");
+        return TRUE;
+    }
     ov_note("%zu detections in %u of %u frames", collector->kept, seen, n);
     if (collector->unknown_class || collector->too_weak || collector->empty)
         ov_note(
