@@ -74,8 +74,9 @@ $(call stage,classes.h5): vocab.yaml
 exported := .work/.ov3d-partial-frames
 frames/index.json: private folder := frames/images
 frames/index.json: private by_products := frames/depth
-$(call page,frames/index.json): scenes.h5 $(VOCABULARY)
-	$(call run,$(scene-export) scenes.h5 $(VOCABULARY:%=--vocab %) -o $(exported) && mv $(exported)/* frames && rmdir $(exported))
+CATEGORIES := $(if $(UNLISTED),,$(VOCABULARY))
+$(call page,frames/index.json): scenes.h5 $(CATEGORIES)
+	$(call run,$(scene-export) scenes.h5 $(CATEGORIES:%=--vocab %) -o $(exported) && mv $(exported)/* frames && rmdir $(exported))
 
 .PHONY: frames
 frames: frames/index.json

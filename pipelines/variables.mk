@@ -35,14 +35,20 @@ INDEX := $(if $(DETECTIONS),$(INDEX),$(DATA)/index.json)
 DETECTIONS := $(or $(DETECTIONS),$(DATA)/results.json)
 endif
 
+# With imported detections, no pretrained model runs unless it is asked for.
+SAM := $(filter sam,$(or $(MASKS),$(if $(DETECTIONS),none,sam)))
+SIGLIP := $(filter siglip,$(or $(NAMING),$(if $(DETECTIONS),none,siglip)))
+PROPOSALS := $(if $(filter-out default,$(PROPOSALS)),$(PROPOSALS),$(if $(SAM),masks,geometry))
+$(if $(and $(filter masks,$(PROPOSALS)),$(filter none,$(MASKS))),$(error PROPOSALS=masks cannot be used with MASKS=none))
+
 vocab_scannet := $(PIPELINES)/../data/vocab/scannet60.yaml
 vocab_sunrgbd := $(PIPELINES)/../data/vocab/sunrgbd46.yaml
 vocab_synthetic := $(DATA)/vocab.yaml
-vocab_custom :=
+vocab_custom := $(PIPELINES)/../data/indoor-classes.yaml
+# With no list of the user's, a thing that fits no name of the shipped table is an object too.
+UNLISTED := $(if $(VOCAB)$(CLASSES),,$(filter custom,$(DATASET)))
 VOCAB := $(or $(VOCAB),$(if $(CLASSES)$(WEIGHTS),,$(vocab_$(DATASET))))
 VOCABULARY := $(if $(VOCAB)$(CLASSES),vocab.yaml)
-$(if $(VOCABULARY)$(WEIGHTS),,$(if $(call wants,discover train eval view report),\
-	$(error name the classes, with CLASSES="sofa, desk" or VOCAB=FILE)))
 
 # The sources of the tools' options. A later one overrides an earlier one.
 presets := datasets/$(DATASET) methods/$(METHOD) models/$(MODEL) $(if $(filter paper/uni3detr,$(METHOD)/$(MODEL)),paper-training)

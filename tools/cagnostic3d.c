@@ -11,7 +11,9 @@ int main(int argc, char **argv)
         {"model", 0, 0, G_OPTION_ARG_FILENAME, &options.model, "Run this detector, instead of using geometry",
          "MODEL.h5"},
         {"import", 0, 0, G_OPTION_ARG_FILENAME, &options.import,
-         "Take another model's boxes: CSV, HDF5, or JSON in cameras' frames as CuTR's", "BOXES"},
+         "Take another model's boxes: CSV, HDF5, or JSON in cameras' frames as CuTR's; a trained detector is "
+         "run",
+         "BOXES"},
         {"frame", 0, 0, G_OPTION_ARG_STRING, &options.frame,
          "Imported CSV is in the world (default) or in the source, your own coordinates", "NAME"},
         {"min-score", 0, 0, G_OPTION_ARG_DOUBLE, &options.min_score, "Drop proposals that score less",

@@ -65,6 +65,14 @@ static gboolean read_header(OvModelHeader *header, OvH5 *file, GError **error)
     return header->classes.vectors != NULL;
 }
 
+gboolean ov_is_model_file(const char *path)
+{
+    g_autoptr(OvH5) file = ov_h5_is_hdf5(path) ? ov_h5_open(path, NULL, 0, NULL) : NULL;
+    g_autofree char *kind = file ? ov_h5_get_text(file, "kind") : NULL;
+
+    return g_strcmp0(kind, "model") == 0;
+}
+
 OvH5 *ov_model_open(const char *path, OvModelHeader *header, GError **error)
 {
     g_autoptr(OvH5) file = ov_h5_open(path, "model", FORMAT_VERSION, error);

@@ -20,6 +20,8 @@ void ov_model_write_setting(OvH5 *file, const char *name, const double *values, 
 void ov_model_write_weights(OvH5 *file, const char *name, const float *values, size_t rows, size_t cols);
 void ov_model_write_prototypes(OvH5 *file, const float *values, size_t rows, size_t cols);
 
+/* Whether the file says that it is a model; FALSE too if it cannot be read. */
+gboolean ov_is_model_file(const char *path);
 /* Fills a zeroed `header`. */
 OV_CHECKED OvH5 *ov_model_open(const char *path, OvModelHeader *header, GError **error);
 /* Leaves `values` as they are if the file has no such setting. */

@@ -24,8 +24,8 @@ tiny_sam() { tar -xf "$ROOT/tests/stored/sam.tar.gz"; }
 
 # Sets WITH_OWL to the variables of a tiny run in which that model detects, in place of the simulated detector.
 tiny_owl_run() {
-    tiny_owl
-    printf '%s\n' 'ov2d-detect: {model: owl, max-detections: 6}' 'llm-hier: {encoder: owl}' |
+    tiny_owl && tiny_sam && tiny_siglip
+    printf '%s\n' 'ov2d-detect: {model: owl, mask-model: sam, siglip: siglip, max-detections: 6}' 'llm-hier: {encoder: owl}' |
         cat "$ROOT/tests/tiny.yaml" - >tiny.yaml
     scene-synth -q --config tiny.yaml -o rooms
     # shellcheck disable=SC2034

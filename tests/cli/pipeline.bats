@@ -150,9 +150,12 @@ END
     [ "$(cat first.log second.log | grep -c '^+ cagnostic3d')" = 1 ]
 }
 
-@test "proposals from scratch or a file, and labels from a file" {
+@test "proposals from scratch, a model or a file, and labels from a file" {
     dag discover PROPOSALS=scratch METHOD=paper
     [[ $steps == *train3d* ]]
+    cp 'out dir/agnostic.h5' mine.h5
+    dag proposals.h5 PROPOSALS=mine.h5 OUT=mine
+    cmp <(box-cat 'out dir/proposals.h5') <(box-cat mine/proposals.h5)
     dag discover PROPOSALS="$ROOMS/boxes.csv" METHOD=paper
     [ "$steps" = "cagnostic3d hungarian-match" ]
     dag train LABELS="$ROOMS/boxes.csv" OUT=given
@@ -170,6 +173,25 @@ END
     [ -z "$steps" ]
     dag train
     [ "$(grep -c '^+ train3d .*--novel labels.h5' messages)" = 1 ]
+}
+
+@test "SAM and SigLIP run with the built-in detector or when asked for, and a new word repeats neither" {
+    made() { sed -n 's/^+ ov2d-[a-z]* .* -o //p' messages | sort | xargs; }
+    tiny_owl_run
+    dag_bare discover "${WITH_OWL[@]}" VOCAB= CLASSES=chair
+    [ "$(made)" = "detections.h5 embedded.h5 masks.h5 named.h5" ]
+    [ "$(tail -n 1 messages)" = "$(box-cat 'out dir/objects.h5' --inventory)" ]
+    dag_bare discover "${WITH_OWL[@]}" VOCAB=
+    [ "$(made)" = "detections.h5 named.h5" ]
+    grep -q -- '--unlisted' messages
+    h5dump -d classes 'out dir/labels.h5' | grep -q '"workbench"'
+    rm -r sam siglip
+    dag_bare discover "${WITH_OWL[@]}" MASKS=none NAMING=none
+    [ "$(made)" = detections.h5 ]
+    tiny_sam
+    dag discover CONFIG=tiny.yaml DATA=rooms MASKS=sam PROPOSALS=geometry OUT=imported
+    [ "$(made)" = "detections.h5 imported.h5" ]
+    grep -q -- '--segment imported.h5' messages
 }
 
 @test "NEW_NAMES teaches things, and repeats nothing else" {
@@ -195,7 +217,7 @@ END
     refuses 'DATASET: expected one of' ov3d discover DATASET=kitti
     refuses 'DATA=nowhere: no such' ov3d discover DATASET=scannet DATA=nowhere
     refuses 'no variable METHDO' ov3d discover DATASET=synthetic METHDO=paper
-    refuses 'name the classes' ov3d discover DATASET=custom DATA=.
+    refuses 'PROPOSALS=masks cannot' ov3d discover DATASET=synthetic PROPOSALS=masks MASKS=none
     refuses 'needs WEIGHTS' ov3d detect DATASET=custom DATA=.
     refuses "expected a target or VARIABLE=VALUE, found 'discovr'" ov3d discovr DATASET=synthetic
     refuses 'overlap: both hold' ov3d eval DATASET=synthetic DATA="$ROOMS" SPLIT=all OUT=out
@@ -241,7 +263,7 @@ END
     first=$(head -n 1 "$ROOMS/scannetv2_train.txt")
     grep -E "^(scene,|$first)" "$ROOMS/boxes.csv" >truth.csv
     cp -r "$ROOMS" rooms
-    scene-export 'out dir/scenes.h5' --scene "$first" -o "rooms/scans/$first/${first}_vh_clean_2.ply"
+    scene-view 'out dir/scenes.h5' --scene "$first" -o "rooms/scans/$first/${first}_vh_clean_2.ply"
     rm rooms/scans/"$first/$first.sens"
     dag discover report TRUTH=truth.csv DATA=rooms
     [[ ! -s scores && ! -e 'out dir/report.html' ]]

@@ -8,6 +8,7 @@
 #include "stages/discover/propose/instances.h"
 #include "stages/discover/propose/segment.h"
 #include "store/frame_check.h"
+#include "store/model.h"
 
 #include <string.h>
 
@@ -180,7 +181,7 @@ static OvBoxes *from_file(const Propose *propose, GError **error)
     return g_steal_pointer(&boxes);
 }
 
-static OvBoxes *from_model(const Propose *propose, GError **error)
+static OvBoxes *from_model(const Propose *propose, const char *path, GError **error)
 {
     const OvProposeOptions *options = propose->options;
     const OvDetectOptions detect = {
@@ -192,7 +193,7 @@ static OvBoxes *from_model(const Propose *propose, GError **error)
         .views = OV_UNSET,
         .shard = options->shard};
 
-    return ov_detect_boxes(options->model, propose->scenes, &detect, error);
+    return ov_detect_boxes(path, propose->scenes, &detect, error);
 }
 
 static OvDetections *open_regions(const Propose *propose, GError **error)
@@ -242,7 +243,9 @@ gboolean ov_propose_files(const char *output, const char *scenes_path, const OvP
         return FALSE;
     propose.scenes = scenes;
 
-    g_autoptr(OvBoxes) given = options->model    ? from_model(&propose, error)
+    const char *model =
+        options->import && ov_is_model_file(options->import) ? options->import : options->model;
+    g_autoptr(OvBoxes) given = model             ? from_model(&propose, model, error)
                                : options->import ? from_file(&propose, error)
                                                  : NULL;
     g_autoptr(OvDetections) regions = options->regions ? open_regions(&propose, error) : NULL;
