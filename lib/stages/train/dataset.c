@@ -134,7 +134,7 @@ static gboolean store_scene(size_t item, void *result, void *context, GError **e
 
     for (guint i = 0; i < prepared->parts->len; i++) {
         const OvExample *part = &g_array_index(prepared->parts, OvExample, i);
-        const OvCloud cloud = {builder->size, part->n_points, part->floor_z};
+        const OvStoredPoints cloud = {builder->size, part->n_points, part->floor_z};
         const size_t points = (size_t)part->n_points;
 
         if (!write_bytes(builder, part->xyz, points * sizeof *part->xyz, error) ||
@@ -191,7 +191,7 @@ OvDatasetCache *ov_dataset_cache_new(OvScenes *scenes, const OvTargets *targets,
     *dataset = (OvDatasetCache){.targets = targets,
                                 .names = ov_scenes_names(scenes),
                                 .colour = options->net.colour,
-                                .clouds = g_new(OvCloud, targets->n),
+                                .clouds = g_new(OvStoredPoints, targets->n),
                                 .pieces = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref)};
     dataset->file = g_mkstemp(path);
     if (dataset->file < 0 || g_unlink(path) != 0) {
@@ -219,8 +219,8 @@ const char *ov_dataset_cache_name(const OvDatasetCache *dataset, size_t scene)
     return dataset->names->name[dataset->targets->scenes[scene].index];
 }
 
-gboolean ov_dataset_cache_append(OvExample *example, const OvDatasetCache *dataset, const OvCloud *cloud,
-                                 GError **error)
+gboolean ov_dataset_cache_append(OvExample *example, const OvDatasetCache *dataset,
+                                 const OvStoredPoints *cloud, GError **error)
 {
     const size_t first = (size_t)example->n_points, points = (size_t)cloud->n_points;
     const size_t xyz_size = points * sizeof *example->xyz, rgb_size = points * sizeof *example->rgb;

@@ -11,11 +11,11 @@ typedef struct {
     off_t at;
     int n_points;
     float floor_z;
-} OvCloud;
+} OvStoredPoints;
 
 /* A high-weight object that stands on the floor, cut out for copy-paste augmentation. */
 typedef struct {
-    OvCloud cloud;
+    OvStoredPoints cloud;
     OvObject object;
 } OvPiece;
 
@@ -24,9 +24,9 @@ typedef struct {
     const OvNames *names; /* of the scenes file */
     gboolean colour;
     int file;
-    OvCloud *clouds;   /* (targets->n) */
-    GPtrArray *pieces; /* a GArray of OvPiece for each class that has any */
-    guint64 digest;    /* of all names, points and targets */
+    OvStoredPoints *clouds; /* (targets->n) */
+    GPtrArray *pieces;      /* a GArray of OvPiece for each class that has any */
+    guint64 digest;         /* of all names, points and targets */
 } OvDatasetCache;
 
 /* `scenes` and `targets` must outlive it. */
@@ -42,7 +42,7 @@ OV_CHECKED gboolean ov_dataset_cache_read(OvExample *example, const OvDatasetCac
                                           GError **error);
 /* Adds the cloud's points to the example's. */
 OV_CHECKED gboolean ov_dataset_cache_append(OvExample *example, const OvDatasetCache *dataset,
-                                            const OvCloud *cloud, GError **error);
+                                            const OvStoredPoints *cloud, GError **error);
 
 /* Adds bytes to a hash that tells runs apart. It is not cryptographic. */
 guint64 ov_digest(guint64 digest, const void *bytes, size_t size);

@@ -24,7 +24,7 @@ typedef struct {
 typedef struct {
     const OvScene *scene;
     const size_t *frames, *order;
-    OvCloud *cloud;
+    OvVoxelCloud *cloud;
     OvVoxels *voxels;
     GArray *xyz;      /* of float[3], by voxel */
     GByteArray *hits; /* by voxel: how many keyframes have a sample in it */
@@ -144,7 +144,7 @@ static size_t *spread_order(size_t count)
 }
 
 /* Groups the points by cubes of BLOCK_M, which a view can skip whole. */
-static void fill_blocks(OvCloud *cloud, const float *xyz, size_t count)
+static void fill_blocks(OvVoxelCloud *cloud, const float *xyz, size_t count)
 {
     g_autoptr(OvVoxels) cubes = ov_voxels_new(0);
     g_autofree int32_t *cube = g_new(int32_t, count);
@@ -172,9 +172,9 @@ static void fill_blocks(OvCloud *cloud, const float *xyz, size_t count)
     }
 }
 
-OvCloud *ov_cloud_new(const OvScene *scene, const size_t *frames, size_t count, GError **error)
+OvVoxelCloud *ov_voxel_cloud_new(const OvScene *scene, const size_t *frames, size_t count, GError **error)
 {
-    g_autoptr(OvCloud) cloud = g_new0(OvCloud, 1);
+    g_autoptr(OvVoxelCloud) cloud = g_new0(OvVoxelCloud, 1);
     g_autofree size_t *order = spread_order(count);
     g_autoptr(OvVoxels) voxels = ov_voxels_new(0);
     g_autoptr(GArray) xyz = g_array_new(FALSE, FALSE, sizeof *cloud->xyz);
@@ -193,7 +193,7 @@ OvCloud *ov_cloud_new(const OvScene *scene, const size_t *frames, size_t count, 
     return g_steal_pointer(&cloud);
 }
 
-void ov_cloud_free(OvCloud *cloud)
+void ov_voxel_cloud_free(OvVoxelCloud *cloud)
 {
     if (!cloud)
         return;
@@ -228,7 +228,7 @@ static bool may_show(const OvView *view, const OvCloudBlock *block, float furthe
     return centre[2] - radius < furthest_m;
 }
 
-GArray *ov_cloud_visible(const OvCloud *cloud, const OvView *view)
+GArray *ov_voxel_cloud_visible(const OvVoxelCloud *cloud, const OvView *view)
 {
     const OvCamera *camera = &view->camera;
     GArray *visible = g_array_new(FALSE, FALSE, sizeof(OvVisiblePoint));

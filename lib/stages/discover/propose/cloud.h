@@ -16,13 +16,14 @@ typedef struct {
     size_t n_blocks;
     GArray *keyframes; /* of size_t: the frames that it was made from, as positions in the list given */
     float spacing;     /* between neighbouring points, as a share of their depth */
-} OvCloud;
+} OvVoxelCloud;
 
 /* `frames` (count) are positions in the scene. A frame whose surfaces many others show is left out, so that
  * the work on a long video depends on the size of the place and not on the number of frames. */
-OV_CHECKED OvCloud *ov_cloud_new(const OvScene *scene, const size_t *frames, size_t count, GError **error);
-void ov_cloud_free(OvCloud *cloud);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvCloud, ov_cloud_free)
+OV_CHECKED OvVoxelCloud *ov_voxel_cloud_new(const OvScene *scene, const size_t *frames, size_t count,
+                                            GError **error);
+void ov_voxel_cloud_free(OvVoxelCloud *cloud);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvVoxelCloud, ov_voxel_cloud_free)
 
 typedef struct {
     int32_t point;
@@ -31,4 +32,4 @@ typedef struct {
 } OvVisiblePoint;
 
 /* A GArray of OvVisiblePoint, by rising number: the points that agree with the view's depth. */
-GArray *ov_cloud_visible(const OvCloud *cloud, const OvView *view);
+GArray *ov_voxel_cloud_visible(const OvVoxelCloud *cloud, const OvView *view);

@@ -23,7 +23,7 @@ typedef struct {
 
 /* One keyframe while it is being lifted. */
 typedef struct {
-    const OvCloud *cloud;
+    const OvVoxelCloud *cloud;
     OvKeyframe keyframe;
     GArray *fragments;
 } Lifted;
@@ -107,7 +107,7 @@ static void drop_floor(GArray *points, const Lifted *lifted)
 }
 
 /* Keeps the clusters that are not much smaller than the largest. Hidden parts may split an object. */
-static void keep_main_clusters(OvFragment *fragment, const GArray *points, const OvCloud *cloud)
+static void keep_main_clusters(OvFragment *fragment, const GArray *points, const OvVoxelCloud *cloud)
 {
     const size_t count = points->len;
     g_autofree float *xyz = g_new(float, 3 * count);
@@ -206,14 +206,14 @@ static void lift_region(Lifted *lifted, const OvView *view, const GArray *visibl
 static void *lift_frame(size_t item, void *context, GError **error)
 {
     const Lifter *lifter = context;
-    const OvCloud *cloud = lifter->result->cloud;
+    const OvVoxelCloud *cloud = lifter->result->cloud;
     const size_t listed = g_array_index(cloud->keyframes, size_t, item);
     const OvFrameDetections *regions = &lifter->regions->frames[listed];
     g_autoptr(OvView) view = ov_view_read(lifter->scene, lifter->frames[listed], error);
 
     if (!view)
         return NULL;
-    g_autoptr(GArray) visible = ov_cloud_visible(cloud, view);
+    g_autoptr(GArray) visible = ov_voxel_cloud_visible(cloud, view);
     const OvRoomLayout layout = ov_layout_of_view(view, lifter->floor_z);
     Lifted *lifted = g_new(Lifted, 1);
 
@@ -270,7 +270,7 @@ OvFragments *ov_fragments_lift(const OvScene *scene, const OvSceneDetections *re
         frames[i] = (size_t)frame;
     }
     return ov_scene_floor(&lifter.floor_z, scene, error) &&
-                   (result->cloud = ov_cloud_new(scene, frames, regions->n_frames, error)) &&
+                   (result->cloud = ov_voxel_cloud_new(scene, frames, regions->n_frames, error)) &&
                    ov_parallel(&job, 0, result->cloud->keyframes->len, error)
                ? g_steal_pointer(&result)
                : NULL;
@@ -280,7 +280,7 @@ void ov_fragments_free(OvFragments *fragments)
 {
     if (!fragments)
         return;
-    ov_cloud_free(fragments->cloud);
+    ov_voxel_cloud_free(fragments->cloud);
     g_array_unref(fragments->keyframes);
     g_array_unref(fragments->fragments);
     g_free(fragments);

@@ -25,7 +25,7 @@ typedef struct {
 } OvKeyframe;
 
 typedef struct {
-    OvCloud *cloud;
+    OvVoxelCloud *cloud;
     GArray *keyframes; /* of OvKeyframe */
     GArray *fragments; /* of OvFragment, keyframe by keyframe */
 } OvFragments;
