@@ -14,7 +14,7 @@ define newline
 
 endef
 run_words = $(foreach name,$(RUN_VARIABLES),'$(name)=$(subst $(newline),;,$(subst ','\'',$($(name))))') $(RUN_GOALS)
-dry_run := $(findstring n,$(firstword -$(MAKEFLAGS)))
+dry_run := $(findstring n,$(filter-out ---%,$(firstword -$(MAKEFLAGS))))
 dry_plan = $(subst <newline> ,$(newline),$(shell plan=$$($(BUILD)/bin/ov3d -n $(run_words)) && \
 	printf '%s\n' "$$plan" | sed '$$!s/$$/<newline>/'))$(if $(filter-out 0,$(.SHELLSTATUS)),$(error no plan))
 

@@ -137,7 +137,7 @@ END
 @test "through make, paths and names stay text" {
     # shellcheck disable=SC2016
     local names='chair, $(shell touch gotcha) `touch gotcha`, it'"'"'s <b>'
-    make -s -C "$ROOT" discover DATASET=synthetic DATA="$ROOMS" OUT="$PWD/a \$b" CLASSES="$names" BUILD="${OV3D_BUILD#"$ROOT"/}"
+    (cd "$ROOT" && make discover DATASET=synthetic DATA="$ROOMS" OUT="$OLDPWD/a \$b" CLASSES="$names" BUILD="${OV3D_BUILD#"$ROOT"/}")
     h5dump -d classes "a \$b/labels.h5" | grep -F "\$(shell touch gotcha) \`touch gotcha\`"
     [ -z "$(find . "$ROOT" -maxdepth 2 -name gotcha)" ]
 }
