@@ -27,7 +27,8 @@ int main(int argc, char **argv)
         {"base-iou", 0, 0, G_OPTION_ARG_DOUBLE, &options.base_iou,
          "Drop labels that overlap a base box more (default 0.25)", "IOU"},
         {"max-per-frame", 0, 0, G_OPTION_ARG_INT, &options.max_per_frame,
-         "Default method: past this many labels from a frame keep only sure ones (default 10; 0 keeps all)",
+         "Default method: past this many labels from a frame keep only sure ones (default 0, which keeps "
+         "all)",
          "N"},
         {"per-frame", 0, 0, G_OPTION_ARG_NONE, &options.per_frame,
          "Paper's method: pair each frame's boxes on their own, then vote", NULL},

@@ -30,7 +30,7 @@ static gboolean check_values(const OvDetect2dOptions *options, GError **error)
 {
     return ov_template_check(options->template, error) && ov_device_options_check(&options->device, error) &&
            ov_option_range("--patches", options->patches, OV_PATCHES_DEFAULT, MAX_COUNT, error) &&
-           ov_option_range("--crops", options->crops, 1, MAX_COUNT, error) &&
+           (options->crops == OV_UNSET || ov_option_range("--crops", options->crops, 1, MAX_COUNT, error)) &&
            ov_option_range("--min-score", options->min_score, 0, 1, error) &&
            ov_option_range("--nms-iou", options->nms_iou, 0, 1, error) &&
            ov_option_range("--class-scores", options->class_scores, 1, MAX_COUNT, error) &&
@@ -55,7 +55,7 @@ int main(int argc, char **argv)
                                  .nms_iou = 0.5,
                                  .max_detections = 300,
                                  .class_scores = 10,
-                                 .crops = 6,
+                                 .crops = OV_UNSET,
                                  .crop_size = OV_UNSET};
     g_autoptr(GError) error = NULL;
     g_autofree char *out = NULL;
@@ -77,7 +77,9 @@ int main(int argc, char **argv)
         {"siglip", 0, 0, G_OPTION_ARG_FILENAME, &options.siglip,
          "The model for --embed, and for naming its output (default " OV_DEFAULT_SIGLIP ")", "MODEL"},
         {"crops", 0, 0, G_OPTION_ARG_INT, &options.crops,
-         "With --embed, look at no more crops than this for each frame of a scene (default 6)", "N"},
+         "With --embed, look at no more crops than this for each frame of a scene (default 6, and at least "
+         "30 a scene)",
+         "N"},
         {"crop-size", 0, 0, G_OPTION_ARG_INT, &options.crop_size,
          "Stretch each crop to this side (default 160, or another model's own)", "PIXELS"},
         {"partial", 0, 0, G_OPTION_ARG_NONE, &options.partial,

@@ -31,7 +31,8 @@ static void match(const float *numbers, size_t count)
     g_autoptr(GArray) proposals = g_array_copy(labels);
 
     ov_fuse_views(labels, count % 2);
-    g_assert(ov_pair(labels, proposals, &(OvPairRule){0.1, 0.1}, NULL) && ov_demote_runner_ups(labels, NULL));
+    g_assert(ov_pair_by_class(labels, proposals, count % 3, &(OvPairRule){0.1, 0.1}, NULL) &&
+             ov_demote_runner_ups(labels, NULL));
 }
 
 static void lift(const float *numbers, size_t count)

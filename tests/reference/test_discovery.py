@@ -138,10 +138,11 @@ def test_truncated_parts_join_but_neighbours_do_not(match):
     assert match(bottles * 2, ["s"], frame=[0, 0, 0, 1, 1, 1])["votes"].tolist() == [2, 2, 2]
 
 
-def test_limit_on_a_frame_spares_sure_labels(match):
+def test_a_frame_has_no_limit_but_one_that_is_asked_for_and_spares_sure_labels(match):
     for score, kept in (0.2, 10), (0.9, 14):
         lifted = [("s", "chair", bar(2 * k, 2 * k + 1), score) for k in range(14)]
-        assert len(match(lifted, ["s"], frame=[0] * 14)["names"]) == kept
+        assert len(match(lifted, ["s"], frame=[0] * 14)["names"]) == 14
+        assert len(match(lifted, ["s"], "--max-per-frame", 10, frame=[0] * 14)["names"]) == kept
 
 
 @pytest.mark.parametrize("method", ["default", "paper", "2d", "3d"])
@@ -356,7 +357,7 @@ def test_runner_up_names_are_lifted_too(frames, tmp_path):
     def add_scores(file):
         label, score = file["label"][:], file["score"][:]
         scores = np.zeros((len(label), len(file["classes"])), "f4")
-        for step, share in enumerate([1, 0.5, 0.1]):
+        for step, share in enumerate([1, 0.5, 0.01]):
             scores[np.arange(len(label)), (label + step) % scores.shape[1]] = share * score
         file["class_scores"] = scores
 
@@ -364,7 +365,7 @@ def test_runner_up_names_are_lifted_too(frames, tmp_path):
     both, likely = (discovery.read(frames.make(*given, "--even-score", even)) for even in (0.01, 1))
     own = discovery.read(frames.lifted())
     assert np.array_equal(both["box"][::2], own["box"])
-    assert np.allclose(both["score2d"][1::2], own["score2d"] / 4)
+    assert np.allclose(both["score2d"][1::2], own["score2d"] / 2)
     assert len(own["box"]) < len(likely["box"]) < len(both["box"])
 
 
@@ -570,4 +571,3 @@ def test_labels_on_real_frames(run, samples, tmp_path):
     labels = data.labels(data.lifted(), "--base", base)
     novel = data.score(labels)["novel"]
     assert novel["ap"] >= 0.5 and novel["ar"] >= 0.7
-    assert np.diff(discovery.read(labels)["offsets"]).max() <= 10

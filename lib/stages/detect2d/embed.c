@@ -14,6 +14,9 @@
 /* A proposal's next view is worth this much of the one before. */
 #define NEXT_VIEW_WORTH 0.5F
 
+/* The default budget. A lone frame shows about as many objects as five frames of a scan add. */
+enum { CROPS_A_FRAME = 6, FEWEST_CROPS_A_SCENE = 30 };
+
 typedef struct {
     OvSighting sighting;
     int frame; /* -1 if there is no view, or it was not chosen */
@@ -212,6 +215,16 @@ static gboolean add_to_means(const OvScene *scene, size_t frame, void *result, v
     return TRUE;
 }
 
+static size_t budget_of(const OvScene *scene, int crops_a_frame)
+{
+    size_t frames = 0;
+
+    for (size_t frame = 0; frame < scene->n_frames; frame++)
+        frames += ov_scene_has_color(scene, frame) ? 1 : 0;
+    return crops_a_frame == OV_UNSET ? MAX(frames * CROPS_A_FRAME, FEWEST_CROPS_A_SCENE)
+                                     : frames * (size_t)crops_a_frame;
+}
+
 /* Fills `budgets` (the boxes' scenes) with the most crops of each. */
 static gboolean prepare_scenes(size_t *budgets, Embedding *embedding, OvScenes *scenes, int crops_a_frame,
                                GError **error)
@@ -224,8 +237,7 @@ static gboolean prepare_scenes(size_t *budgets, Embedding *embedding, OvScenes *
 
         if (!scene)
             return FALSE;
-        for (size_t frame = 0; frame < scene->n_frames; frame++)
-            budgets[s] += ov_scene_has_color(scene, frame) ? (size_t)crops_a_frame : 0;
+        budgets[s] = budget_of(scene, crops_a_frame);
         for (size_t row = boxes->offsets[s]; row < boxes->offsets[s + 1]; row++)
             if (!take_views(embedding, row, scene, error))
                 return ov_fail_in(error, "%s", ov_scenes_path(scenes));

@@ -13,6 +13,9 @@ enum { COARSE_ROUNDS = 2, ROUNDS = 8, FINALISTS = 2, MAX_STRIDES = 16, MEAN_STEP
 /* Starts stand at these quantiles of the object's depth: one in front, and one behind an occluder. */
 static const float START_DEPTHS[DEPTHS] = {0.25f, 0.7f};
 
+/* To save time, the object's own yaw is tried only if this share of it agrees, and the walls' is another. */
+static const float OWN_YAW_SHARE = 0.1f, SAME_YAW_RAD = 0.12f;
+
 typedef struct {
     const OvEnergy *energy;
     OvSlabs slabs;
@@ -153,7 +156,7 @@ OvFit ov_complete(const OvEvidence *evidence, const OvClass *kind)
     const float yaws[YAWS] = {evidence->layout.wall_yaw,
                               ov_dominant_yaw(evidence->inner, evidence->weight, OV_INNER, &agreeing)};
     const bool has_own_yaw =
-        agreeing > ov_tuned.own_yaw_share && fabsf(ov_quarter_yaw(yaws[1] - yaws[0])) > ov_tuned.same_yaw_rad;
+        agreeing > OWN_YAW_SHARE && fabsf(ov_quarter_yaw(yaws[1] - yaws[0])) > SAME_YAW_RAD;
     OvEnergy energies[YAWS];
     Candidate candidates[MAX_STARTS];
     int count = 0;

@@ -64,7 +64,7 @@ static float space_before_walls(const OvEnergy *energy)
         space =
             fminf(space, ov_quantile(places, OV_DRAWS, 1 - ov_tuned.front_quantile) - energy->wall_low[k]);
     }
-    return MAX(space, ov_tuned.unsized_min_depth_m);
+    return MAX(space, ov_tuned.min_thickness * energy->noise);
 }
 
 static void expect_class(OvEnergy *energy, const OvClass *kind)
@@ -152,7 +152,7 @@ OV_VECTORISED static float depth_penalty(const OvEnergy *energy, OvSlabs slabs)
     const float outside_reach = ov_tuned.outside_reach * energy->scale + energy->noise;
     const float free_reach = ov_tuned.free_space_reach * energy->scale,
                 ring_reach = ov_tuned.ring_reach * energy->scale;
-    const float noise = energy->noise, beyond = ov_tuned.ring_beyond * energy->scale;
+    const float noise = energy->noise;
     const int ray_count = OV_INNER_RAYS + energy->ring_rays;
     float missed = 0, free_space = 0, ring = 0;
 
@@ -170,7 +170,7 @@ OV_VECTORISED static float depth_penalty(const OvEnergy *energy, OvSlabs slabs)
     }
 #pragma omp simd reduction(+ : ring)
     for (int i = OV_INNER_RAYS; i < ray_count; i++) {
-        const float length = seen_length(energy, &slabs, i, beyond);
+        const float length = seen_length(energy, &slabs, i, noise);
 
         ring += MIN(length, ring_reach);
     }
@@ -263,7 +263,7 @@ static float room_penalty(const OvEnergy *energy, const OvSlabs *slabs)
     if (above > 0 && energy->rests != OV_RESTS_FLOOR) {
         const bool may_stand = energy->rests == OV_RESTS_ANY || energy->rests == OV_RESTS_UNKNOWN;
 
-        factor = may_stand ? MIN(factor, expf(ov_tuned.off_floor_cost)) : 1;
+        factor = may_stand ? MIN(factor, expf(ov_tuned.off_support_cost / 2)) : 1;
     }
     for (int k = 0; k < 2; k++) {
         const float through = MAX(slabs->high[k] - energy->wall_high[k], energy->wall_low[k] - slabs->low[k]);

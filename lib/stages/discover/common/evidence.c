@@ -4,6 +4,7 @@
 #include "geom/vector.h"
 #include "stages/discover/common/constants.h"
 #include "stages/discover/common/mask.h"
+#include "stages/discover/common/seen.h"
 
 #include <math.h>
 #include <string.h>
@@ -93,7 +94,7 @@ OV_VECTORISED static int count_coplanar(const Surfaces *surfaces, const OvDepthS
     const float *n = sample->normal;
     const float p[3] = {sample->depth * sample->ray[0], sample->depth * sample->ray[1],
                         sample->depth * sample->ray[2]};
-    const float tolerance = ov_tuned.plane_tolerance_m + ov_tuned.plane_tolerance_per_m * sample->depth;
+    const float tolerance = ov_min_side(sample->depth);
     int count = 0;
 
     for (int i = 0; i < surfaces->count; i++) {
@@ -131,11 +132,11 @@ static int sample_inner(OvEvidence *evidence, const OvView *view, const OvMaskIn
 
         evidence->inner[i] = ov_view_sample(view, x, y);
         if (evidence->masked)
-            weight = ov_mask_covers(mask, x, y) ? 1 : ov_tuned.off_mask_weight;
+            weight = ov_mask_covers(mask, x, y) ? 1 : ov_tuned.stray_weight;
         if (is_floor(evidence, sample))
-            weight *= ov_tuned.floor_weight;
+            weight *= ov_tuned.stray_weight;
         else if (!evidence->masked)
-            weight *= MAX(1 - (float)count_coplanar(&surfaces, sample) / ov_tuned.background_samples,
+            weight *= MAX(1 - (float)count_coplanar(&surfaces, sample) / MIN_PLANE_SAMPLES,
                           ov_tuned.background_weight);
         evidence->weight[i] = sample->depth > 0 ? weight : 0;
         readings += sample->depth > 0;
@@ -160,7 +161,7 @@ static void draw_samples(OvEvidence *evidence)
 
 static void find_occlusion(OvEvidence *evidence)
 {
-    const float front = ov_evidence_depth(evidence, ov_tuned.occluder_quantile);
+    const float front = ov_evidence_depth(evidence, ov_tuned.front_quantile);
 
     for (int side = 0; side < OV_SIDES; side++) {
         const OvDepthSample *beside = evidence->ring + side * RING_LAYERS * RING_ALONG;
@@ -185,7 +186,7 @@ static void find_support(OvEvidence *evidence)
         for (int k = 0; k < 3; k++)
             away[k] = sample->depth * sample->ray[k] - distance * evidence->centre_ray[k];
         if (ov_sample_is_level(sample) && away[0] * away[0] + away[1] * away[1] < reach * reach &&
-            away[2] > -height && away[2] < ov_tuned.support_rise * reach)
+            away[2] > -height && away[2] < ov_min_side(distance))
             heights[count++] = ov_sample_height(sample);
     }
     evidence->support_z = count < MIN_PLANE_SAMPLES ? NAN : ov_quantile(heights, count, 0.5f);
@@ -238,5 +239,5 @@ float ov_evidence_wall(const OvEvidence *evidence, float direction_x, float dire
         if (dot(sample->normal, direction) < -ov_tuned.parallel_cosine && ov_sample_height(sample) > middle)
             offsets[count++] = sample->depth * dot(sample->ray, direction);
     }
-    return count < MIN_PLANE_SAMPLES ? INFINITY : ov_quantile(offsets, count, ov_tuned.wall_quantile);
+    return count < MIN_PLANE_SAMPLES ? INFINITY : ov_quantile(offsets, count, 1 - ov_tuned.front_quantile);
 }

@@ -1,6 +1,6 @@
 #include "stages/discover/common/fuse.h"
 
-#include "geom/iou.h"
+#include "geom/box_tree.h"
 #include "stages/discover/common/constants.h"
 #include "stages/discover/common/slabs.h"
 
@@ -16,11 +16,13 @@ typedef struct {
     double volume;
 } Solid;
 
+/* One lifted box of a class, as it is grouped. */
 typedef struct {
-    Solid exact, thick; /* the leader's box */
+    Solid exact, thick;
     int32_t frame;
-    GArray *members; /* of OvLabel, best first */
-} Group;
+    GArray *group;    /* of OvLabel: that of the better box that it overlaps most, or NULL */
+    double group_iou; /* with that box */
+} View;
 
 typedef struct {
     float place, weight;
@@ -32,27 +34,28 @@ static Solid solid(OvBox box, float thickness)
     return (Solid){ov_prism(&box), ov_box_volume(&box)};
 }
 
-/* The group that overlaps `own` most, among those that are the same object; NULL if there is none. */
-static Group *find_group(const GArray *groups, const Group *own)
+/* Their IoU if they show one object, and otherwise 0. */
+static double agreement(const View *first, const View *second)
 {
-    Group *best = NULL;
-    double most = 0;
+    const bool two_frames = first->frame != second->frame;
+    const Solid *a = two_frames ? &first->thick : &first->exact,
+                *b = two_frames ? &second->thick : &second->exact;
+    const double shared = ov_prism_intersection(&a->prism, &b->prism);
+    const double iou = shared / (a->volume + b->volume - shared);
 
-    for (size_t g = 0; g < groups->len; g++) {
-        Group *group = &g_array_index(groups, Group, g);
-        const bool other_view = own->frame != group->frame;
-        const Solid *a = other_view ? &group->thick : &group->exact,
-                    *b = other_view ? &own->thick : &own->exact;
-        const double shared = ov_prism_intersection(&a->prism, &b->prism);
-        const double iou = shared / (a->volume + b->volume - shared);
+    return iou > ov_tuned.fuse_iou ||
+                   (two_frames && shared > ov_tuned.fuse_containment * MIN(a->volume, b->volume))
+               ? iou
+               : 0;
+}
 
-        if (iou > most && (iou > ov_tuned.fuse_iou ||
-                           (other_view && shared > ov_tuned.fuse_containment * MIN(a->volume, b->volume)))) {
-            most = iou;
-            best = group;
-        }
-    }
-    return best;
+static OvBoxTree *tree_of(const OvLabel *labels, size_t count)
+{
+    g_autofree OvBox *boxes = g_new(OvBox, count);
+
+    for (size_t i = 0; i < count; i++)
+        boxes[i] = ov_box_thickened(labels[i].box, ov_tuned.fuse_thickness_m);
+    return ov_box_tree_new(boxes, count);
 }
 
 static int by_place(const void *left, const void *right)
@@ -88,16 +91,21 @@ static float weight_of(const OvLabel *label)
     return powf(chance / (1 - chance), ov_tuned.view_weight_power);
 }
 
-static OvBox consensus_box(const GArray *members, float quantile)
+static const OvBox *box_of(const GArray *members, size_t index, bool seen)
 {
-    const OvBox *leader = &ov_label_at(members, 0)->box;
+    return seen ? &ov_label_at(members, index)->seen : &ov_label_at(members, index)->box;
+}
+
+static OvBox consensus_box(const GArray *members, bool seen, float quantile)
+{
+    const OvBox *leader = box_of(members, 0, seen);
     const float origin[3] = {leader->x, leader->y, leader->z};
     g_autofree OvSlabs *slabs = g_new(OvSlabs, members->len);
     g_autofree Vote *votes = g_new(Vote, members->len);
     OvSlabs agreed;
 
     for (size_t i = 0; i < members->len; i++)
-        slabs[i] = ov_slabs_of_box(&ov_label_at(members, i)->box, leader->yaw, origin);
+        slabs[i] = ov_slabs_of_box(box_of(members, i, seen), leader->yaw, origin);
     for (int face = 0; face < 6; face++) {
         const int axis = face / 2;
         const bool high = face % 2;
@@ -129,16 +137,16 @@ static OvLabel fuse_group(const GArray *members, bool seen_extent)
         truncated += member->truncated ? weight_of(member) : 0;
     }
     fused.truncated = truncated > ov_tuned.truncated_share * all;
-    fused.score = ov_scale_odds(fused.score, powf(all / weight_of(&fused), ov_tuned.vote_power));
-    fused.box = fused.lifted =
-        consensus_box(members, seen_extent ? ov_tuned.fuse_seen_quantile +
-                                                 (1 - ov_tuned.fuse_seen_quantile) * truncated / all
-                                           : WHOLE_QUANTILE);
+    fused.score = ov_scale_odds(fused.score, powf(all / weight_of(&fused), ov_tuned.view_weight_power));
+    const float outer = ov_tuned.fuse_seen_quantile + (1 - ov_tuned.fuse_seen_quantile) * truncated / all;
+
+    fused.seen = consensus_box(members, true, outer);
+    fused.box = fused.lifted = consensus_box(members, false, seen_extent ? outer : WHOLE_QUANTILE);
     return fused;
 }
 
-/* If the two are parts of one object, grows the first, which is the better, to hold both. */
-static bool absorb(OvLabel *label, const OvLabel *part)
+/* Whether both are parts of one object, of which `label` is the better. */
+static bool is_part(const OvLabel *part, const OvLabel *label)
 {
     if (!label->truncated || !part->truncated || label->frame == part->frame || part->score == OV_DROPPED ||
         weight_of(part) < ov_tuned.part_weight_ratio * weight_of(label))
@@ -146,21 +154,33 @@ static bool absorb(OvLabel *label, const OvLabel *part)
     const Solid a = solid(label->box, ov_tuned.fuse_thickness_m),
                 b = solid(part->box, ov_tuned.fuse_thickness_m);
     const double shared = ov_prism_intersection(&a.prism, &b.prism);
-    const float origin[3] = {label->box.x, label->box.y, label->box.z}, yaw = label->box.yaw;
-    const OvSlabs other = ov_slabs_of_box(&part->box, yaw, origin);
-    OvSlabs both = ov_slabs_of_box(&label->box, yaw, origin);
+    const OvBox joint = ov_box_joined(&label->box, &part->box);
 
-    for (int k = 0; k < 3; k++) {
-        both.low[k] = MIN(both.low[k], other.low[k]);
-        both.high[k] = MAX(both.high[k], other.high[k]);
-    }
-    const OvBox joint = ov_box_of_slabs(&both, yaw, origin);
+    return shared > ov_tuned.part_containment * MIN(a.volume, b.volume) &&
+           a.volume + b.volume - shared >=
+               ov_tuned.part_fill * solid(joint, ov_tuned.fuse_thickness_m).volume;
+}
 
-    if (shared <= ov_tuned.part_containment * MIN(a.volume, b.volume) ||
-        a.volume + b.volume - shared < ov_tuned.part_fill * solid(joint, ov_tuned.fuse_thickness_m).volume)
+/* Grows a label by the best of the worse ones that is a part of it, if there is one. */
+static bool absorb_next(GArray *labels, size_t index, const OvBoxTree *tree, int32_t *near)
+{
+    OvLabel *label = ov_label_at(labels, index);
+    const Solid whole = solid(label->box, ov_tuned.fuse_thickness_m);
+    const size_t count = ov_box_tree_near(near, tree, &whole.prism, 0);
+    size_t best = labels->len;
+
+    for (size_t k = 0; k < count; k++)
+        if ((size_t)near[k] > index && (size_t)near[k] < best &&
+            is_part(ov_label_at(labels, (size_t)near[k]), label))
+            best = (size_t)near[k];
+    if (best == labels->len)
         return false;
-    label->box = label->lifted = joint;
+    OvLabel *part = ov_label_at(labels, best);
+
+    label->box = label->lifted = ov_box_joined(&label->box, &part->box);
+    label->seen = ov_box_joined(&label->seen, &part->seen);
     label->votes += part->votes;
+    part->score = OV_DROPPED;
     return true;
 }
 
@@ -168,36 +188,45 @@ static bool absorb(OvLabel *label, const OvLabel *part)
 static void join_parts(GArray *labels)
 {
     ov_labels_sort(labels);
-    for (size_t i = 0; i < labels->len; i++) {
-        for (size_t j = i + 1; j < labels->len && ov_label_at(labels, i)->score != OV_DROPPED; j++) {
-            if (absorb(ov_label_at(labels, i), ov_label_at(labels, j))) {
-                ov_label_at(labels, j)->score = OV_DROPPED;
-                j = i;
-            }
-        }
-    }
+    g_autoptr(OvBoxTree) tree = tree_of(ov_label_at(labels, 0), labels->len);
+    g_autofree int32_t *near = g_new(int32_t, labels->len);
+
+    for (size_t i = 0; i < labels->len; i++)
+        while (ov_label_at(labels, i)->score != OV_DROPPED && absorb_next(labels, i, tree, near))
+            continue;
     ov_labels_sweep(labels);
 }
 
-/* `views` are of one class, best first. */
-static void fuse_class(GArray *fused, const OvLabel *views, size_t count, bool seen_extent)
+/* `lifted` are of one class, best first. Each leads a group, unless it shows a better leader's object. */
+static void fuse_class(GArray *fused, const OvLabel *lifted, size_t count, bool seen_extent)
 {
-    g_autoptr(GArray) groups = g_array_new(FALSE, FALSE, sizeof(Group));
+    g_autoptr(OvBoxTree) tree = tree_of(lifted, count);
+    g_autofree int32_t *near = g_new(int32_t, count);
+    g_autofree View *views = g_new(View, count);
+    g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     g_autoptr(GArray) objects = ov_labels_new();
 
-    for (const OvLabel *view = views; view < views + count; view++) {
-        Group own = {solid(view->box, 0), solid(view->box, ov_tuned.fuse_thickness_m), view->frame, NULL};
-        const Group *group = find_group(groups, &own);
+    for (size_t i = 0; i < count; i++)
+        views[i] = (View){solid(lifted[i].box, 0), solid(lifted[i].box, ov_tuned.fuse_thickness_m),
+                          .frame = lifted[i].frame};
+    for (size_t i = 0; i < count; i++) {
+        const size_t neighbours = views[i].group ? 0 : ov_box_tree_near(near, tree, &views[i].thick.prism, 0);
 
-        if (!group) {
-            own.members = ov_labels_new();
-            g_array_append_val(groups, own);
+        if (!views[i].group)
+            g_ptr_array_add(groups, views[i].group = ov_labels_new());
+        g_array_append_val(views[i].group, lifted[i]);
+        for (size_t k = 0; k < neighbours; k++) {
+            View *other = &views[near[k]];
+            const double iou = (size_t)near[k] > i ? agreement(&views[i], other) : 0;
+
+            if (iou > other->group_iou) {
+                other->group = views[i].group;
+                other->group_iou = iou;
+            }
         }
-        g_array_append_vals(group ? group->members : own.members, view, 1);
     }
     for (size_t g = 0; g < groups->len; g++) {
-        g_autoptr(GArray) members = g_array_index(groups, Group, g).members;
-        const OvLabel object = fuse_group(members, seen_extent);
+        const OvLabel object = fuse_group(groups->pdata[g], seen_extent);
 
         g_array_append_val(objects, object);
     }

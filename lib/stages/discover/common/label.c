@@ -8,22 +8,29 @@
 typedef struct {
     const char *name;
     size_t offset, width;
-    gboolean integer;
     OvLabelColumns from; /* the least that has it */
+    bool integer;
+    bool read; /* otherwise it describes a pair, which whoever reads the file makes anew */
 } Column;
 
-enum { BOX_WIDTH = sizeof(OvBox) / sizeof(float) };
+enum { BOX_WIDTH = sizeof(OvBox) / sizeof(float), MAX_COUNT = 1 << 24 };
+
+#define FIELD(name) offsetof(OvLabel, name)
 
 static const Column COLUMNS[] = {
-    {"frame", offsetof(OvLabel, frame), 1, TRUE, OV_COLUMNS_LIFTED},
-    {"box2d", offsetof(OvLabel, box2d), 4, FALSE, OV_COLUMNS_LIFTED},
-    {"score2d", offsetof(OvLabel, score2d), 1, FALSE, OV_COLUMNS_LIFTED},
-    {"truncated", offsetof(OvLabel, truncated), 1, TRUE, OV_COLUMNS_LIFTED},
-    {"lifted_box", offsetof(OvLabel, lifted), BOX_WIDTH, FALSE, OV_COLUMNS_LABELS},
-    {"proposal_box", offsetof(OvLabel, proposal), BOX_WIDTH, FALSE, OV_COLUMNS_LABELS},
-    {"iou", offsetof(OvLabel, iou), 1, FALSE, OV_COLUMNS_LABELS},
-    {"score3d", offsetof(OvLabel, score3d), 1, FALSE, OV_COLUMNS_LABELS},
-    {"votes", offsetof(OvLabel, votes), 1, TRUE, OV_COLUMNS_LABELS},
+    {"frame", FIELD(frame), 1, OV_COLUMNS_LIFTED, .integer = true, .read = true},
+    {"box2d", FIELD(box2d), 4, OV_COLUMNS_LIFTED, .read = true},
+    {"score2d", FIELD(score2d), 1, OV_COLUMNS_LIFTED, .read = true},
+    {"truncated", FIELD(truncated), 1, OV_COLUMNS_LIFTED, .integer = true, .read = true},
+    {OV_SEEN_BOX, FIELD(seen), BOX_WIDTH, OV_COLUMNS_LIFTED, .read = true},
+    {"frames_searched", FIELD(frames_searched), 1, OV_COLUMNS_LIFTED, .integer = true, .read = true},
+    {"votes", FIELD(votes), 1, OV_COLUMNS_LABELS, .integer = true, .read = true},
+    {"proposal", FIELD(proposal_row), 1, OV_COLUMNS_LABELS, .integer = true, .read = true},
+    {"name_score", FIELD(name_score), 1, OV_COLUMNS_LABELS, .read = true},
+    {"lifted_box", FIELD(lifted), BOX_WIDTH, OV_COLUMNS_LABELS, .read = false},
+    {"proposal_box", FIELD(proposal), BOX_WIDTH, OV_COLUMNS_LABELS, .read = false},
+    {"iou", FIELD(iou), 1, OV_COLUMNS_LABELS, .read = false},
+    {"score3d", FIELD(score3d), 1, OV_COLUMNS_LABELS, .read = false},
 };
 
 GArray *ov_labels_new(void)
@@ -31,28 +38,42 @@ GArray *ov_labels_new(void)
     return g_array_new(FALSE, FALSE, sizeof(OvLabel));
 }
 
+/* A file may hold anything, so counts and indices are kept in range. */
+static void read_field(OvLabel *label, const Column *column, const float *values)
+{
+    void *field = (char *)label + column->offset;
+
+    if (column->integer)
+        *(int32_t *)field = (int32_t)CLAMP(*values, -1, MAX_COUNT);
+    else
+        memcpy(field, values, column->width * sizeof *values);
+}
+
 GArray *ov_labels_of_scene(const OvBoxes *boxes, const char *scene, const int *class_map)
 {
-    const float *frames = ov_boxes_column(boxes, "frame", 1), *box2d = ov_boxes_column(boxes, "box2d", 4);
-    const float *score2d = ov_boxes_column(boxes, "score2d", 1),
-                *truncated = ov_boxes_column(boxes, "truncated", 1),
-                *votes = ov_boxes_column(boxes, "votes", 1);
+    const float *values[G_N_ELEMENTS(COLUMNS)];
     GArray *labels = ov_labels_new();
     size_t first, end;
 
+    for (size_t c = 0; c < G_N_ELEMENTS(COLUMNS); c++)
+        values[c] = COLUMNS[c].read ? ov_boxes_column(boxes, COLUMNS[c].name, COLUMNS[c].width) : NULL;
     ov_boxes_find_scene(&first, &end, boxes, scene);
     for (size_t row = first; row < end; row++) {
-        const bool has_frame = frames && frames[row] >= 0 && frames[row] < (float)G_MAXINT32;
         OvLabel label = {.box = boxes->box[row],
                          .label = class_map && boxes->label[row] >= 0 ? class_map[boxes->label[row]] : -1,
                          .score = boxes->score[row],
-                         .frame = has_frame ? (int32_t)frames[row] : -1,
-                         .score2d = score2d ? score2d[row] : boxes->score[row],
-                         .truncated = truncated && truncated[row] > 0,
-                         .votes = votes ? (int32_t)CLAMP(votes[row], 0, G_MAXINT16) : 1};
+                         .frame = -1,
+                         .score2d = boxes->score[row],
+                         .votes = 1,
+                         .proposal_row = -1};
 
-        if (box2d)
-            memcpy(label.box2d, box2d + 4 * row, sizeof label.box2d);
+        for (size_t c = 0; c < G_N_ELEMENTS(COLUMNS); c++)
+            if (values[c])
+                read_field(&label, &COLUMNS[c], values[c] + row * COLUMNS[c].width);
+        label.truncated = label.truncated > 0;
+        label.votes = CLAMP(label.votes, 0, G_MAXINT16);
+        if (!ov_box_is_valid(&label.seen))
+            label.seen = label.box;
         g_array_append_val(labels, label);
     }
     return labels;

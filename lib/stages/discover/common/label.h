@@ -1,4 +1,4 @@
-/* A box on its way to being a label, with where it came from. */
+/* A lifted box, proposal or pseudo-label, with where it came from. */
 #pragma once
 
 #include "store/boxes.h"
@@ -12,10 +12,14 @@ typedef struct {
     int32_t frame; /* of its best detection, as an index in the scene; -1 if unknown */
     float box2d[4];
     float score2d, score3d;
-    int32_t truncated;      /* its detection touches the image's edge; for a fused label, most do */
-    int32_t votes;          /* how many frames detected it */
-    OvBox lifted, proposal; /* zeros where there is none */
-    float iou;              /* of those two */
+    int32_t truncated;       /* its detection touches the image's edge; for a fused label, most do */
+    int32_t votes;           /* how many frames detected it */
+    int32_t frames_searched; /* how many of the scene's frames the 2D detector looked at; 0 if unknown */
+    OvBox seen;              /* around what was seen of it, where `box` may be amodal */
+    OvBox lifted, proposal;  /* zeros where there is none */
+    int32_t proposal_row;    /* within its scene; -1 for none */
+    float iou;               /* of the pair */
+    float name_score;        /* the probability of its class, from the proposal's best views; 0 for none */
 } OvLabel;
 
 /* Which optional columns a file gets. */
@@ -24,7 +28,8 @@ typedef enum { OV_COLUMNS_NONE, OV_COLUMNS_LIFTED, OV_COLUMNS_LABELS } OvLabelCo
 GArray *ov_labels_new(void);
 
 /* A scene's boxes as a GArray of OvLabel, empty if the file lacks the scene. class_map gives each of the
- * file's classes a new label; with NULL every label is -1. Without a score2d column, the score serves. */
+ * file's classes a new label; with NULL every label is -1. Without a score2d column the score serves, and
+ * without a seen box the box. */
 GArray *ov_labels_of_scene(const OvBoxes *boxes, const char *scene, const int *class_map);
 
 /* Adds a scene that holds the labels. */

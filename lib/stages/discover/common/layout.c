@@ -107,7 +107,7 @@ OvRoomLayout ov_layout_of_view(const OvView *view, float known_floor_z)
     layout.wall_yaw = ov_dominant_yaw(samples, NULL, SAMPLES, &agreeing);
     find_floor(&layout, samples);
     if (!isnan(room_floor_z) && (layout.floor_spread > ov_tuned.floor_seen_sigma_m ||
-                                 fabsf(layout.floor_z - room_floor_z) > ov_tuned.floor_drift_m)) {
+                                 fabsf(layout.floor_z - room_floor_z) > ov_tuned.floor_guessed_sigma_m)) {
         layout.floor_z = room_floor_z;
         layout.floor_spread = ov_tuned.floor_seen_sigma_m;
     }

@@ -39,7 +39,7 @@ float ov_room_floor(const float *xyz, size_t count)
     for (size_t i = 0; i < count; i++)
         heights[i] = xyz[3 * i + 2];
     const float bottom =
-        ov_height_quantile(xyz, count, ov_tuned.floor_stray_share) - LAYER_BINS * ov_tuned.floor_bin_m;
+        ov_height_quantile(xyz, count, 2 * ov_tuned.floor_min_share) - LAYER_BINS * ov_tuned.floor_bin_m;
 
     for (size_t i = 0; i < count; i++) {
         const float bin = (heights[i] - bottom) / ov_tuned.floor_bin_m;
@@ -76,7 +76,8 @@ gboolean ov_scene_floor(float *floor_z, const OvScene *scene, GError **error)
 /* How many pairs of points share a thin strip along either axis of this yaw. Far strips wrap around. */
 static size_t alignment(const float *xyz, size_t count, float yaw)
 {
-    const float c = cosf(yaw) / ov_tuned.yaw_bin_m, s = sinf(yaw) / ov_tuned.yaw_bin_m, far = 1 << 20;
+    const float strip_m = 2 * ov_tuned.floor_bin_m;
+    const float c = cosf(yaw) / strip_m, s = sinf(yaw) / strip_m, far = 1 << 20;
     uint16_t strips[2][YAW_BINS] = {0};
     size_t pairs = 0;
 

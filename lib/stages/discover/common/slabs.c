@@ -43,10 +43,33 @@ OvBox ov_box_thickened(OvBox box, float thickness)
     return box;
 }
 
+OvBox ov_box_joined(const OvBox *box, const OvBox *other)
+{
+    const float origin[3] = {box->x, box->y, box->z};
+    const OvSlabs more = ov_slabs_of_box(other, box->yaw, origin);
+    OvSlabs both = ov_slabs_of_box(box, box->yaw, origin);
+
+    for (int k = 0; k < 3; k++) {
+        both.low[k] = fminf(both.low[k], more.low[k]);
+        both.high[k] = fmaxf(both.high[k], more.high[k]);
+    }
+    return ov_box_of_slabs(&both, box->yaw, origin);
+}
+
 void ov_slabs_blend(OvSlabs *slabs, const OvSlabs *other, float share)
 {
     for (int k = 0; k < 3; k++) {
         slabs->low[k] += share * (other->low[k] - slabs->low[k]);
         slabs->high[k] += share * (other->high[k] - slabs->high[k]);
     }
+}
+
+OvBox ov_box_between(const OvBox *box, const OvBox *other, float share)
+{
+    const float origin[3] = {box->x, box->y, box->z};
+    const OvSlabs towards = ov_slabs_of_box(other, box->yaw, origin);
+    OvSlabs slabs = ov_slabs_of_box(box, box->yaw, origin);
+
+    ov_slabs_blend(&slabs, &towards, share);
+    return ov_box_of_slabs(&slabs, box->yaw, origin);
 }

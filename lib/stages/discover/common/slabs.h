@@ -19,5 +19,11 @@ OvBox ov_box_of_slabs(const OvSlabs *slabs, float yaw, const float origin[3]);
 /* The box with no side under `thickness`. */
 OvBox ov_box_thickened(OvBox box, float thickness);
 
+/* The box at the first one's yaw that holds both, as ov_slabs_of_box() turns the second. */
+OvBox ov_box_joined(const OvBox *box, const OvBox *other);
+
+/* The first box, with each face moved this share of the way to the second's. */
+OvBox ov_box_between(const OvBox *box, const OvBox *other, float share);
+
 /* Moves each face this share of the way to the other's. */
 void ov_slabs_blend(OvSlabs *slabs, const OvSlabs *other, float share);

@@ -4,7 +4,7 @@
 #include "geom/iou.h"
 #include "stages/discover/common/classes.h"
 #include "stages/discover/common/fuse.h"
-#include "stages/discover/common/rescore.h"
+#include "stages/discover/common/visibility.h"
 
 /* A detector's high score is the mean weighted by the score's cube, which hardly depends on where it cut off
  * its poor guesses. A handful of detections moves it little from the usual one. */
@@ -53,12 +53,11 @@ static gboolean guess_from_scale(OvCalibration *calibration, const OvLift *lift,
         const double count = moments.weights * moments.weights / moments.squared_weights;
         const double ratio = moments.weighted_scores / moments.weights / USUAL_HIGH_SCORE;
         const double high = USUAL_HIGH_SCORE * pow(ratio, count / (count + USUAL_WEIGHT));
-        /* Lower scores are taken for the usual ones scaled. Higher ones crowd under 1, as a root of them
-         * would. */
+        /* High scores crowd under 1, as a root of the usual ones would. Low scores are left low: they may be
+         * those of things that are not there. */
         const double root = CLAMP(log(high) / log(USUAL_HIGH_SCORE), LEAST_ROOT, 1);
 
-        calibration->even_score =
-            (float)(pow(calibration->even_score, root) * MIN(high / USUAL_HIGH_SCORE, 1));
+        calibration->even_score = (float)pow(calibration->even_score, root);
         calibration->slope /= (float)root;
     }
     return TRUE;
@@ -167,7 +166,7 @@ static gboolean fit_to_base(OvCalibration *calibration, const OvLift *lift, cons
             ov_scenes_get(lift->scenes, (size_t)ov_names_find(ov_scenes_names(lift->scenes), name), error);
 
         ov_fuse_views(labels, lift->shape.seen_extent);
-        if (!scene || !ov_rescore_labels(labels, scene, lift->vocab, error))
+        if (!scene || !ov_discount_by_visibility(labels, scene, error))
             return FALSE;
         mark_labels(trials, labels, base, name, calibration->even_score);
     }
@@ -182,6 +181,8 @@ static gboolean fit_to_base(OvCalibration *calibration, const OvLift *lift, cons
 
 gboolean ov_calibrate(OvCalibration *calibration, const OvLift *lift, const char *base_path, GError **error)
 {
+    if (ov_detections_info(lift->detections)->distractor_score)
+        return TRUE;
     return guess_from_scale(calibration, lift, error) &&
            (!base_path || fit_to_base(calibration, lift, base_path, error));
 }

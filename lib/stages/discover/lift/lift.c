@@ -6,19 +6,25 @@
 #include "stages/discover/common/constants.h"
 #include "stages/discover/common/label.h"
 #include "stages/discover/common/room.h"
+#include "stages/discover/common/seen.h"
 #include "stages/discover/lift/pixels.h"
 
 #include <math.h>
 #include <string.h>
 
+/* A detection with these is right with the odds that its score alone gives. */
+static const float ORDINARY_QUALITY = 0.9f;
 static const float ORDINARY_ENERGY = 1.5f;
 static const float ORDINARY_DISTANCE_M = 2.5f;
+/* A poorer mask is no worse than none. */
+static const float LEAST_QUALITY = 0.7f;
 
 enum { MAX_NAMES = 4 };
 
 typedef struct {
     int32_t label; /* in the vocabulary */
     float score;
+    float competitor; /* the best score of another name, or 0 if that is unknown */
 } Name;
 
 typedef struct {
@@ -37,13 +43,27 @@ typedef struct {
     GArray *labels;
 } SceneLift;
 
-static float chance(const OvLift *lift, float score2d, float energy, float distance)
+/* A name's score, less where another name scores higher. */
+static float contested_score(Name name)
+{
+    return name.competitor > name.score
+               ? name.score * powf(name.score / name.competitor, ov_tuned.score_competitor)
+               : name.score;
+}
+
+/* Things that stand on the floor keep to their class's size and support, so their energy says most. For the
+ * others, which are smaller and vary more, the mask's quality does. */
+static float chance(const OvLift *lift, Name name, const OvDetection *detection, float energy, float distance)
 {
     const OvCalibration *detector = &lift->calibration;
-    const float log_odds = detector->slope * logf(MAX(score2d, FLT_MIN) / detector->even_score) -
-                           ov_tuned.score_energy * (energy - ORDINARY_ENERGY) -
-                           ov_tuned.score_distance * (distance - ORDINARY_DISTANCE_M);
+    const bool stands = lift->vocab->classes[name.label].rests == OV_RESTS_FLOOR;
+    float log_odds =
+        detector->slope * logf(MAX(contested_score(name), FLT_MIN) / detector->even_score) -
+        (stands ? ov_tuned.score_standing_energy : ov_tuned.score_energy) * (energy - ORDINARY_ENERGY) -
+        ov_tuned.score_distance * (distance - ORDINARY_DISTANCE_M);
 
+    if (!stands && ov_detections_info(lift->detections)->quality)
+        log_odds += ov_tuned.score_quality * (CLAMP(detection->quality, LEAST_QUALITY, 1) - ORDINARY_QUALITY);
     return 1 / (1 + expf(-log_odds));
 }
 
@@ -56,43 +76,53 @@ static bool is_wanted(const OvLift *lift, Name name)
 static size_t list_names(Name names[MAX_NAMES], const OvLift *lift, const OvDetection *detection)
 {
     const size_t classes = ov_detections_info(lift->detections)->classes->n;
-    const int own = detection->label < 0 ? -1 : lift->class_map[detection->label];
-    const size_t first_runner_up = is_wanted(lift, (Name){own, detection->score});
-    const float least_runner_up =
+    const Name own = {detection->label < 0 ? -1 : lift->class_map[detection->label], detection->score,
+                      detection->distractor_score};
+    const size_t first_runner_up = is_wanted(lift, own);
+    const float least_score =
         lift->calibration.even_score * powf(ov_tuned.runner_up_min_odds, 1 / lift->calibration.slope);
     size_t count = first_runner_up;
 
-    names[0] = (Name){own, detection->score};
-    for (size_t c = 0;
-         lift->method == OV_LIFT_COMPLETE && detection->class_scores && detection->score > 0 && c < classes;
-         c++) {
-        const float share = MIN(detection->class_scores[c] / detection->score, 1);
-        const Name runner_up = {lift->class_map[c], share * share * detection->score};
+    names[0] = own;
+    for (size_t c = 0; lift->method == OV_LIFT_COMPLETE && detection->class_scores && c < classes; c++) {
+        const Name other = {lift->class_map[c], MIN(detection->class_scores[c], own.score),
+                            MAX(own.score, own.competitor)};
 
-        if (!(share >= ov_tuned.runner_up_share) || runner_up.score < least_runner_up ||
-            !is_wanted(lift, runner_up) || runner_up.label == own ||
-            (count == MAX_NAMES && runner_up.score <= names[count - 1].score))
+        if (!(other.score >= least_score) || !(contested_score(other) >= least_score) ||
+            !is_wanted(lift, other) || other.label == own.label ||
+            (count == MAX_NAMES && other.score <= names[count - 1].score))
             continue;
         size_t k = count < MAX_NAMES ? count++ : count - 1;
 
-        for (; k > first_runner_up && names[k - 1].score < runner_up.score; k--)
+        for (; k > first_runner_up && names[k - 1].score < other.score; k--)
             names[k] = names[k - 1];
-        names[k] = runner_up;
+        names[k] = other;
     }
     return count;
 }
 
+/* The amodal box, the box around what was seen of it, and the chance that the name is right. */
 static void complete(OvLabel *label, const OvLift *lift, const OvView *view, const OvEvidence *evidence,
-                     const OvDetection *detection)
+                     const OvDetection *detection, Name name)
 {
     const OvProtocol *shape = &lift->shape;
     const OvFit fit = ov_complete(evidence, &lift->vocab->classes[label->label]);
+    const OvBox whole = shape->axis_aligned ? ov_box_aligned(&fit.box) : fit.box;
+    const float distance = ov_evidence_depth(evidence, 0.5f);
 
     for (int side = 0; side < OV_SIDES; side++)
         label->truncated |= evidence->truncated[side];
-    label->score = chance(lift, label->score2d, fit.energy, ov_evidence_depth(evidence, 0.5f));
-    if (!shape->seen_extent || !ov_lift_seen(&label->box, view, detection, &fit.box, shape->axis_aligned))
-        label->box = shape->axis_aligned ? ov_box_aligned(&fit.box) : fit.box;
+    label->score = chance(lift, name, detection, fit.energy, distance);
+    if (!ov_lift_seen(&label->seen, view, detection, evidence->masked ? NULL : &fit.box, shape->axis_aligned,
+                      ov_min_side(distance)))
+        label->seen = whole;
+    label->box = whole;
+    if (shape->seen_extent) {
+        const OvBox outer = ov_box_joined(&label->seen, &whole);
+
+        label->box =
+            ov_box_between(&label->seen, &outer, label->frames_searched > 1 ? ov_tuned.scan_amodal_share : 0);
+    }
 }
 
 /* Adds a box for each of the detection's names; `label` holds what they share. */
@@ -120,7 +150,9 @@ static void lift_detection(GArray *labels, const SceneLift *job, const OvView *v
         label.label = names[i].label;
         label.score = label.score2d = names[i].score;
         if (lift->method == OV_LIFT_COMPLETE)
-            complete(&label, lift, view, &evidence, detection);
+            complete(&label, lift, view, &evidence, detection, names[i]);
+        else
+            label.seen = label.box;
         if (ov_box_is_valid(&label.box) && isfinite(label.score))
             g_array_append_val(labels, label);
     }
@@ -135,7 +167,8 @@ static void lift_view(GArray *labels, const SceneLift *job, const OvView *view, 
 
     for (size_t i = 0; i < found->n; i++)
         if (found->detections[i].score >= lift->min_score)
-            lift_detection(labels, job, view, &layout, &found->detections[i], (OvLabel){.frame = frame});
+            lift_detection(labels, job, view, &layout, &found->detections[i],
+                           (OvLabel){.frame = frame, .frames_searched = (int32_t)job->detections->n_frames});
 }
 
 /* Depth is the slow part to read, and a pass over only some names can leave most of it alone. */

@@ -4,6 +4,7 @@
 #include "geom/fit.h"
 #include "stages/discover/common/constants.h"
 #include "stages/discover/common/mask.h"
+#include "stages/discover/common/seen.h"
 #include "stages/discover/common/slabs.h"
 
 #include <math.h>
@@ -14,7 +15,7 @@ enum { DBSCAN_POINTS = 3000, DBSCAN_MIN_POINTS = 100 };
 static const float DBSCAN_RADIUS_M = 0.3f;
 static const float LEAST_CLUSTER_SHARE = 0.1f;
 
-enum { SEEN_SAMPLES = 1600, MIN_SEEN_POINTS = 4 };
+enum { SEEN_SAMPLES = 900, MIN_SEEN_POINTS = 4 };
 
 /* The points, from the camera, of every stride-th pixel of every stride-th row. */
 static float *gather(size_t *count, const OvView *view, const OvDetection *detection, int stride)
@@ -47,10 +48,8 @@ static float *gather(size_t *count, const OvView *view, const OvDetection *detec
     return xyz;
 }
 
-static OvBox fit_in_world(const OvView *view, const float *xyz, size_t count, float yaw)
+static OvBox in_world(const OvView *view, OvBox box)
 {
-    OvBox box = ov_box_fit(xyz, count, yaw, OV_MIN_SIZE_M);
-
     box.x += view->origin[0];
     box.y += view->origin[1];
     box.z += view->origin[2];
@@ -68,7 +67,8 @@ bool ov_lift_literal(OvBox *box, const OvView *view, const OvDetection *detectio
     g_autofree float *xyz = gather(&count, view, detection, 1);
 
     if (count > 0)
-        *box = fit_in_world(view, xyz, count, axis_aligned ? 0 : ov_min_area_yaw(xyz, count));
+        *box = in_world(
+            view, ov_box_fit(xyz, count, axis_aligned ? 0 : ov_min_area_yaw(xyz, count), OV_MIN_SIZE_M));
     return count > 0;
 }
 
@@ -94,23 +94,31 @@ bool ov_lift_clustered(OvBox *box, const OvView *view, const OvDetection *detect
             (float)sizes[cluster[i]] >= LEAST_CLUSTER_SHARE * (float)count)
             move_point(xyz, kept++, i);
     if (kept > 0)
-        *box = fit_in_world(view, xyz, kept, axis_aligned ? 0 : ov_principal_yaw(xyz, kept));
+        *box = in_world(view,
+                        ov_box_fit(xyz, kept, axis_aligned ? 0 : ov_principal_yaw(xyz, kept), OV_MIN_SIZE_M));
     return kept > 0;
 }
 
 bool ov_lift_seen(OvBox *box, const OvView *view, const OvDetection *detection, const OvBox *whole,
-                  bool axis_aligned)
+                  bool axis_aligned, float min_side)
 {
-    const int stride = (int)sqrtf(ov_window_area(ov_view_window(view, detection->box)) / SEEN_SAMPLES) + 1;
     size_t count;
-    g_autofree float *xyz = gather(&count, view, detection, stride);
-    OvBox from_camera = *whole;
+    g_autofree float *xyz = NULL;
 
-    from_camera.x -= view->origin[0];
-    from_camera.y -= view->origin[1];
-    from_camera.z -= view->origin[2];
-    count = ov_box_select_points(xyz, &from_camera, xyz, count, ov_tuned.seen_margin_m);
+    if (whole) {
+        const int stride =
+            (int)sqrtf(ov_window_area(ov_view_window(view, detection->box)) / SEEN_SAMPLES) + 1;
+        OvBox from_camera = *whole;
+
+        from_camera.x -= view->origin[0];
+        from_camera.y -= view->origin[1];
+        from_camera.z -= view->origin[2];
+        xyz = gather(&count, view, detection, stride);
+        count = ov_box_select_points(xyz, &from_camera, xyz, count, min_side / 2);
+    } else {
+        xyz = ov_mask_points(&count, view, detection, SEEN_SAMPLES);
+    }
     if (count >= MIN_SEEN_POINTS)
-        *box = fit_in_world(view, xyz, count, axis_aligned ? 0 : whole->yaw);
+        *box = in_world(view, ov_tight_box(xyz, count, axis_aligned, min_side));
     return count >= MIN_SEEN_POINTS;
 }

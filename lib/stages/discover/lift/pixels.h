@@ -12,6 +12,6 @@ bool ov_lift_literal(OvBox *box, const OvView *view, const OvDetection *detectio
 /* OV-3DET's lift: DBSCAN, the union of the large clusters, and their principal axis. */
 bool ov_lift_clustered(OvBox *box, const OvView *view, const OvDetection *detection, bool axis_aligned);
 
-/* What was seen of a completed box: the box around the pixels that lie in it. */
+/* The tight box around the pixels that lie in the completed box `whole`, or with NULL, around the mask's. */
 bool ov_lift_seen(OvBox *box, const OvView *view, const OvDetection *detection, const OvBox *whole,
-                  bool axis_aligned);
+                  bool axis_aligned, float min_side);

@@ -5,9 +5,11 @@
 #include "stages/discover/common/classes.h"
 #include "stages/discover/common/constants.h"
 #include "stages/discover/common/fuse.h"
-#include "stages/discover/common/rescore.h"
+#include "stages/discover/common/visibility.h"
 #include "stages/discover/match/annotation.h"
+#include "stages/discover/match/naming.h"
 #include "stages/discover/match/second.h"
+#include "stages/discover/match/settle.h"
 
 #include <stdatomic.h>
 
@@ -33,6 +35,7 @@ typedef struct {
     OvNames *wanted; /* the scenes to label */
     OvAgreement *agreement;
     OvBoxes *labels;
+    bool seen_of_amodal; /* the labels cover what was seen, but the proposals are amodal */
     atomic_size_t unnamed, annotated;
 } Match;
 
@@ -63,8 +66,14 @@ static GArray *read_scene(Match *match, const Input *input, const char *scene, d
         OvLabel *label = ov_label_at(labels, i);
         const bool unnamed = input == match->named && label->label < 0;
 
+        if (!lifted && match->seen_of_amodal)
+            label->box = label->seen;
         *(lifted ? &label->lifted : &label->proposal) = label->box;
         label->score3d = lifted ? 0 : label->score;
+        if (!lifted)
+            label->proposal_row = (int32_t)i;
+        else if (match->method != SECOND)
+            label->proposal_row = -1;
         if (unnamed)
             match->unnamed++;
         if (unnamed || (min_score > 0 && (lifted ? label->score2d : label->score) < (float)min_score))
@@ -103,6 +112,11 @@ static void tidy(GArray *labels, const Match *match)
     ov_labels_suppress(labels, ov_tuned.nms_iou, true);
 }
 
+static bool has_instances(const Match *match)
+{
+    return ov_boxes_column(match->proposals.boxes, OV_VIEWS, 1) != NULL;
+}
+
 static gboolean fuse_and_pair(GArray *labels, const GArray *proposals, const Match *match, const char *name,
                               GError **error)
 {
@@ -115,10 +129,21 @@ static gboolean fuse_and_pair(GArray *labels, const GArray *proposals, const Mat
             return FALSE;
     }
     ov_fuse_views(labels, match->labels->protocol.seen_extent);
-    if (!ov_pair(labels, proposals, &match->options->rule, error))
-        return fail_in_scene(match, name, error);
-    if (!ov_rescore_labels(labels, scene, match->vocab, error))
+    if (scene && !ov_discount_by_visibility(labels, scene, error))
         return FALSE;
+    if (!ov_pair_by_class(labels, proposals, has_instances(match), &match->options->rule, error))
+        return fail_in_scene(match, name, error);
+    if (has_instances(match))
+        ov_settle_with_instances(labels, match->proposals.boxes, name);
+    else if (!ov_settle_with_boxes(labels, scene, match->vocab, error))
+        return FALSE;
+    if (ov_has_name_scores(match->proposals.boxes)) {
+        g_autofree int *class_map = ov_discover_classes_map(match->vocab, match->proposals.boxes->classes);
+        const OvNaming naming = {match->proposals.boxes, class_map, match->vocab, name};
+
+        ov_weigh_by_names(labels, &naming);
+        ov_label_named_proposals(labels, proposals, &naming);
+    }
     tidy(labels, match);
     return ov_demote_runner_ups(labels, error) || fail_in_scene(match, name, error);
 }
@@ -367,8 +392,10 @@ gboolean ov_match_files(const char *output, const char *lifted_path, const char 
 
     match.labels = ov_discover_classes_new_boxes(
         match.vocab, match.scenes && !*own->dataset ? ov_scenes_protocol(match.scenes) : own);
-    if (!ov_shape_apply(&match.labels->protocol, &options->shape, error) ||
-        !ov_parallel(match.method == OBJECTS ? &objects : &job, 0, match.wanted->n, error))
+    if (!ov_shape_apply(&match.labels->protocol, &options->shape, error))
+        return FALSE;
+    match.seen_of_amodal = match.labels->protocol.seen_extent && !match.proposals.boxes->protocol.seen_extent;
+    if (!ov_parallel(match.method == OBJECTS ? &objects : &job, 0, match.wanted->n, error))
         return FALSE;
     report(&match);
     ov_constants_record(match.labels);

@@ -21,8 +21,7 @@ typedef struct {
     OvShard shard;
 } OvMatchOptions;
 
-#define OV_MATCH_DEFAULTS                                                                                    \
-    ((OvMatchOptions){.rule = {.min_iou = 0.1, .score_weight = 0.1}, .base_iou = 0.25, .max_per_frame = 10})
+#define OV_MATCH_DEFAULTS ((OvMatchOptions){.rule = {.min_iou = 0.1, .score_weight = 0.1}, .base_iou = 0.25})
 
 /* Of each of the two inputs, in one scene. */
 enum { OV_MATCH_MAX_BOXES = 200000 };

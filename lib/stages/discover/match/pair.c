@@ -3,51 +3,89 @@
 #include "geom/assign.h"
 #include "geom/iou.h"
 #include "stages/discover/common/constants.h"
+#include "stages/discover/common/slabs.h"
 
-static double *scores_of(const GArray *labels, bool in_2d)
+/* Gives each overlap its column in the assignment, and returns how many there are: one for each proposal or,
+ * by_class, for each proposal and class. Overlaps come by label, and so by class. */
+static size_t number_columns(int32_t *columns, const GArray *overlaps, const GArray *lifted, size_t proposals,
+                             bool by_class)
 {
-    double *scores = g_new(double, labels->len);
+    g_autofree int32_t *last = g_new0(int32_t, proposals); /* its latest column, from 1 */
+    int32_t count = 0, class_start = 0, label = -1;
 
-    for (size_t i = 0; i < labels->len; i++)
-        scores[i] = in_2d ? ov_label_at(labels, i)->score2d : ov_label_at(labels, i)->score;
-    return scores;
+    for (size_t k = 0; k < overlaps->len; k++) {
+        const OvOverlap *overlap = &g_array_index(overlaps, OvOverlap, k);
+
+        if (by_class && ov_label_at(lifted, (size_t)overlap->a)->label != label) {
+            label = ov_label_at(lifted, (size_t)overlap->a)->label;
+            class_start = count;
+        }
+        if (last[overlap->b] <= class_start)
+            last[overlap->b] = ++count;
+        columns[k] = last[overlap->b] - 1;
+    }
+    return (size_t)count;
 }
 
-gboolean ov_pair(GArray *lifted, const GArray *proposals, const OvPairRule *rule, GError **error)
+static void assign(GArray *lifted, const GArray *proposals, const GArray *overlaps, bool by_class,
+                   const OvPairRule *rule)
+{
+    g_autofree int32_t *columns = g_new(int32_t, overlaps->len);
+    const size_t column_count = number_columns(columns, overlaps, lifted, proposals->len, by_class);
+    g_autofree OvPair *pairs = g_new(OvPair, overlaps->len);
+    g_autofree int32_t *partner = g_new(int32_t, lifted->len);
+
+    for (size_t k = 0; k < overlaps->len; k++) {
+        const OvOverlap *overlap = &g_array_index(overlaps, OvOverlap, k);
+        const double scores = (double)ov_label_at(lifted, (size_t)overlap->a)->score2d +
+                              ov_label_at(proposals, (size_t)overlap->b)->score;
+
+        pairs[k] = (OvPair){overlap->a, columns[k], -overlap->iou - rule->score_weight * scores};
+    }
+    /* Boxes files hold only finite scores, so this cannot fail. */
+    ov_assign_pairs(pairs, overlaps->len, lifted->len, column_count, partner);
+    for (size_t k = 0; k < overlaps->len; k++) {
+        if (partner[pairs[k].row] == pairs[k].column) {
+            const OvOverlap *overlap = &g_array_index(overlaps, OvOverlap, k);
+            OvLabel *label = ov_label_at(lifted, (size_t)overlap->a);
+            const OvLabel *proposal = ov_label_at(proposals, (size_t)overlap->b);
+
+            label->proposal = proposal->box;
+            label->proposal_row = proposal->proposal_row;
+            label->score3d = proposal->score;
+            label->iou = (float)overlap->iou;
+        }
+    }
+}
+
+static GArray *as_seen(const GArray *labels)
+{
+    GArray *seen = g_array_copy((GArray *)labels);
+
+    for (size_t i = 0; i < seen->len; i++)
+        ov_label_at(seen, i)->box = ov_box_thickened(ov_label_at(seen, i)->seen, ov_tuned.pair_thickness_m);
+    return seen;
+}
+
+gboolean ov_pair_by_class(GArray *labels, const GArray *proposals, bool by_seen, const OvPairRule *rule,
+                          GError **error)
+{
+    g_autoptr(GArray) ours = by_seen ? as_seen(labels) : g_array_ref(labels);
+    g_autoptr(GArray) theirs = by_seen ? as_seen(proposals) : g_array_ref((GArray *)proposals);
+    g_autoptr(GArray) overlaps = ov_labels_overlaps(ours, theirs, rule->min_iou, error);
+
+    if (overlaps)
+        assign(labels, proposals, overlaps, true, rule);
+    return overlaps != NULL;
+}
+
+gboolean ov_pair_literally(GArray *lifted, const GArray *proposals, const OvPairRule *rule, GError **error)
 {
     g_autoptr(GArray) overlaps = ov_labels_overlaps(lifted, proposals, rule->min_iou, error);
 
     if (!overlaps)
         return FALSE;
-    g_autofree OvPair *pairs = g_new(OvPair, overlaps->len);
-    g_autofree int32_t *partner = g_new(int32_t, lifted->len);
-    g_autofree double *score2d = scores_of(lifted, true), *score3d = scores_of(proposals, false);
-
-    for (size_t k = 0; k < overlaps->len; k++) {
-        const OvOverlap *overlap = &g_array_index(overlaps, OvOverlap, k);
-        const double scores = score2d[overlap->a] + score3d[overlap->b];
-
-        pairs[k] = (OvPair){overlap->a, overlap->b, -overlap->iou - rule->score_weight * scores};
-    }
-    /* Boxes files hold only finite scores, so this cannot fail. */
-    ov_assign_pairs(pairs, overlaps->len, lifted->len, proposals->len, partner);
-    for (size_t k = 0; k < overlaps->len; k++) {
-        if (partner[pairs[k].row] == pairs[k].column) {
-            OvLabel *label = ov_label_at(lifted, (size_t)pairs[k].row);
-            const OvLabel *proposal = ov_label_at(proposals, (size_t)pairs[k].column);
-
-            label->proposal = proposal->box;
-            label->score3d = proposal->score;
-            label->iou = (float)g_array_index(overlaps, OvOverlap, k).iou;
-        }
-    }
-    return TRUE;
-}
-
-gboolean ov_pair_literally(GArray *lifted, const GArray *proposals, const OvPairRule *rule, GError **error)
-{
-    if (!ov_pair(lifted, proposals, rule, error))
-        return FALSE;
+    assign(lifted, proposals, overlaps, false, rule);
     for (size_t i = 0; i < lifted->len; i++) {
         OvLabel *label = ov_label_at(lifted, i);
 

@@ -99,6 +99,7 @@ void ov_revise_labels(GArray *labels, const GArray *unpaired, const OvAgreement 
         found.score = ov_scale_odds(ov_tuned.second_new_score, odds_factor(agreement, &found));
         found.score2d = 0;
         found.votes = 0;
+        found.proposal_row = -1;
         g_array_append_val(labels, found);
     }
 }

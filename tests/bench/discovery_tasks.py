@@ -1,0 +1,144 @@
+"""The real samples as discovery tasks: each model's output is made once, and pseudo-labels on demand."""
+
+import json
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import h5py
+from harness import ROOT, SAMPLES, run_tool
+
+SUN, EVERYDAY, SCANNET, CAPTURES = (SAMPLES / name for name in ("sunrgbd", "everyday", "scannet", "captures"))
+
+# scene-import's arguments. Constants are tuned on `train` and `room0` alone.
+SCANS: dict[str, tuple[object, ...]] = {
+    "train": (SUN, "--split", SUN / "train-labelled.txt"),
+    "val": (SUN, "--split", SUN / "val.txt"),
+    "room0": (SCANNET, "--split", "train"),
+    "room378": (SCANNET, "--split", "val"),
+}
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    vocab: Path
+    truth: Path
+    owlvit: Path  # detections to import
+    base: bool = True  # whether discovery may see the base classes' ground truth
+    shape: tuple[str, ...] = ()
+
+
+EVERYDAY_THINGS = Task(
+    "everyday",
+    EVERYDAY / "vocab.yaml",
+    EVERYDAY / "truth.csv",
+    EVERYDAY / "owlvit-sam2",
+    False,
+    ("--extent", "seen"),
+)
+FURNITURE = Task("furniture", SUN / "vocab.yaml", SUN / "expected-truth.csv", SUN / "owlvit")
+SCANNET60 = Task(
+    "scannet60", ROOT / "data/vocab/scannet60.yaml", SCANNET / "expected-truth.csv", SCANNET / "owlvit"
+)
+
+
+@dataclass(frozen=True)
+class Variant:
+    """What differs from the default. An edit changes a copy of that input."""
+
+    lift: tuple[str, ...] = ()
+    match: tuple[str, ...] = ()
+    imported: bool = False  # imported detections and geometric proposals: no model runs
+    named: bool = True
+    edit_detections: Callable[[h5py.File], None] | None = None
+    edit_proposals: Callable[[h5py.File], None] | None = None
+
+
+DEFAULT = Variant()
+
+
+class Work:
+    """`kept` holds the models' output, a folder a scan, for later runs too. `scratch` holds the rest."""
+
+    def __init__(self, kept: Path, scratch: Path, threads: int) -> None:
+        self.kept, self.scratch, self.options = kept, scratch, ("--quiet", "--threads", threads)
+        self.made: dict[tuple[object, ...], Path] = {}
+
+    def keep(self, scan: str, name: str, *command: object) -> Path:
+        path = self.kept / scan / f"{name}.h5"
+        if not path.exists():
+            run_tool(str(command[0]), *command[1:], *self.options, "-o", path)
+        return path
+
+    def make(self, *command: object) -> Path:
+        if command not in self.made:
+            path = self.scratch / f"{len(self.made)}.h5"
+            run_tool(str(command[0]), *command[1:], *self.options, "-o", path)
+            self.made[command] = path
+        return self.made[command]
+
+    def edited(self, path: Path, edit: Callable[[h5py.File], None] | None) -> Path:
+        if edit and (path, edit) not in self.made:
+            self.made[path, edit] = Path(shutil.copy(path, self.scratch / f"{len(self.made)}.h5"))
+            with h5py.File(self.made[path, edit], "a") as file:
+                edit(file)
+        return self.made[path, edit] if edit else path
+
+    def scenes(self, scan: str) -> Path:
+        (self.kept / scan).mkdir(parents=True, exist_ok=True)
+        return self.keep(
+            scan, "scenes", "scene-import", *SCANS[scan], "--truth", self.kept / scan / "truth.h5"
+        )
+
+    def model(self, scan: str, name: str, *options: object) -> Path:
+        return self.keep(
+            scan, name, "ov2d-detect", self.scenes(scan), *options, "--cache", self.kept / "images"
+        )
+
+    def detections(self, scan: str, task: Task, imported: bool) -> Path:
+        if imported:
+            files = task.owlvit / "results.json", "--index", task.owlvit / "index.json"
+            return self.make("ov2d-import", self.scenes(scan), *files)
+        return self.model(scan, f"{task.name}-detections", "--vocab", task.vocab, "--masks")
+
+    def proposals(self, scan: str, task: Task, variant: Variant) -> Path:
+        if variant.imported:
+            return self.make("cagnostic3d", self.scenes(scan), *task.shape)
+        regions = self.model(scan, "regions", "--unnamed", "--masks")
+        extent = "seen-" if task.shape else ""
+        proposals = self.keep(
+            scan, f"{extent}proposals", "cagnostic3d", self.scenes(scan), "--regions", regions, *task.shape
+        )
+        if not variant.named:
+            return proposals
+        embedded = self.model(scan, f"{extent}embedded", "--embed", proposals)
+        return self.model(scan, f"{task.name}-named", "--name", embedded, "--vocab", task.vocab)
+
+    def labels(self, scan: str, task: Task, variant: Variant = DEFAULT) -> Path:
+        scenes = self.scenes(scan)
+        given = (
+            "--vocab",
+            task.vocab,
+            *task.shape,
+            *(("--base", scenes.parent / "truth.h5") if task.base else ()),
+        )
+        detections = self.edited(self.detections(scan, task, variant.imported), variant.edit_detections)
+        proposals = self.edited(self.proposals(scan, task, variant), variant.edit_proposals)
+        lifted = self.make("backproject", scenes, detections, *given, *variant.lift)
+        return self.make("hungarian-match", lifted, proposals, "--scenes", scenes, *given, *variant.match)
+
+    def joined_labels(self, scans: Sequence[str], task: Task, variant: Variant = DEFAULT) -> Path:
+        return self.make("box-cat", *(self.labels(scan, task, variant) for scan in scans))
+
+
+def novel_ap(truth: Path, labels: Path, task: Task, *options: object) -> tuple[float, float]:
+    """AP25 and AP50, in percent."""
+    given = "--vocab", task.vocab, "--listed-scenes", "--json", "--quiet", *options
+    ap25, ap50 = (
+        100
+        * float(json.loads(run_tool("eval-ap", truth, labels, *given, "--iou", iou).stdout)["novel"]["ap"])
+        for iou in (0.25, 0.5)
+    )
+    return ap25, ap50
