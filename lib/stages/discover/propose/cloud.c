@@ -1,18 +1,16 @@
 #include "stages/discover/propose/cloud.h"
 
-#include "base/log.h"
 #include "base/parallel.h"
+#include "geom/fit.h"
 #include "geom/voxel.h"
 #include "stages/discover/common/constants.h"
 
 #include <math.h>
-#include <string.h>
 
 /* A frame is left out if SATURATED_SHARE of its voxels were each hit by SATURATED_VIEWS frames before it. */
-enum { SATURATED_VIEWS = 16, MAX_KEYFRAMES = 1000, MAX_SAMPLES = 100000 };
+enum { SATURATED_VIEWS = 16, MAX_SAMPLES = 100000 };
 static const float SATURATED_SHARE = 0.8f;
 
-static const float BLOCK_M = 0.5f;
 /* Further from the origin, float32 cannot place a point to a centimetre. */
 static const float RANGE_M = 1e5f;
 
@@ -28,7 +26,6 @@ typedef struct {
     OvVoxels *voxels;
     GArray *xyz;      /* of float[3], by voxel */
     GByteArray *hits; /* by voxel: how many keyframes have a sample in it */
-    size_t beyond_limit;
 } Builder;
 
 /* The reading at a pixel, or 0 on a depth edge, where sensors and in-painting blend an object with its
@@ -107,10 +104,6 @@ static gboolean add_frame(size_t item, void *result, void *context, G_GNUC_UNUSE
 
     if (is_redundant(builder, samples))
         return TRUE;
-    if (builder->cloud->keyframes->len == MAX_KEYFRAMES) {
-        builder->beyond_limit++;
-        return TRUE;
-    }
     g_array_append_val(builder->cloud->keyframes, builder->order[item]);
     for (size_t i = 0; i < samples->len; i++) {
         const Sample *sample = &g_array_index(samples, Sample, i);
@@ -143,53 +136,21 @@ static size_t *spread_order(size_t count)
     return order;
 }
 
-/* Groups the points by cubes of BLOCK_M, which a view can skip whole. */
-static void fill_blocks(OvVoxelCloud *cloud, const float *xyz, size_t count)
-{
-    g_autoptr(OvVoxels) cubes = ov_voxels_new(0);
-    g_autofree int32_t *cube = g_new(int32_t, count);
-
-    for (size_t i = 0; i < count; i++)
-        cube[i] = ov_voxels_add(cubes, ov_voxel_key(xyz + 3 * i, 1 / BLOCK_M));
-    cloud->n = count;
-    cloud->xyz = g_malloc_n(count, sizeof *cloud->xyz);
-    cloud->n_blocks = cubes->count;
-    cloud->blocks = g_new0(OvCloudBlock, cubes->count);
-    for (size_t i = 0; i < count; i++)
-        cloud->blocks[cube[i]].end++;
-    for (size_t b = 0, first = 0; b < cloud->n_blocks; b++) {
-        const size_t size = cloud->blocks[b].end;
-
-        cloud->blocks[b].first = cloud->blocks[b].end = first;
-        first += size;
-    }
-    for (size_t i = 0; i < count; i++) {
-        OvCloudBlock *block = &cloud->blocks[cube[i]];
-
-        memcpy(cloud->xyz[block->end++], xyz + 3 * i, sizeof *cloud->xyz);
-        for (int k = 0; k < 3; k++)
-            block->centre[k] = (floorf(xyz[3 * i + (size_t)k] / BLOCK_M) + 0.5f) * BLOCK_M;
-    }
-}
-
 OvVoxelCloud *ov_voxel_cloud_new(const OvScene *scene, const size_t *frames, size_t count, GError **error)
 {
     g_autoptr(OvVoxelCloud) cloud = g_new0(OvVoxelCloud, 1);
     g_autofree size_t *order = spread_order(count);
     g_autoptr(OvVoxels) voxels = ov_voxels_new(0);
-    g_autoptr(GArray) xyz = g_array_new(FALSE, FALSE, sizeof *cloud->xyz);
+    g_autoptr(GArray) xyz = g_array_new(FALSE, FALSE, sizeof(float[3]));
     g_autoptr(GByteArray) hits = g_byte_array_new();
-    Builder builder = {scene, frames, order, cloud, voxels, xyz, hits, 0};
+    Builder builder = {scene, frames, order, cloud, voxels, xyz, hits};
     const OvJob job = {NULL, sample_frame, add_frame, (GDestroyNotify)g_array_unref, &builder};
 
     cloud->keyframes = g_array_new(FALSE, FALSE, sizeof(size_t));
     cloud->spacing = count > 1 ? ov_tuned.room_spacing : ov_tuned.frame_spacing;
     if (!ov_parallel(&job, 0, count, error))
         return NULL;
-    if (builder.beyond_limit > 0)
-        ov_warn("scene %s: left out %zu frames beyond the limit of %d keyframes; import it as several scenes",
-                scene->name, builder.beyond_limit, MAX_KEYFRAMES);
-    fill_blocks(cloud, (const float *)(const void *)xyz->data, xyz->len);
+    cloud->points = ov_point_blocks_new((const float *)(const void *)xyz->data, xyz->len);
     return g_steal_pointer(&cloud);
 }
 
@@ -198,8 +159,7 @@ void ov_voxel_cloud_free(OvVoxelCloud *cloud)
     if (!cloud)
         return;
     g_array_unref(cloud->keyframes);
-    g_free(cloud->blocks);
-    g_free(cloud->xyz);
+    ov_point_blocks_free(cloud->points);
     g_free(cloud);
 }
 
@@ -211,50 +171,70 @@ static void to_camera(float x_in_cam[3], const OvView *view, const float xyz[3])
         x_in_cam[k] = view->axes[0][k] * away[0] + view->axes[1][k] * away[1] + view->axes[2][k] * away[2];
 }
 
-/* Whether the ball around the block may reach into the view's frustum. */
-static bool may_show(const OvView *view, const OvCloudBlock *block, float furthest_m)
+/* Whether the ball around the cube may reach into the view's frustum. */
+static bool may_show(const OvView *view, const OvPrism *cube)
 {
     const OvCamera *camera = &view->camera;
-    const float radius = BLOCK_M; /* over half the diagonal */
+    const float radius = OV_BLOCK_M; /* over half the diagonal */
     const float slopes[2] = {
         (fabsf(camera->cx - (float)camera->width / 2) + (float)camera->width / 2) / camera->fx,
         (fabsf(camera->cy - (float)camera->height / 2) + (float)camera->height / 2) / camera->fy};
     float centre[3];
 
-    to_camera(centre, view, block->centre);
+    to_camera(centre, view, (float[]){(float)cube->x, (float)cube->y, (float)cube->z});
     for (int k = 0; k < 2; k++)
         if (fabsf(centre[k]) - radius > slopes[k] * (centre[2] + radius))
             return false;
-    return centre[2] - radius < furthest_m;
+    return true;
+}
+
+/* The box around the view's frustum, as far as a point can agree with its depth. */
+static OvBox frustum_bounds(const OvView *view)
+{
+    const int width = view->camera.width, height = view->camera.height;
+    float furthest_m = 0, corners[5][3];
+
+    for (int i = 0; i < width * height; i++)
+        furthest_m = MAX(furthest_m, view->depth[i]);
+    for (int corner = 0; corner < 5; corner++) {
+        const float depth = corner < 4 ? MIN(furthest_m * (1 + ov_tuned.visible_tolerance), RANGE_M) : 0;
+
+        ov_view_ray(corners[corner], view, corner & 1 ? (float)width : 0, corner & 2 ? (float)height : 0);
+        for (int k = 0; k < 3; k++)
+            corners[corner][k] = view->origin[k] + depth * corners[corner][k];
+    }
+    return ov_box_fit(*corners, G_N_ELEMENTS(corners), 0, OV_BLOCK_M);
+}
+
+static void add_if_visible(GArray *visible, const OvView *view, const float xyz[3], int32_t point)
+{
+    const OvCamera *camera = &view->camera;
+    float x_in_cam[3], uv[2];
+
+    to_camera(x_in_cam, view, xyz);
+    if (!(x_in_cam[2] > 0))
+        return;
+    ov_camera_project(uv, camera, x_in_cam);
+    OvVisiblePoint seen = {point, uv[0] + 0.5f, uv[1] + 0.5f, 0};
+
+    if (!(seen.x >= 0 && seen.y >= 0 && seen.x < (float)camera->width && seen.y < (float)camera->height))
+        return;
+    seen.depth = clean_depth(view, (int)seen.x, (int)seen.y);
+    if (fabsf(seen.depth - x_in_cam[2]) < ov_tuned.visible_tolerance * seen.depth)
+        g_array_append_val(visible, seen);
 }
 
 GArray *ov_voxel_cloud_visible(const OvVoxelCloud *cloud, const OvView *view)
 {
-    const OvCamera *camera = &view->camera;
+    const OvPointBlocks *points = cloud->points;
+    const OvBox bounds = frustum_bounds(view);
+    size_t count;
+    g_autofree int32_t *near = ov_point_blocks_near(&count, points, &bounds);
     GArray *visible = g_array_new(FALSE, FALSE, sizeof(OvVisiblePoint));
-    float furthest_m = 0;
 
-    for (int i = 0; i < camera->width * camera->height; i++)
-        furthest_m = MAX(furthest_m, view->depth[i]);
-    for (const OvCloudBlock *block = cloud->blocks; block < cloud->blocks + cloud->n_blocks; block++) {
-        if (!may_show(view, block, furthest_m))
-            continue;
-        for (size_t i = block->first; i < block->end; i++) {
-            float x_in_cam[3], uv[2];
-
-            to_camera(x_in_cam, view, cloud->xyz[i]);
-            if (!(x_in_cam[2] > 0))
-                continue;
-            ov_camera_project(uv, camera, x_in_cam);
-            OvVisiblePoint seen = {(int32_t)i, uv[0] + 0.5f, uv[1] + 0.5f, 0};
-
-            if (!(seen.x >= 0 && seen.y >= 0 && seen.x < (float)camera->width &&
-                  seen.y < (float)camera->height))
-                continue;
-            seen.depth = clean_depth(view, (int)seen.x, (int)seen.y);
-            if (fabsf(seen.depth - x_in_cam[2]) < ov_tuned.visible_tolerance * seen.depth)
-                g_array_append_val(visible, seen);
-        }
-    }
+    for (const int32_t *block = near; block < near + count; block++)
+        if (may_show(view, &points->tree->prisms[*block]))
+            for (size_t i = points->offsets[*block]; i < points->offsets[*block + 1]; i++)
+                add_if_visible(visible, view, points->xyz[i], (int32_t)i);
     return visible;
 }

@@ -2,18 +2,11 @@
  * different frames can be compared. Points are denser where a camera came closer. */
 #pragma once
 
+#include "stages/discover/common/blocks.h"
 #include "stages/discover/common/view.h"
 
 typedef struct {
-    float centre[3];
-    size_t first, end; /* its points */
-} OvCloudBlock;
-
-typedef struct {
-    size_t n;
-    float (*xyz)[3]; /* in the world, block by block */
-    OvCloudBlock *blocks;
-    size_t n_blocks;
+    OvPointBlocks *points; /* in the world */
     GArray *keyframes; /* of size_t: the frames that it was made from, as positions in the list given */
     float spacing;     /* between neighbouring points, as a share of their depth */
 } OvVoxelCloud;

@@ -47,7 +47,7 @@ static const GArray *list_at(const OvFragments *all, bool by_frame, size_t list)
 
 static Index index_points(const OvFragments *all, bool by_frame)
 {
-    const size_t lists = by_frame ? all->keyframes->len : all->fragments->len, points = all->cloud->n;
+    const size_t lists = by_frame ? all->keyframes->len : all->fragments->len, points = all->cloud->points->n;
     Index index = {.offsets = g_new0(size_t, points + 2)};
 
     for (size_t list = 0; list < lists; list++) {
@@ -115,7 +115,7 @@ static void keep_main_cluster(const Grouper *grouper, GArray *points)
     guint kept = 0;
 
     for (size_t i = 0; i < count; i++)
-        memcpy(xyz + 3 * i, grouper->all->cloud->xyz[numbers[i]], 3 * sizeof *xyz);
+        memcpy(xyz + 3 * i, grouper->all->cloud->points->xyz[numbers[i]], 3 * sizeof *xyz);
     ov_cluster_points(xyz, count, ov_tuned.instance_gap_m, cluster);
     for (size_t i = 0; i < count; i++) {
         votes[cluster[i]] += grouper->votes.count[numbers[i]];
@@ -291,8 +291,8 @@ GArray *ov_group_fragments(const OvFragments *fragments)
                                .fragments_of = index_points(fragments, false),
                                .taken = g_new0(bool, count),
                                .weights = new_tally(frames),
-                               .votes = new_tally(fragments->cloud->n),
-                               .inside = new_tally(fragments->cloud->n),
+                               .votes = new_tally(fragments->cloud->points->n),
+                               .inside = new_tally(fragments->cloud->points->n),
                                .shown = new_tally(frames),
                                .held = new_tally(count),
                                .best_iou = new_tally(frames),

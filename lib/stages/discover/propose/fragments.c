@@ -99,7 +99,7 @@ static void drop_floor(GArray *points, const Lifted *lifted)
     for (size_t i = 0; i < points->len; i++) {
         const OvVisiblePoint *seen = &g_array_index(points, OvVisiblePoint, i);
 
-        if (lifted->cloud->xyz[seen->point][2] > lifted->keyframe.floor_z + ov_tuned.region_floor_m)
+        if (lifted->cloud->points->xyz[seen->point][2] > lifted->keyframe.floor_z + ov_tuned.region_floor_m)
             g_array_append_val(above, *seen);
     }
     if (above->len > points->len / 3)
@@ -119,7 +119,7 @@ static void keep_main_clusters(OvFragment *fragment, const GArray *points, const
     for (size_t i = 0; i < count; i++) {
         const OvVisiblePoint *seen = &g_array_index(points, OvVisiblePoint, i);
 
-        memcpy(xyz + 3 * i, cloud->xyz[seen->point], sizeof *cloud->xyz);
+        memcpy(xyz + 3 * i, cloud->points->xyz[seen->point], sizeof(float[3]));
         depth += seen->depth;
     }
     fragment->depth = (float)(depth / (double)count);

@@ -106,7 +106,7 @@ static void add_proposal(const Scene *job, const OvInstance *instance)
     const OvFragment *best = choose_views(&proposal, instance, job->fragments);
 
     for (size_t i = 0; i < count; i++)
-        memcpy(proposal.xyz + 3 * i, job->fragments->cloud->xyz[ov_numbers(instance->points)[i]],
+        memcpy(proposal.xyz + 3 * i, job->fragments->cloud->points->xyz[ov_numbers(instance->points)[i]],
                sizeof(float[3]));
     proposal.box = proposal.seen = fit_seen(&proposal, job, best);
     job->best[job->proposals->len] = best;

@@ -63,7 +63,7 @@ void ov_score_instances(GArray *proposals, const GArray *instances, const OvFrag
     const float multi_view = 1 - 1 / (float)MAX(fragments->keyframes->len, 1);
     const float part_weight = ov_tuned.objectness_part * (1 + multi_view);
     g_autofree float *logits = g_new(float, count);
-    g_autofree int32_t *order = g_new(int32_t, count), *owners = g_new0(int32_t, fragments->cloud->n);
+    g_autofree int32_t *order = g_new(int32_t, count), *owners = g_new0(int32_t, fragments->cloud->points->n);
     g_autofree size_t *shared = g_new0(size_t, count + 1);
 
     for (size_t i = 0; i < count; i++)
