@@ -25,8 +25,9 @@ OvPointBlocks *ov_point_blocks_new(const float *xyz, size_t count)
         cube[i] = ov_voxels_add(cubes, ov_voxel_key(xyz + 3 * i, 1 / OV_BLOCK_M));
     g_autofree OvBox *boxes = g_new(OvBox, cubes->count);
 
-    *blocks = (OvPointBlocks){
-        .n = count, .xyz = g_malloc_n(count, sizeof *blocks->xyz), .offsets = g_new0(size_t, cubes->count + 2)};
+    *blocks = (OvPointBlocks){.n = count,
+                              .xyz = g_malloc_n(count, sizeof *blocks->xyz),
+                              .offsets = g_new0(size_t, cubes->count + 2)};
     for (size_t i = 0; i < count; i++)
         if (blocks->offsets[cube[i] + 2]++ == 0)
             boxes[cube[i]] = cube_around(xyz + 3 * i);

@@ -11,6 +11,8 @@
 enum { SATURATED_VIEWS = 16, MAX_SAMPLES = 100000 };
 static const float SATURATED_SHARE = 0.8f;
 
+/* A surface this steep against the image plane, 83 degrees, cannot be told from an edge. */
+static const float STEEPEST_SLOPE = 8;
 /* Further from the origin, float32 cannot place a point to a centimetre. */
 static const float RANGE_M = 1e5f;
 
@@ -34,7 +36,7 @@ static float clean_depth(const OvView *view, int u, int v)
 {
     const int width = view->camera.width, height = view->camera.height;
     const float *pixel = &view->depth[v * width + u];
-    const float step = *pixel * (ov_tuned.edge_step + ov_tuned.edge_slope / view->camera.fx);
+    const float step = *pixel * (ov_tuned.depth_tolerance / 2 + STEEPEST_SLOPE / view->camera.fx);
     const float around[] = {pixel[u > 0 ? -1 : 0], pixel[u + 1 < width], pixel[v > 0 ? -width : 0],
                             pixel[v + 1 < height ? width : 0]};
 
@@ -197,7 +199,7 @@ static OvBox frustum_bounds(const OvView *view)
     for (int i = 0; i < width * height; i++)
         furthest_m = MAX(furthest_m, view->depth[i]);
     for (int corner = 0; corner < 5; corner++) {
-        const float depth = corner < 4 ? MIN(furthest_m * (1 + ov_tuned.visible_tolerance), RANGE_M) : 0;
+        const float depth = corner < 4 ? MIN(furthest_m * (1 + ov_tuned.depth_tolerance), RANGE_M) : 0;
 
         ov_view_ray(corners[corner], view, corner & 1 ? (float)width : 0, corner & 2 ? (float)height : 0);
         for (int k = 0; k < 3; k++)
@@ -220,7 +222,7 @@ static void add_if_visible(GArray *visible, const OvView *view, const float xyz[
     if (!(seen.x >= 0 && seen.y >= 0 && seen.x < (float)camera->width && seen.y < (float)camera->height))
         return;
     seen.depth = clean_depth(view, (int)seen.x, (int)seen.y);
-    if (fabsf(seen.depth - x_in_cam[2]) < ov_tuned.visible_tolerance * seen.depth)
+    if (fabsf(seen.depth - x_in_cam[2]) < ov_tuned.depth_tolerance * seen.depth)
         g_array_append_val(visible, seen);
 }
 

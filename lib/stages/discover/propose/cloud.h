@@ -7,8 +7,8 @@
 
 typedef struct {
     OvPointBlocks *points; /* in the world */
-    GArray *keyframes; /* of size_t: the frames that it was made from, as positions in the list given */
-    float spacing;     /* between neighbouring points, as a share of their depth */
+    GArray *keyframes;     /* of size_t: the frames that it was made from, as positions in the list given */
+    float spacing;         /* between neighbouring points, as a share of their depth */
 } OvVoxelCloud;
 
 /* `frames` (count) are positions in the scene. A frame whose surfaces many others show is left out, so that

@@ -15,6 +15,12 @@ typedef struct {
 
 static const Bounds NOTHING = {{INFINITY, INFINITY, INFINITY}, {-INFINITY, -INFINITY, -INFINITY}, 0};
 
+/* Added to each size, so that a flat part is not free. */
+static float padding_m(void)
+{
+    return 2 * ov_tuned.fine_cluster_m;
+}
+
 static inline void include(Bounds *bounds, const float low[3], const float high[3], size_t count)
 {
     for (int k = 0; k < 3; k++) {
@@ -29,13 +35,13 @@ static float volume(const Bounds *bounds)
     float product = 1;
 
     for (int k = 0; k < 3; k++)
-        product *= bounds->high[k] - bounds->low[k] + ov_tuned.cut_padding_m;
+        product *= bounds->high[k] - bounds->low[k] + padding_m();
     return product;
 }
 
 static void try_axis(OvCut *best, const float *xyz, const Bounds *all, int axis, size_t min_points)
 {
-    const float start = all->low[axis], width = (all->high[axis] - start + ov_tuned.cut_padding_m) / BINS;
+    const float start = all->low[axis], width = (all->high[axis] - start + padding_m()) / BINS;
     Bounds bins[BINS], from[BINS], before = NOTHING;
 
     for (int b = 0; b < BINS; b++)
@@ -61,11 +67,13 @@ static void try_axis(OvCut *best, const float *xyz, const Bounds *all, int axis,
 
 OvCut ov_best_cut(const float *xyz, size_t count, size_t min_points)
 {
-    OvCut best = {.share = 1};
     Bounds all = NOTHING;
 
     for (const float *p = xyz; p < xyz + 3 * count; p += 3)
         include(&all, p, p, 1);
+    const int longer = all.high[1] - all.low[1] > all.high[0] - all.low[0];
+    OvCut best = {longer, (all.low[longer] + all.high[longer]) / 2, 1};
+
     for (int axis = 0; axis < 3 && count >= 2 * min_points; axis++)
         try_axis(&best, xyz, &all, axis, min_points);
     return best;

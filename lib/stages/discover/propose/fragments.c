@@ -73,7 +73,7 @@ static GArray *select_points(const GArray *visible, const OvView *view, const Ov
 {
     g_autoptr(GArray) inside = g_array_new(FALSE, FALSE, sizeof(OvVisiblePoint));
     g_autoptr(GArray) core = g_array_new(FALSE, FALSE, sizeof(OvVisiblePoint));
-    const float rim = ov_tuned.region_rim_rad * view->camera.fx;
+    const float rim = ov_tuned.region_margin_rad / 4 * view->camera.fx;
     const float slack_x = (window.x1 - window.x0) / 10, slack_y = (window.y1 - window.y0) / 10;
 
     for (size_t i = 0; i < visible->len; i++) {
@@ -91,19 +91,23 @@ static GArray *select_points(const GArray *visible, const OvView *view, const Ov
     return g_array_ref(core->len > inside->len / 3 ? core : inside);
 }
 
-/* Takes out the floor, unless little else is there. That is a rug, or a book that lies on it. */
-static void drop_floor(GArray *points, const Lifted *lifted)
+/* Takes out the floor, unless little else is there. That is a rug, a book that lies on it, or the floor
+ * itself. Returns whether it was so. */
+static bool drop_floor(GArray *points, const Lifted *lifted)
 {
     g_autoptr(GArray) above = g_array_new(FALSE, FALSE, sizeof(OvVisiblePoint));
 
     for (size_t i = 0; i < points->len; i++) {
         const OvVisiblePoint *seen = &g_array_index(points, OvVisiblePoint, i);
 
-        if (lifted->cloud->points->xyz[seen->point][2] > lifted->keyframe.floor_z + ov_tuned.region_floor_m)
+        if (lifted->cloud->points->xyz[seen->point][2] >
+            lifted->keyframe.floor_z + ov_tuned.shell_thickness_m)
             g_array_append_val(above, *seen);
     }
-    if (above->len > points->len / 3)
-        g_array_append_vals(g_array_set_size(points, 0), above->data, above->len);
+    if (above->len <= points->len / 3)
+        return true;
+    g_array_append_vals(g_array_set_size(points, 0), above->data, above->len);
+    return false;
 }
 
 /* Keeps the clusters that are not much smaller than the largest. Hidden parts may split an object. */
@@ -123,14 +127,14 @@ static void keep_main_clusters(OvFragment *fragment, const GArray *points, const
         depth += seen->depth;
     }
     fragment->depth = (float)(depth / (double)count);
-    ov_cluster_points(xyz, count, fragment->depth * (cloud->spacing + ov_tuned.region_gap), cluster);
+    ov_cluster_points(xyz, count, fragment->depth * (cloud->spacing + ov_tuned.region_margin_rad), cluster);
     for (size_t i = 0; i < count; i++) {
         sizes[cluster[i]]++;
         largest = MAX(largest, sizes[cluster[i]]);
     }
     fragment->points = g_array_new(FALSE, FALSE, sizeof(int32_t));
     for (size_t i = 0; i < count; i++)
-        if ((float)sizes[cluster[i]] >= ov_tuned.region_cluster_share * (float)largest)
+        if ((float)sizes[cluster[i]] >= ov_tuned.cluster_share * (float)largest)
             g_array_append_val(fragment->points, g_array_index(points, OvVisiblePoint, i).point);
     fragment->compact = (float)fragment->points->len / (float)count;
 }
@@ -149,7 +153,7 @@ static float measure_relief(const OvView *view, const OvMaskIndex *mask, OvPixel
 {
     const float width = window.x1 - window.x0, height = window.y1 - window.y0;
     const float centre[2] = {window.x0 + width / 2, window.y0 + height / 2};
-    const float reach = ov_tuned.relief_reach_rad * view->camera.fx;
+    const float reach = ov_tuned.region_margin_rad * view->camera.fx;
     float relief = 0, tried = 1;
 
     for (int ray = 0; ray < OUTLINE_RAYS; ray++) {
@@ -167,8 +171,9 @@ static float measure_relief(const OvView *view, const OvMaskIndex *mask, OvPixel
 
         if (steps > 0 && inside > 0 && outside > 0) {
             tried++;
-            relief +=
-                fabsf(outside - inside) > ov_tuned.relief_step * inside ? copysignf(1, outside - inside) : 0;
+            relief += fabsf(outside - inside) > ov_tuned.depth_tolerance * inside
+                          ? copysignf(1, outside - inside)
+                          : 0;
         }
     }
     return relief / tried;
@@ -194,8 +199,7 @@ static void lift_region(Lifted *lifted, const OvView *view, const GArray *visibl
                            .weight = sqrtf(MIN(region->score, 1)),
                            .truncated = touches_edge(view, region->box)};
 
-    if (lifted->keyframe.floor_seen)
-        drop_floor(points, lifted);
+    fragment.on_floor = lifted->keyframe.floor_seen && drop_floor(points, lifted);
     if (points->len < MIN_POINTS)
         return;
     keep_main_clusters(&fragment, points, lifted->cloud);

@@ -13,6 +13,7 @@ typedef struct {
     float depth;    /* the mean, in metres */
     float compact;  /* the share of its mask's points that lie in its main clusters */
     float relief;   /* the share of its outline that is in front of its surroundings, less the share behind */
+    bool on_floor;  /* it is flat, and lies in the floor's plane */
     bool truncated; /* the image's edge cuts it */
 } OvFragment;
 

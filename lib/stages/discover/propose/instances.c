@@ -20,6 +20,7 @@ typedef struct {
     const OvFragments *fragments;
     GArray *proposals;       /* one for each instance */
     const OvFragment **best; /* by instance: its best view */
+    GSList **to_complete;    /* by keyframe: the numbers of the instances whose best view it is */
 } Scene;
 
 /* Ranks the members as views to name and to complete the instance from: large, close, confident and not
@@ -68,35 +69,55 @@ static OvBox fit_seen(const OvProposal *proposal, const Scene *job, const OvFrag
     return box;
 }
 
-/* Completes the instances with few views whose best is this keyframe. Without a class, only their height
- * above the floor says whether they stand on it. */
+/* Without a class, only its height above the floor says whether an instance stands on it. */
 static void *complete_frame(size_t item, void *context, GError **error)
 {
     const Scene *job = context;
     const OvKeyframe *keyframe = ov_keyframe_at(job->fragments, (int32_t)item);
-    g_autoptr(OvView) view = NULL;
+    g_autoptr(OvView) view = job->to_complete[item] ? ov_view_read(job->scene, keyframe->frame, error) : NULL;
 
-    for (size_t i = 0; i < job->proposals->len; i++) {
+    if (job->to_complete[item] && !view)
+        return NULL;
+    for (const GSList *next = job->to_complete[item]; next; next = next->next) {
+        const size_t i = GPOINTER_TO_SIZE(next->data);
         OvProposal *proposal = ov_proposal_at(job->proposals, i);
         const OvBox *seen = &proposal->seen;
         OvEvidence evidence;
 
-        if ((size_t)job->best[i]->keyframe != item || proposal->views >= MANY_VIEWS ||
-            proposal->score < ov_tuned.min_objectness)
-            continue;
-        if (!view && !(view = ov_view_read(job->scene, keyframe->frame, error)))
-            return NULL;
         if (!ov_evidence_gather(&evidence, view, &keyframe->layout, job->best[i]->region))
             continue;
         const bool stands =
             seen->z - seen->h / 2 - keyframe->floor_z < ov_tuned.hidden_base * MAX(seen->l, seen->w);
-        const OvFit fit =
-            ov_complete(&evidence, &(OvClass){.rests = stands ? OV_RESTS_FLOOR : OV_RESTS_UNKNOWN});
+        OvBox box =
+            ov_complete(&evidence, &(OvClass){.rests = stands ? OV_RESTS_FLOOR : OV_RESTS_UNKNOWN}).box;
 
-        if (ov_box_is_valid(&fit.box))
-            proposal->box = job->shape->axis_aligned ? ov_box_aligned(&fit.box) : fit.box;
+        box.l *= stands ? 1 + ov_tuned.standing_margin : 1;
+        box.w *= stands ? 1 + ov_tuned.standing_margin : 1;
+        if (ov_box_is_valid(&box))
+            proposal->box = job->shape->axis_aligned ? ov_box_aligned(&box) : box;
     }
     return context;
+}
+
+/* Completes the instances with few views, each in its best. */
+static gboolean complete_all(Scene *job, GError **error)
+{
+    const size_t keyframes = job->fragments->keyframes->len;
+    const OvJob completion = {NULL, complete_frame, NULL, NULL, job};
+    g_autofree GSList **lists = job->to_complete = g_new0(GSList *, keyframes);
+
+    for (size_t i = 0; i < job->proposals->len; i++) {
+        const OvProposal *proposal = ov_proposal_at(job->proposals, i);
+        GSList **list = &lists[job->best[i]->keyframe];
+
+        if (proposal->views < MANY_VIEWS && proposal->score >= ov_tuned.min_objectness)
+            *list = g_slist_prepend(*list, GSIZE_TO_POINTER(i));
+    }
+    const gboolean done = ov_parallel(&completion, 0, keyframes, error);
+
+    for (size_t k = 0; k < keyframes; k++)
+        g_slist_free(lists[k]);
+    return done;
 }
 
 static void add_proposal(const Scene *job, const OvInstance *instance)
@@ -124,13 +145,10 @@ GArray *ov_instances_propose(const OvScene *scene, OvDetections *regions, const 
     g_autoptr(GArray) instances = ov_group_fragments(fragments);
     g_autoptr(GArray) proposals = ov_proposals_new();
     g_autofree const OvFragment **best = g_new(const OvFragment *, instances->len);
-    Scene job = {scene, shape, fragments, proposals, best};
-    const OvJob completion = {NULL, complete_frame, NULL, NULL, &job};
+    Scene job = {scene, shape, fragments, proposals, best, NULL};
 
     for (size_t i = 0; i < instances->len; i++)
         add_proposal(&job, &g_array_index(instances, OvInstance, i));
     ov_score_instances(proposals, instances, fragments);
-    return shape->seen_extent || ov_parallel(&completion, 0, fragments->keyframes->len, error)
-               ? g_steal_pointer(&proposals)
-               : NULL;
+    return shape->seen_extent || complete_all(&job, error) ? g_steal_pointer(&proposals) : NULL;
 }

@@ -1,4 +1,4 @@
-/* A logistic model. Its terms are listed in docs/proposals.md. */
+/* A logistic model. Its terms are listed in docs/objects.md. */
 #include "stages/discover/propose/objectness.h"
 
 #include "geom/nms.h"
@@ -13,7 +13,7 @@ static const float USUAL_QUALITY = 0.9f;
 static float log_odds(const OvInstance *instance, const OvBox *seen, const OvFragments *fragments,
                       float multi_view)
 {
-    float total = 0, evidence = 0, depth = 0;
+    float total = 0, evidence = 0, depth = 0, on_floor = 0;
 
     for (size_t m = 0; m < instance->members->len; m++) {
         const OvFragment *member = ov_fragment_at(fragments, ov_numbers(instance->members)[m]);
@@ -21,20 +21,23 @@ static float log_odds(const OvInstance *instance, const OvBox *seen, const OvFra
         const float quality = member->region->quality > 0 ? MIN(member->region->quality, 1) : USUAL_QUALITY;
 
         total += weight;
+        on_floor += member->on_floor ? weight : 0;
         depth += weight * member->depth;
         evidence += weight * (ov_tuned.objectness_quality * (quality - 1) +
                               ov_tuned.objectness_compact * (member->compact - 1) +
                               ov_tuned.objectness_relief * member->relief);
     }
     const float size_m = sqrtf(seen->l * seen->w + seen->l * seen->h + seen->w * seen->h);
+    const float angle = size_m / (depth / total);
 
+    if (on_floor > total / 2 && hypotf(seen->l, seen->w) > ov_tuned.largest_object_m)
+        return -INFINITY;
     return ov_tuned.objectness_bias + evidence / total +
            ov_tuned.objectness_score * logf(MAX(instance->score, FLT_MIN)) +
            ov_tuned.objectness_views * logf(instance->found) +
            ov_tuned.objectness_rate * logf(instance->found / instance->shown) +
-           ov_tuned.objectness_angle * multi_view *
-               logf(MIN(size_m / (depth / total), ov_tuned.full_angle_rad)) -
-           ov_tuned.objectness_oversize * logf(MAX(size_m / ov_tuned.oversize_m, 1));
+           ov_tuned.objectness_size *
+               (multi_view * logf(MIN(angle, ov_tuned.small_rad)) - logf(MAX(size_m / ov_tuned.large_m, 1)));
 }
 
 /* Gives the instance the points that have no owner yet. Returns the largest share of its points that one

@@ -5,7 +5,12 @@
 
 #include <string.h>
 
-enum { LEAST_POINTS = 64, BOX_WIDTH = sizeof(OvBox) / sizeof(float) };
+enum { FRAME_POINTS = 30000, LEAST_POINTS = 64, BOX_WIDTH = sizeof(OvBox) / sizeof(float) };
+
+OvPoints *ov_surface_points(const OvScene *scene, GError **error)
+{
+    return ov_scene_points(scene, scene->n_stored_points ? 0 : FRAME_POINTS * scene->n_frames, FALSE, error);
+}
 
 static void clear_proposal(void *proposal)
 {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "store/boxes.h"
+#include "store/scenes.h"
 
 typedef struct {
     OvBox box;
@@ -13,6 +14,9 @@ typedef struct {
     float *xyz; /* (n_points, 3) in the world; the list owns them */
     size_t n_points;
 } OvProposal;
+
+/* All of a scene's stored points, or else enough of its frames' for one in each few centimetres. */
+OV_CHECKED OvPoints *ov_surface_points(const OvScene *scene, GError **error);
 
 GArray *ov_proposals_new(void);
 

@@ -12,8 +12,6 @@
 
 #include <string.h>
 
-/* Enough for one point in each few centimetres of surface. */
-enum { FRAME_POINTS = 30000, ROOM_POINTS = 400000 };
 /* How many of its points a proposal that scores 1 keeps. */
 enum { FRAME_KEPT = 512, ROOM_KEPT = 4096 };
 
@@ -30,8 +28,7 @@ typedef struct {
 static GArray *from_geometry(const Propose *propose, const OvScene *scene, const OvPoints *covered,
                              GError **error)
 {
-    g_autoptr(OvPoints) points =
-        ov_scene_points(scene, scene->n_frames == 1 ? FRAME_POINTS : ROOM_POINTS, FALSE, error);
+    g_autoptr(OvPoints) points = ov_surface_points(scene, error);
 
     return points ? ov_segment(points, covered, &propose->proposals->protocol) : NULL;
 }
@@ -49,7 +46,7 @@ static OvPoints *covered_points(const GArray *proposals)
     for (size_t i = 0; i < proposals->len; i++) {
         const OvProposal *proposal = ov_proposal_at(proposals, i);
 
-        if (proposal->score >= ov_tuned.covering_score) {
+        if (proposal->score >= ov_tuned.leftover_score) {
             memcpy(points->xyz + points->n, proposal->xyz, proposal->n_points * sizeof *points->xyz);
             points->n += proposal->n_points;
         }
@@ -74,7 +71,7 @@ static GArray *from_regions(const Propose *propose, const OvScene *scene, GError
         g_array_append_val(proposals, *proposal);
         proposal->xyz = NULL;
     }
-    ov_proposals_suppress(proposals, ov_tuned.proposal_nms_iou);
+    ov_proposals_suppress(proposals, ov_tuned.duplicate_iou);
     while (proposals->len > 0 &&
            ov_proposal_at(proposals, proposals->len - 1)->score < ov_tuned.min_objectness)
         g_array_set_size(proposals, proposals->len - 1);

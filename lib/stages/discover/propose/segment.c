@@ -25,6 +25,12 @@ typedef struct {
     GArray *proposals;
 } Room;
 
+/* The spacing to which points are thinned: a little under the gap, so that a surface stays one cluster. */
+static float voxel_m(void)
+{
+    return 0.875f * ov_tuned.fine_cluster_m;
+}
+
 static void add_box(Room *room, const float *xyz, size_t count, OvBox box, float score)
 {
     const float c = cosf(room->yaw), s = sinf(room->yaw);
@@ -53,31 +59,34 @@ static OvBox down_to_floor(OvBox box)
     return box;
 }
 
-static void propose(Room *room, const float *xyz, size_t count, float plausibility)
+/* Returns false, and proposes nothing, if the points are too long or too broad to be one object. */
+static bool propose(Room *room, const float *xyz, size_t count, float plausibility)
 {
     OvBox box = ov_box_fit(xyz, count, room->shape->axis_aligned ? -room->yaw : 0, OV_MIN_SIZE_M);
     const float bottom = box.z - box.h / 2,
                 score = plausibility * (float)count / ((float)count + ov_tuned.half_score_points);
 
-    if (MAX(box.l, box.w) > ov_tuned.largest_object_m)
-        return;
+    if (MAX(box.l, box.w) > ov_tuned.largest_object_m || sqrtf(box.l * box.w) > ov_tuned.largest_object_m / 2)
+        return false;
     if (!room->shape->axis_aligned) {
         const OvBox own = ov_box_fit(xyz, count, ov_min_area_yaw(xyz, count), OV_MIN_SIZE_M);
 
-        box = own.l * own.w < ov_tuned.own_yaw_footprint * box.l * box.w ? own : box;
+        /* Leaving the walls' yaw costs as much as a cut. */
+        box = own.l * own.w < ov_tuned.cut_score_decay * box.l * box.w ? own : box;
     }
     add_box(room, xyz, count, bottom < ov_tuned.standing_m ? down_to_floor(box) : box,
             bottom < ov_tuned.standing_m ? score : score / 2);
     /* Its legs may be hidden. */
-    if (!room->shape->seen_extent && bottom >= ov_tuned.standing_m && bottom < ov_tuned.hanging_m)
+    if (!room->shape->seen_extent && bottom >= ov_tuned.standing_m && bottom < ov_tuned.furniture_reach_m)
         add_box(room, xyz, count, down_to_floor(box), score / 2);
+    return true;
 }
 
 /* Points that are still to be clustered. */
 typedef struct {
     size_t first, count;
     float cell;
-    int cuts;
+    int cuts; /* since it was first small enough to be an object */
 } Part;
 
 /* Sorts the points by cluster. Returns where each cluster ends; free it with g_free(). */
@@ -111,16 +120,18 @@ static void split(Room *room, float *xyz, Part part, GArray *queue)
         if (count < MIN_POINTS)
             continue;
         const OvCut cut = ov_best_cut(points, count, MIN_POINTS);
+        const bool proposed =
+            propose(room, points, count, cut.share * powf(ov_tuned.cut_score_decay, (float)part.cuts));
+        const int cuts = part.cuts + proposed;
 
-        propose(room, points, count, cut.share * powf(ov_tuned.cut_score_decay, (float)part.cuts));
         if (part.cell > ov_tuned.fine_cluster_m) {
             const Part finer = {first, count, ov_tuned.fine_cluster_m, 0};
 
             g_array_append_val(queue, finer);
-        } else if (cut.share < ov_tuned.cut_volume_share && part.cuts < MAX_CUTS) {
+        } else if (!proposed || (cut.share < ov_tuned.cut_volume_share && part.cuts < MAX_CUTS)) {
             const size_t before = ov_cut_points(points, count, cut);
-            const Part halves[] = {{first, before, part.cell, part.cuts + 1},
-                                   {first + before, count - before, part.cell, part.cuts + 1}};
+            const Part halves[] = {{first, before, part.cell, cuts},
+                                   {first + before, count - before, part.cell, cuts}};
 
             g_array_append_vals(queue, halves, G_N_ELEMENTS(halves));
         }
@@ -132,7 +143,7 @@ static float floor_of(const float *xyz, size_t count)
 {
     const float floor_z = ov_room_floor(xyz, count);
 
-    return isnan(floor_z) ? ov_height_quantile(xyz, count, ov_tuned.lowest_quantile) : floor_z;
+    return isnan(floor_z) ? ov_height_quantile(xyz, count, OV_STRAY_SHARE) : floor_z;
 }
 
 /* Moves the points that are within range to the front, and returns how many there are. */
@@ -152,7 +163,7 @@ static size_t keep_in_range(OvPoints *points)
 /* Moves the points that no covered point is near to the front, and returns how many there are. */
 static size_t keep_uncovered(float *xyz, size_t count, const OvPoints *covered, const Room *room)
 {
-    const float c = cosf(room->yaw), s = sinf(room->yaw), cells_per_m = 1 / ov_tuned.voxel_m;
+    const float c = cosf(room->yaw), s = sinf(room->yaw), cells_per_m = 1 / voxel_m();
     g_autoptr(OvVoxels) voxels = ov_voxels_new(0);
     size_t kept = 0;
 
@@ -184,7 +195,7 @@ GArray *ov_segment(OvPoints *points, const OvPoints *covered, const OvProtocol *
     if (points->n == 0)
         return room.proposals;
     float *xyz = *points->xyz;
-    const size_t count = ov_thin_points(xyz, points->n, ov_tuned.voxel_m);
+    const size_t count = ov_thin_points(xyz, points->n, voxel_m());
 
     room.floor_z = floor_of(xyz, count);
     room.yaw = ov_room_yaw(xyz, count);
@@ -207,6 +218,6 @@ GArray *ov_segment(OvPoints *points, const OvPoints *covered, const OvProtocol *
         g_array_append_val(queue, all);
     for (guint k = 0; k < queue->len; k++)
         split(&room, xyz, g_array_index(queue, Part, k), queue);
-    ov_proposals_suppress(room.proposals, ov_tuned.proposal_nms_iou);
+    ov_proposals_suppress(room.proposals, ov_tuned.duplicate_iou);
     return room.proposals;
 }

@@ -11,6 +11,8 @@
 #include <string.h>
 
 enum { LEVELS = 32, SEARCH_STRETCHES = 2, WALL_STRETCHES = 2 };
+/* A patch has a bit for each level of this height. */
+static const float LEVEL_M = 0.1f;
 
 typedef struct {
     OvVoxels *voxels;  /* by offset across the wall, stretch along it, and axis */
@@ -20,8 +22,8 @@ typedef struct {
 
 static OvVoxelKey patch_key(const float point[3], int axis)
 {
-    return ov_voxel_key((float[]){point[axis] / ov_tuned.wall_patch_m,
-                                  point[1 - axis] / ov_tuned.wall_stretch_m, (float)axis},
+    return ov_voxel_key((float[]){point[axis] / ov_tuned.shell_thickness_m,
+                                  point[1 - axis] / ov_tuned.shell_patch_m, (float)axis},
                         1);
 }
 
@@ -38,7 +40,7 @@ static bool is_tall(const Patches *patches, OvVoxelKey key)
     const uint32_t heights = heights_at(patches, key) | heights_at(patches, ov_voxel_step(key, -1, 0, 0)) |
                              heights_at(patches, ov_voxel_step(key, 1, 0, 0));
 
-    return (float)__builtin_popcount(heights) * ov_tuned.wall_level_m >= ov_tuned.wall_fill_m &&
+    return (float)__builtin_popcount(heights) * LEVEL_M >= ov_tuned.wall_height_m / 2 &&
            heights >> patches->top_level != 0;
 }
 
@@ -52,9 +54,9 @@ static bool is_wall(const Patches *patches, OvVoxelKey key, int outwards)
         return false;
     for (int along = -SEARCH_STRETCHES; along <= SEARCH_STRETCHES; along++)
         stretches += is_tall(patches, ov_voxel_step(key, 0, along, 0));
-    for (int step = 1; (float)step * ov_tuned.wall_patch_m < ov_tuned.cupboard_max_depth_m; step++) {
+    for (int step = 1; (float)step * ov_tuned.shell_thickness_m < ov_tuned.furniture_reach_m; step++) {
         behind = ov_voxel_step(behind, outwards, 0, 0);
-        if ((float)step * ov_tuned.wall_patch_m >= ov_tuned.cupboard_min_depth_m &&
+        if ((float)step * ov_tuned.shell_thickness_m >= ov_tuned.furniture_reach_m / 4 &&
             __builtin_popcount(heights_at(patches, behind)) > 2)
             return false;
     }
@@ -68,12 +70,12 @@ static void mark_walls(bool *shell, const float *xyz, size_t count, int axis, fl
     g_autofree int32_t *patch = g_new(int32_t, count);
     const Patches patches = {
         voxels, heights,
-        (int)(CLAMP(top - ov_tuned.wall_below_top_m, 0, ov_tuned.wall_height_m) / ov_tuned.wall_level_m)};
+        (int)MIN(CLAMP(top - ov_tuned.wall_height_m / 3, 0, ov_tuned.wall_height_m) / LEVEL_M, LEVELS - 1)};
     double middle = 0;
 
     for (size_t i = 0; i < count; i++) {
         patch[i] = ov_voxels_add(voxels, patch_key(xyz + 3 * i, axis));
-        heights[patch[i]] |= 1u << (int)CLAMP(xyz[3 * i + 2] / ov_tuned.wall_level_m, 0, LEVELS - 1);
+        heights[patch[i]] |= 1u << (int)CLAMP(xyz[3 * i + 2] / LEVEL_M, 0, LEVELS - 1);
         middle += xyz[3 * i + (size_t)axis];
     }
     g_autofree bool *wall = g_new(bool, voxels->count);
@@ -100,21 +102,21 @@ static void mark_floor(bool *shell, const float *xyz, size_t count)
         const size_t known = tiles->count;
 
         tile[i] = OV_NO_VOXEL;
-        if (point[2] < ov_tuned.tile_drift_m + ov_tuned.floor_band_m) {
+        if (point[2] < ov_tuned.standing_m + ov_tuned.floor_band_m) {
             tile[i] = ov_voxels_add(
-                tiles, ov_voxel_key((float[]){point[0], point[1], 0}, 1 / ov_tuned.floor_tile_m));
+                tiles, ov_voxel_key((float[]){point[0], point[1], 0}, 1 / ov_tuned.shell_patch_m));
             lowest[tile[i]] = tiles->count > known ? point[2] : MIN(lowest[tile[i]], point[2]);
         }
     }
     for (size_t i = 0; i < count; i++)
         shell[i] |= tile[i] != OV_NO_VOXEL &&
-                    xyz[3 * i + 2] < CLAMP(lowest[tile[i]], 0, ov_tuned.tile_drift_m) + ov_tuned.floor_band_m;
+                    xyz[3 * i + 2] < CLAMP(lowest[tile[i]], 0, ov_tuned.standing_m) + ov_tuned.floor_band_m;
 }
 
 size_t ov_remove_shell(float *xyz, size_t count)
 {
-    const float top = ov_height_quantile(xyz, count, ov_tuned.top_quantile);
-    const float ceiling = top > ov_tuned.lowest_ceiling_m ? top - ov_tuned.ceiling_band_m : INFINITY;
+    const float top = ov_height_quantile(xyz, count, 1 - OV_STRAY_SHARE);
+    const float ceiling = top > ov_tuned.lowest_ceiling_m ? top - ov_tuned.standing_m : INFINITY;
     g_autofree bool *shell = g_new0(bool, count);
     size_t kept = 0;
 
