@@ -15,8 +15,8 @@ _ov3d() {
     local word=${COMP_LINE:0:COMP_POINT}
     word=${word##* }
     case $word in
-    DATASET=* | METHOD=* | MODEL=* | LOSS=* | DEVICE=* | PROTOCOL=*)
-        _ov3d_offer "$("$1" --help | sed -nE "/^    ${word%%=*}=/{s/^ *[^ ]+ +(.*: )?//; s/,| or|\(default\)//g; p}")" "${word#*=}"
+    DATASET=* | METHOD=* | MODEL=* | LOSS=* | DEVICE=* | PROTOCOL=* | MASKS=* | NAMING=*)
+        _ov3d_offer "$("$1" --help | sed -nE "/^    ${word%%=*}=/{s/^ *[^ ]+ +(.*: )?//; s/,| or|\(default[^)]*\)//g; p}")" "${word#*=}"
         ;;
     *=*) ;;
     *) _ov3d_offer "$("$1" --help | sed -nE 's/^    ([a-z]+|[A-Z_]+=).*/\1/p')" "$2" ;;

@@ -1,3 +1,4 @@
+#include "models/pretrained/sam/sam.h"
 #include "models/pretrained/text.h"
 #include "stages/detect2d/detect.h"
 #include "stages/detect2d/embed.h"
@@ -37,6 +38,15 @@ static gboolean check_values(const OvDetect2dOptions *options, GError **error)
            ov_option_range("--max-detections", options->max_detections, 1, MAX_COUNT, error);
 }
 
+static gboolean fetch_models(const OvDetect2dOptions *options, GError **error)
+{
+    g_autoptr(OvCheckpoint) owl = ov_checkpoint_open(options->model, error);
+    g_autoptr(OvCheckpoint) siglip = owl ? ov_checkpoint_open_siglip(options->siglip, error) : NULL;
+    g_autoptr(OvSamCheckpoint) sam = siglip ? ov_sam_checkpoint_open(options->mask_model, error) : NULL;
+
+    return sam != NULL;
+}
+
 static gboolean run(const char *out, const char *scenes, const Inputs *inputs,
                     const OvDetect2dOptions *options, GError **error)
 {
@@ -60,6 +70,7 @@ int main(int argc, char **argv)
     g_autoptr(GError) error = NULL;
     g_autofree char *out = NULL;
     Inputs inputs = {0};
+    gboolean fetch = FALSE;
     const GOptionEntry entries[] = {
         {"vocab", 0, 0, G_OPTION_ARG_FILENAME, &options.vocab, "The classes to look for", "VOCAB"},
         {"name", 0, 0, G_OPTION_ARG_FILENAME, &inputs.to_name,
@@ -111,23 +122,31 @@ int main(int argc, char **argv)
          "N"},
         {"exact", 0, 0, G_OPTION_ARG_NONE, &options.exact,
          "Compute what transformers does, in float32 and without int8", NULL},
+        {"fetch", 0, 0, G_OPTION_ARG_NONE, &fetch,
+         "Download the three models, for use without a network, and stop", NULL},
         OV_DEVICE_OPTION_ENTRIES(&options.device),
         G_OPTION_ENTRY_NULL,
     };
     const OvTool tool = {
         .summary = "Find the vocabulary's classes in the frames of scenes, with OWL-ViT or OWLv2.",
         .operands = "SCENES.h5",
-        .min_operands = 1,
         .max_operands = 1,
         .options = {entries},
         .output = &out,
         .output_name = "DETECTIONS.h5",
+        .output_optional = TRUE,
         .other_outputs = {&options.regions},
         .shard = &options.shard,
     };
     g_auto(GStrv) in = ov_tool_parse(&tool, argc, argv);
-    const gboolean done = check_mode(&options, &inputs, &error) && check_values(&options, &error) &&
-                          run(out, in[0], &inputs, &options, &error);
+
+    if (fetch)
+        return ov_tool_finish(fetch_models(&options, &error), &error);
+
+    const gboolean done =
+        ((in[0] && out) || ov_misuse(&error, "expected SCENES.h5 and -o DETECTIONS.h5 (see --help)")) &&
+        check_mode(&options, &inputs, &error) && check_values(&options, &error) &&
+        run(out, in[0], &inputs, &options, &error);
 
     return ov_tool_finish(done, &error);
 }

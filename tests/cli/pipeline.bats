@@ -185,7 +185,10 @@ END
     [ "$(made)" = "detections.h5 named.h5" ]
     grep -q -- '--unlisted' messages
     h5dump -d classes 'out dir/labels.h5' | grep -q '"workbench"'
-    rm -r sam siglip
+    HF_HUB_OFFLINE=1 ov2d-detect --fetch --config tiny.yaml
+    rm -r sam
+    refuses 'sam' env HF_HUB_OFFLINE=1 ov2d-detect --fetch --config tiny.yaml
+    rm -r siglip
     dag_bare discover "${WITH_OWL[@]}" MASKS=none NAMING=none
     [ "$(made)" = detections.h5 ]
     tiny_sam

@@ -13,7 +13,6 @@ void ov_sam_checkpoint_free(OvSamCheckpoint *checkpoint)
     g_free(checkpoint->identity);
     g_free(checkpoint);
 }
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvSamCheckpoint, ov_sam_checkpoint_free)
 
 /* Adds the backbone's part to `digest`. */
 static gboolean read_config(OvHieraShape *shape, GChecksum *digest, const char *folder, GError **error)

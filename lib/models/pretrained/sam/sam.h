@@ -17,6 +17,7 @@ typedef struct {
 /* `model` is as for ov_hub_folder(); NULL is the default model. */
 OV_CHECKED OvSamCheckpoint *ov_sam_checkpoint_open(const char *model, GError **error);
 void ov_sam_checkpoint_free(OvSamCheckpoint *checkpoint);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvSamCheckpoint, ov_sam_checkpoint_free)
 
 typedef struct OvSam OvSam;
 
