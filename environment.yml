@@ -18,6 +18,8 @@ dependencies:
   - libpng
   - libdeflate
   - xxhash
+  - liblzf
+  - openexr
   - cairo
   - three.js=122
   - help2man

@@ -40,7 +40,7 @@ int main(int argc, char **argv)
          "Only print a digest of those files' names, sizes and times, then the scans' names", NULL},
         G_OPTION_ENTRY_NULL};
     g_auto(GStrv) in = ov_tool_parse(
-        &(OvTool){.summary = "Read ScanNet, SUN RGB-D, own captures or a PLY file into a scenes file.",
+        &(OvTool){.summary = "Read ScanNet, SUN RGB-D, own captures or a point cloud into a scenes file.",
                   .operands = "SOURCE",
                   .min_operands = 1,
                   .max_operands = 1,

@@ -1,7 +1,7 @@
 #include "formats/calibration.h"
 
 #include "base/path.h"
-#include "base/tree.h"
+#include "base/text.h"
 #include "formats/files.h"
 
 #include <math.h>
@@ -74,6 +74,15 @@ gboolean ov_intrinsics_read(OvCamera *camera, const char *path, GError **error)
 
     return numbers && (ov_intrinsics_from_numbers(camera, (double *)numbers->data, numbers->len, error) ||
                        ov_fail_in(error, "%s", path));
+}
+
+json_t *ov_opencv_yaml_read(const char *path, GError **error)
+{
+    g_autofree char *text = ov_text_read_within(path, OV_YAML_MAX_MB, error);
+
+    if (text && g_str_has_prefix(text, "%YAML:"))
+        *text = '#';
+    return text ? ov_yaml_parse(text, path, error) : NULL;
 }
 
 OvCamera ov_camera_resized(const OvCamera *camera, int width, int height)

@@ -1,7 +1,7 @@
 /* Intrinsics and poses as other people's files hold them. */
 #pragma once
 
-#include "base/error.h"
+#include "base/tree.h"
 #include "geom/camera.h"
 
 /* From a 3x3, 3x4 or 4x4 matrix by rows, a 3x3 one by columns, `fx fy cx cy`, or `width height fx fy cx cy`.
@@ -10,6 +10,9 @@ OV_CHECKED gboolean ov_intrinsics_from_numbers(OvCamera *camera, const double *v
                                                GError **error);
 /* A text file of such numbers, or Open3D's JSON. */
 OV_CHECKED gboolean ov_intrinsics_read(OvCamera *camera, const char *path, GError **error);
+
+/* YAML as OpenCV's FileStorage writes it, whose first line no other parser takes. */
+OV_CHECKED json_t *ov_opencv_yaml_read(const char *path, GError **error);
 
 /* The same view, resampled to another size. */
 OvCamera ov_camera_resized(const OvCamera *camera, int width, int height);

@@ -12,6 +12,10 @@ typedef struct {
     gboolean z_is_up;  /* the file says so */
 } OvCloud;
 
+enum { OV_CLOUD_MAX_MB = 4096, OV_CLOUD_MAX_POINTS = 1 << 28 };
+
+/* Fails unless there are points, and no more than the limit. */
+OV_CHECKED gboolean ov_cloud_check_count(size_t n, GError **error);
 OvCloud *ov_cloud_new(size_t n, gboolean with_color);
 void ov_cloud_free(OvCloud *cloud);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvCloud, ov_cloud_free)

@@ -3,6 +3,7 @@
 #include "base/overwrite.h"
 
 #include "base/tree.h"
+#include "formats/number.h"
 
 #include <math.h>
 #include <string.h>
@@ -121,16 +122,6 @@ static float from_bfloat16(uint16_t bits)
     return value;
 }
 
-/* Moving the fields into a float's leaves the exponent short by 112, for subnormals too. */
-static float from_float16(uint16_t bits)
-{
-    uint32_t wide = (uint32_t)(bits & 0x8000) << 16 | (uint32_t)(bits & 0x7fff) << 13;
-    float value;
-
-    memcpy(&value, &wide, sizeof value);
-    return (bits & 0x7c00) == 0x7c00 ? NAN : value * 0x1p112F;
-}
-
 void ov_stored_rows(float *values, const OvStoredTensor *tensor, int first, int rows)
 {
     size_t count = (size_t)rows * (size_t)tensor->cols;
@@ -145,7 +136,7 @@ void ov_stored_rows(float *values, const OvStoredTensor *tensor, int first, int 
         uint16_t bits;
 
         memcpy(&bits, from + 2 * i, sizeof bits);
-        values[i] = tensor->type == OV_STORED_F16 ? from_float16(bits) : from_bfloat16(bits);
+        values[i] = tensor->type == OV_STORED_F16 ? ov_float_from_half(bits) : from_bfloat16(bits);
     }
 }
 

@@ -59,7 +59,8 @@ OvShot *ov_scan_add_shot(OvScan *scan)
 {
     OvShot shot = {.frame = {.world_from_cam = OV_RIGID_IDENTITY,
                              .color_from_depth = OV_RIGID_IDENTITY,
-                             .units_per_m = MILLIMETRES}};
+                             .units_per_m = MILLIMETRES},
+                   .depth_gain = 1};
 
     g_array_append_val(scan->shots, shot);
     return ov_scan_shot(scan, scan->shots->len - 1);

@@ -23,6 +23,7 @@ typedef struct OvStored {
 typedef struct {
     OvFrame frame;
     OvStored color_at, depth_at;         /* color_at.file is NULL without colour */
+    float depth_gain;                    /* stored units for each unit of an EXR or NPY file; otherwise 1 */
     OvStored confidence_at;              /* of each depth reading; its file is NULL without one */
     int min_confidence;                  /* readings under it are dropped */
     OvDistortion color_lens, depth_lens; /* undone as the images are loaded */
@@ -93,6 +94,9 @@ OV_CHECKED gboolean ov_image_file_size(int size[2], const char *path, GError **e
 
 /* The same for a stored image. Bare samples have the size of `camera`. */
 OV_CHECKED gboolean ov_stored_size(int size[2], const OvStored *at, const OvCamera *camera, GError **error);
+
+/* The median reading of EXR or NPY depth, in the file's unit: 0 without a reading, NaN for other formats. */
+OV_CHECKED gboolean ov_stored_median(double *median, const OvStored *at, GError **error);
 
 /* Loads shot->depth, unless it is there, and returns the decoded units. */
 OV_CHECKED uint16_t *ov_shot_load_depth(OvShot *shot, GError **error);

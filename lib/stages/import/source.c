@@ -12,9 +12,9 @@ static const char *const DATASETS[] = {"scannet", "sunrgbd", "custom", "syntheti
 static const char *const EXPECTED[] = {
     [SCANNET] = "ScanNet's scans/sceneSSSS_NN folders",
     [SUNRGBD] = "SUN RGB-D's frame folders, each with image/, depth/ and intrinsics.txt",
-    [CUSTOM] = "a capture (a folder with depth images) or a PLY file",
+    [CUSTOM] = "a capture (a folder with depth images) or a point cloud (PLY, PCD or NPY)",
     [SYNTHETIC] = "a folder written by scene-synth",
-    [ANY] = "ScanNet's scans, SUN RGB-D's frames, a capture (a folder with depth images) or a PLY file"};
+    [ANY] = "ScanNet's scans, SUN RGB-D's frames, a capture (a folder with depth images) or a point cloud"};
 
 void ov_source_free(OvSource *source)
 {

@@ -3,6 +3,7 @@
 #include "stages/import/captures/capture.h"
 
 #include <math.h>
+#include <string.h>
 
 /* 7-Scenes has no calibration, and its colour is not registered to its depth. Its authors give the depth
  * camera. The rest is what ACE (Brachmann et al. 2023) uses: a Kinect's usual colour camera, and LIRIS's
@@ -50,17 +51,55 @@ static gboolean find_intrinsics(OvCamera *camera, const OvCapture *capture, cons
                                  capture->path);
 }
 
+/* The first with colour, if any has it. */
+static const OvShot *first_shot(const OvScan *scan)
+{
+    for (size_t i = 0; i < scan->shots->len; i++)
+        if (ov_scan_shot(scan, i)->color_at.file)
+            return ov_scan_shot(scan, i);
+    return ov_scan_shot(scan, 0);
+}
+
+static gboolean measure_images(int color[2], int depth[2], const OvShot *shot, GError **error)
+{
+    if (!ov_stored_size(depth, &shot->depth_at, &shot->frame.depth, error))
+        return FALSE;
+    memcpy(color, depth, 2 * sizeof *color);
+    return !shot->color_at.file || ov_stored_size(color, &shot->color_at, &shot->frame.color, error);
+}
+
+/* EXR and NPY depth is stored in millimetres. Without a depth_scale, its readings are metres if the median of
+ * some frames' medians is under MAX_MEDIAN_M; any other unit is then found as a PNG's is. */
+static gboolean set_depth_gain(OvScan *scan, double depth_scale, GError **error)
+{
+    enum { SAMPLES = 7, MAX_MEDIAN_M = 50, MILLIMETRES = 1000 };
+    int lead_of_metres = 0;
+
+    for (size_t i = 0; i < scan->shots->len; i += scan->shots->len / SAMPLES + 1) {
+        double median;
+
+        if (!ov_stored_median(&median, &ov_scan_shot(scan, i)->depth_at, error))
+            return FALSE;
+        if (isnan(median))
+            return TRUE;
+        lead_of_metres += median == 0 ? 0 : median < MAX_MEDIAN_M ? 1 : -1;
+    }
+    for (size_t i = 0; i < scan->shots->len; i++)
+        ov_scan_shot(scan, i)->depth_gain = (float)(depth_scale           ? MILLIMETRES / depth_scale
+                                                    : lead_of_metres >= 0 ? MILLIMETRES
+                                                                          : 1);
+    return TRUE;
+}
+
 gboolean ov_capture_calibrate(OvScan *scan, const OvCapture *capture, GError **error)
 {
-    const OvShot *first = ov_scan_shot(scan, 0);
+    const OvShot *first = first_shot(scan);
     const OvCaptureSettings *settings = &capture->settings;
     int color[2], depth[2];
-    OvCamera shared;
+    OvCamera shared, measured = first->frame.color;
 
-    if (!find_intrinsics(&shared, capture, first, error) ||
-        !ov_stored_size(depth, &first->depth_at, &first->frame.depth, error) ||
-        !ov_stored_size(color, first->color_at.file ? &first->color_at : &first->depth_at,
-                        first->color_at.file ? &first->frame.color : &first->frame.depth, error))
+    if (!find_intrinsics(&shared, capture, first, error) || !measure_images(color, depth, first, error) ||
+        !set_depth_gain(scan, settings->convention.units_per_m, error))
         return FALSE;
 
     /* The dataset's one camera is the depth's, unless capture.yaml says what it is. */
@@ -70,6 +109,11 @@ gboolean ov_capture_calibrate(OvScan *scan, const OvCapture *capture, GError **e
     for (size_t i = 0; i < scan->shots->len; i++) {
         OvFrame *frame = &ov_scan_shot(scan, i)->frame;
 
+        if (frame->color.width != measured.width || frame->color.height != measured.height) {
+            measured = frame->color; /* another camera's frames start here */
+            if (!measure_images(color, depth, ov_scan_shot(scan, i), error))
+                return FALSE;
+        }
         if (shared.fx)
             frame->color = shared;
         frame->depth = settings->depth_intrinsics.fx ? settings->depth_intrinsics

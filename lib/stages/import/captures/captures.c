@@ -6,8 +6,9 @@
 
 enum { MAX_NESTING = 4 };
 
-static const OvCaptureLayout *const LAYOUTS[] = {&ov_layout_arkit, &ov_layout_tum, &ov_layout_plain,
-                                                 &ov_layout_numbered};
+static const OvCaptureLayout *const LAYOUTS[] = {
+    &ov_layout_arkit,   &ov_layout_tum,     &ov_layout_scanner_app, &ov_layout_polycam, &ov_layout_record3d,
+    &ov_layout_rtabmap, &ov_layout_replica, &ov_layout_nerfstudio,  &ov_layout_plain,   &ov_layout_numbered};
 
 /* What a scan is: a capture, or one of its loose frames. */
 typedef struct {
@@ -171,7 +172,29 @@ static gboolean find_folders(OvSource *source, const char *below, int nesting, G
     return names != NULL;
 }
 
-/* PLY files count only where there are no frames, since captures often come with their mesh. */
+/* Of files that differ only in their endings, the first of ov_cloud_endings counts. NPY files hold all kinds
+ * of things, so they count only where there is no other cloud. */
+static gboolean find_clouds(OvSource *source, GError **error)
+{
+    g_autoptr(OvNames) stems = ov_names_new();
+
+    for (const char *const *ending = ov_cloud_endings; *ending; ending++) {
+        g_auto(GStrv) names = ov_list_folder(source->root, (const char *const[]){*ending, NULL}, error);
+        const size_t n_before = stems->n;
+
+        if (!names)
+            return FALSE;
+        for (size_t i = 0; names[i] && !(n_before && g_str_equal(*ending, ".npy")); i++) {
+            g_autofree char *stem = ov_path_stem(names[i]);
+
+            if ((size_t)ov_names_add(stems, stem) >= n_before && !add_capture(source, NULL, names[i], error))
+                return FALSE;
+        }
+    }
+    return TRUE;
+}
+
+/* Point clouds count only where there are no frames, since captures often come with their mesh. */
 static gboolean find_all(OvSource *source, GError **error)
 {
     if (!g_file_test(source->root, G_FILE_TEST_IS_DIR))
@@ -182,15 +205,7 @@ static gboolean find_all(OvSource *source, GError **error)
         return !source->scans->n ||
                ov_fail(error, "%s: holds both SUN RGB-D frames and other captures (%s); import them apart",
                        source->root, source->scans->name[0]);
-    if (source->scans->n)
-        return TRUE;
-
-    g_auto(GStrv) clouds = ov_list_folder(source->root, ov_cloud_endings, error);
-
-    for (size_t i = 0; clouds && clouds[i]; i++)
-        if (!add_capture(source, NULL, clouds[i], error))
-            return FALSE;
-    return clouds != NULL;
+    return source->scans->n || find_clouds(source, error);
 }
 
 gboolean ov_captures_find(OvSource *source, GError **error)

@@ -5,6 +5,7 @@
 #include "formats/calibration.h"
 #include "formats/files.h"
 #include "formats/trajectory.h"
+#include "stages/import/captures/keyed.h"
 
 #include <math.h>
 #include <string.h>
@@ -15,7 +16,6 @@ static const char *const POSE_PLACES[] = {
     "poses.txt",       "pose.txt",       "poses.csv", "trajectory.txt", "traj.txt",
     "groundtruth.txt", "trajectory.log", "poses",     "pose",           NULL};
 static const char *const COLOR[] = {".jpg", ".jpeg", ".png", NULL};
-static const char *const DEPTH[] = {".png", ".pgm", NULL};
 static const char *const TEXT[] = {".txt", NULL};
 
 static const double SAME_MOMENT_S = 0.02;
@@ -147,7 +147,8 @@ static gboolean read_pose_file(OvScan *scan, const char *path, GError **error)
 static gboolean plain_read(OvScan *scan, OvCaptureFiles *capture, GError **error)
 {
     const char *folder = capture->path;
-    g_auto(GStrv) depths = list_images(folder, DEPTH_FOLDERS, DEPTH, error);
+    g_autofree char *depth = ov_find_path(folder, DEPTH_FOLDERS);
+    g_auto(GStrv) depths = list_images(folder, DEPTH_FOLDERS, ov_depth_endings(depth), error);
     g_auto(GStrv) colors = depths ? list_images(folder, COLOR_FOLDERS, COLOR, error) : NULL;
     g_autofree char *poses = capture->posed ? find_poses(folder) : NULL;
 
@@ -172,7 +173,7 @@ static gboolean plain_inputs(OvInputs *files, const OvCaptureFiles *capture, GEr
 
     ov_inputs_take(files, g_strdup(poses));
     return (!color || ov_inputs_add_folder(files, color, COLOR, error)) &&
-           (!depth || ov_inputs_add_folder(files, depth, DEPTH, error)) &&
+           (!depth || ov_inputs_add_folder(files, depth, ov_depth_endings(depth), error)) &&
            (!poses || ov_inputs_add_folder(files, poses, TEXT, error));
 }
 

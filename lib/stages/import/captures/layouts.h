@@ -40,6 +40,8 @@ typedef struct {
 } OvCaptureLayout;
 
 extern const OvCaptureLayout ov_layout_arkit, ov_layout_tum, ov_layout_numbered, ov_layout_plain;
+extern const OvCaptureLayout ov_layout_scanner_app, ov_layout_polycam, ov_layout_record3d,
+    ov_layout_nerfstudio, ov_layout_rtabmap, ov_layout_replica;
 
 /* Adds a shot named after its colour image, or after its depth if `color` is NULL. Both are below `folder`.
  */
