@@ -27,6 +27,8 @@ static const GOptionEntry options[] = {
      "N"},
     {"frame", 0, 0, G_OPTION_ARG_STRING, &frame,
      "With --scenes: write boxes in world (default), source or camera coordinates", "NAME"},
+    {"from-source", 0, 0, G_OPTION_ARG_NONE, &cat.from_source,
+     "With --scenes: the input is in your own coordinates", NULL},
     {"inventory", 0, 0, G_OPTION_ARG_NONE, &inventory, "Print a count of the boxes by class, in place of CSV",
      NULL},
     G_OPTION_ENTRY_NULL};
@@ -47,6 +49,8 @@ static gboolean check_options(GError **error)
         return ov_misuse(error, "--inventory and -o - both write to stdout");
     if (!cat.vocab && (cat.truth || cat.pick != OV_PICK_ALL))
         return ov_misuse(error, "--truth and --only need --vocab");
+    if (cat.from_source && !cat.scenes)
+        return ov_misuse(error, "--from-source needs --scenes");
     return cat.scenes || cat.frame == OV_FRAME_WORLD || ov_misuse(error, "--frame needs --scenes");
 }
 

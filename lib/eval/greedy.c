@@ -6,9 +6,9 @@
 /* The row of the ground truth that a prediction overlaps most, if that is above the threshold; else
  * OV_NO_ROW. Of equal overlaps the earlier row wins. `near` is room for the scene's ground truth. */
 static int32_t best_truth(const OvMatching *matching, const OvScoredScene *scene, const OvBoxTree *truth,
-                          size_t row, int32_t *near)
+                          size_t row, const OvBox *box, int32_t *near)
 {
-    const OvPrism prediction = ov_prism(&matching->predictions->box[row]);
+    const OvPrism prediction = ov_prism(box);
     const size_t n_near = ov_box_tree_near(near, truth, &prediction, 0);
     double best_iou = matching->truth->options.iou;
     int32_t best = OV_NO_ROW;
@@ -37,7 +37,12 @@ void ov_match_greedily(OvMatching *matching, const OvScoredScene *scene)
     if (n == 0 || n_truth == 0)
         return;
 
-    g_autoptr(OvBoxTree) truth = ov_box_tree_new(matching->truth->boxes->box + scene->first_truth, n_truth);
+    const OvBoxes *all_truth = matching->truth->boxes;
+    const OvBox *origin = &all_truth->box[scene->first_truth];
+    g_autofree OvBox *true_boxes = ov_boxes_local(all_truth, scene->first_truth, scene->end_truth, origin);
+    g_autofree OvBox *boxes =
+        ov_boxes_local(matching->predictions, scene->first_prediction, scene->end_prediction, origin);
+    g_autoptr(OvBoxTree) truth = ov_box_tree_new(true_boxes, n_truth);
     g_autofree int32_t *near = g_new(int32_t, n_truth);
     g_autofree int32_t *order = g_new(int32_t, n);
 
@@ -48,7 +53,7 @@ void ov_match_greedily(OvMatching *matching, const OvScoredScene *scene)
         if (matching->predicted_class[row] == OV_NOT_SCORED)
             continue;
 
-        const int32_t best = best_truth(matching, scene, truth, row, near);
+        const int32_t best = best_truth(matching, scene, truth, row, &boxes[order[rank]], near);
 
         if (best != OV_NO_ROW && matching->matched_prediction[best] == OV_NO_ROW) {
             matching->matched_prediction[best] = (int32_t)row;

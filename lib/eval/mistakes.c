@@ -45,10 +45,10 @@ typedef struct {
     float *best_other; /* (boxes) the score of the prediction in `confused_with` */
 } SceneTruth;
 
-static void classify_prediction(OvMistakes *mistakes, const SceneTruth *truth, size_t row)
+static void classify_prediction(OvMistakes *mistakes, const SceneTruth *truth, size_t row, const OvBox *box)
 {
     const OvMatching *matching = mistakes->matching;
-    const OvPrism prism = ov_prism(&matching->predictions->box[row]), wide = grown(prism);
+    const OvPrism prism = ov_prism(box), wide = grown(prism);
     const gboolean true_positive = ov_is_true_positive(matching, row);
     const float score = matching->predictions->score[row];
     const size_t n_near = ov_box_tree_near(truth->near, truth->tree, &wide, G_SQRT2 * NEAR_MARGIN_M);
@@ -79,7 +79,12 @@ static void classify_scene(OvMistakes *mistakes, const OvScoredScene *scene)
 {
     const OvMatching *matching = mistakes->matching;
     const size_t n_truth = scene->end_truth - scene->first_truth;
-    g_autoptr(OvBoxTree) tree = ov_box_tree_new(matching->truth->boxes->box + scene->first_truth, n_truth);
+    const OvBoxes *all_truth = matching->truth->boxes;
+    const OvBox origin = n_truth ? all_truth->box[scene->first_truth] : (OvBox){0};
+    g_autofree OvBox *true_boxes = ov_boxes_local(all_truth, scene->first_truth, scene->end_truth, &origin);
+    g_autofree OvBox *boxes =
+        ov_boxes_local(matching->predictions, scene->first_prediction, scene->end_prediction, &origin);
+    g_autoptr(OvBoxTree) tree = ov_box_tree_new(true_boxes, n_truth);
     g_autofree int32_t *near = g_new(int32_t, n_truth + 1);
     g_autofree float *best_other = g_new0(float, n_truth + 1);
 
@@ -90,7 +95,8 @@ static void classify_scene(OvMistakes *mistakes, const OvScoredScene *scene)
     }
     for (size_t row = scene->first_prediction; row < scene->end_prediction; row++)
         if (matching->predicted_class[row] != OV_NOT_SCORED)
-            classify_prediction(mistakes, &(SceneTruth){scene->first_truth, tree, near, best_other}, row);
+            classify_prediction(mistakes, &(SceneTruth){scene->first_truth, tree, near, best_other}, row,
+                                &boxes[row - scene->first_prediction]);
 }
 
 OvMistakes *ov_mistakes_new(const OvMatching *matching)

@@ -24,20 +24,25 @@ OvBox ov_box_upright(const float size[3], const OvRigid *world_from_box)
                    (float)atan2(m[1][along], m[0][along])};
 }
 
-OvBox ov_box_place(OvBox box, const float *rotation, const OvRigid *world_from_source)
+double ov_source_heading(const OvRigid *world_from_source)
 {
-    float centre[3] = {box.x, box.y, box.z};
+    const double(*m)[4] = world_from_source->m;
 
-    if (rotation) {
-        OvRigid source_from_box = ov_pose_from_quaternion(
-            (double[]){rotation[0], rotation[1], rotation[2], rotation[3]}, (double[]){box.x, box.y, box.z});
-        OvRigid world_from_box = ov_rigid_compose(world_from_source, &source_from_box);
+    return fabs(m[2][0]) < G_SQRT2 / 2 ? atan2(m[1][0], m[0][0]) : 0;
+}
 
-        return ov_box_upright((float[]){box.l, box.w, box.h}, &world_from_box);
-    }
-    ov_rigid_apply(centre, world_from_source, centre);
-    /* Yaw counts from the source's x, or from the world's where that points up. */
-    if (fabs(world_from_source->m[2][0]) < G_SQRT2 / 2)
-        box.yaw += (float)atan2(world_from_source->m[1][0], world_from_source->m[0][0]);
-    return (OvBox){centre[0], centre[1], centre[2], box.l, box.w, box.h, box.yaw};
+OvBox ov_box_place(OvBox box, const double centre[3], const float *rotation, const OvRigid *world_from_source)
+{
+    const float *q = rotation ? rotation : (const float[]){0, 0, 0, 1};
+    const OvRigid source_from_box = ov_pose_from_quaternion((double[]){q[0], q[1], q[2], q[3]}, centre);
+    const OvRigid world_from_box = ov_rigid_compose(world_from_source, &source_from_box);
+    const OvBox turned = ov_box_upright((float[]){box.l, box.w, box.h}, &world_from_box);
+
+    return rotation ? turned : (OvBox){turned.x,
+                                       turned.y,
+                                       turned.z,
+                                       box.l,
+                                       box.w,
+                                       box.h,
+                                       box.yaw + (float)ov_source_heading(world_from_source)};
 }

@@ -1,6 +1,7 @@
 /* The table of boxes in memory; boxes_h5.c and boxes_csv.c read and write it. */
 #include "store/boxes.h"
 
+#include <math.h>
 #include <string.h>
 
 OvBoxes *ov_boxes_new(const OvProtocol *protocol, const OvNames *classes)
@@ -173,6 +174,50 @@ float *ov_boxes_cells(OvBoxes *boxes, size_t row, const char *name, size_t width
     const OvColumn *column = ensure_column(boxes, name, width, integer);
 
     return column->values + row * column->width;
+}
+
+void ov_boxes_centre(double centre[3], const OvBoxes *boxes, size_t row)
+{
+    const float *rest = ov_boxes_column(boxes, OV_CENTRE_REST, 3);
+    const float rounded[] = {boxes->box[row].x, boxes->box[row].y, boxes->box[row].z};
+
+    for (size_t k = 0; k < 3; k++)
+        centre[k] = (double)rounded[k] + (rest ? rest[3 * row + k] : 0);
+}
+
+void ov_boxes_set_centre(OvBoxes *boxes, size_t row, const double centre[3])
+{
+    float *rounded[] = {&boxes->box[row].x, &boxes->box[row].y, &boxes->box[row].z};
+    float *rest = ov_boxes_column(boxes, OV_CENTRE_REST, 3);
+
+    for (size_t k = 0; k < 3; k++) {
+        const gboolean far = fabs(centre[k]) >= OV_FAR_M;
+
+        *rounded[k] = (float)centre[k];
+        if (far && !rest)
+            rest = ov_boxes_add_column(boxes, OV_CENTRE_REST, 3, FALSE);
+        if (rest)
+            rest[3 * row + k] = far ? (float)(centre[k] - *rounded[k]) : 0;
+    }
+}
+
+OvBox *ov_boxes_local(const OvBoxes *boxes, size_t first, size_t end, const OvBox *near)
+{
+    OvBox *local = g_new(OvBox, end - first + 1);
+    double origin[] = {near->x, near->y, near->z}, centre[3];
+
+    for (size_t k = 0; k < 3; k++)
+        origin[k] = fabs(origin[k]) >= OV_FAR_M ? origin[k] : 0;
+    for (size_t row = first; row < end; row++) {
+        OvBox *box = &local[row - first];
+
+        ov_boxes_centre(centre, boxes, row);
+        *box = boxes->box[row];
+        box->x = (float)(centre[0] - origin[0]);
+        box->y = (float)(centre[1] - origin[1]);
+        box->z = (float)(centre[2] - origin[2]);
+    }
+    return local;
 }
 
 /* Takes over the reference. */

@@ -29,6 +29,10 @@ enum { OV_BEST_VIEWS = 4, OV_VIEW_BOXES_WIDTH = 4 * OV_BEST_VIEWS };
 #define OV_BACKGROUND_SCORE "background_score"
 /* (n, 4): the quaternion x, y, z, w of the box's l, w, h axes, in coordinates whose z may not be up. */
 #define OV_ROTATION "rotation"
+/* (n, 3): what a float loses of each centre. Only boxes far from their origin have it, and only in memory:
+ * files hold their centres as doubles. */
+#define OV_CENTRE_REST "centre_rest"
+#define OV_FAR_M 1024 /* from here on, floats are more than 0.1 mm apart */
 
 typedef struct {
     char *name;
@@ -86,6 +90,13 @@ void ov_boxes_remove_column(OvBoxes *boxes, const char *name);
 float *ov_boxes_cells(OvBoxes *boxes, size_t row, const char *name, size_t width, gboolean integer);
 /* Its values; NULL if there is no such column of this width. */
 float *ov_boxes_column(const OvBoxes *boxes, const char *name, size_t width);
+
+/* The row's centre, exact at any distance from the origin. */
+void ov_boxes_centre(double centre[3], const OvBoxes *boxes, size_t row);
+void ov_boxes_set_centre(OvBoxes *boxes, size_t row, const double centre[3]);
+/* A copy of the boxes of rows first to end - 1, for computing with. If `near` is far from the origin, they
+ * are shifted to lie about it: give the same box for all that are compared. */
+OvBox *ov_boxes_local(const OvBoxes *boxes, size_t first, size_t end, const OvBox *near);
 
 /* Gives the row a copy of xyz (count, 3), in the boxes' own coordinates. */
 void ov_boxes_set_points(OvBoxes *boxes, size_t row, const float *xyz, size_t count);

@@ -1,7 +1,9 @@
 #include "store/boxes.h"
 
 #include "base/path.h"
+#include "store/frame_check.h"
 
+#include <math.h>
 #include <string.h>
 
 #define KIND "boxes"
@@ -86,6 +88,33 @@ static gboolean check_rows(const OvBoxes *boxes, const char *path, size_t first,
     return TRUE;
 }
 
+/* Far from the origin, /box may hold more digits than a float. */
+static gboolean read_far_centres(OvBoxes *boxes, OvH5 *file, Span span, GError **error)
+{
+    gboolean far = FALSE;
+
+    for (const OvBox *box = boxes->box; box < boxes->box + boxes->n; box++)
+        far |= fabsf(box->x) >= OV_FAR_M || fabsf(box->y) >= OV_FAR_M || fabsf(box->z) >= OV_FAR_M;
+    if (!far)
+        return TRUE;
+
+    g_autofree double *exact =
+        ov_h5_read_slice(file, "box", OV_H5_F64, span.first, boxes->n, BOX_WIDTH, error);
+
+    for (size_t row = 0; exact && row < boxes->n; row++)
+        ov_boxes_set_centre(boxes, row, exact + row * BOX_WIDTH);
+    return exact != NULL;
+}
+
+/* Only for a file that another program wrote. */
+static gboolean check_units(const OvBoxes *boxes, OvH5 *file, GError **error)
+{
+    g_autofree char *version = ov_h5_get_text(file, "tool_version");
+
+    return version || (ov_boxes_check_yaws(boxes, error) && ov_boxes_check_sizes(boxes, error)) ||
+           ov_fail_in(error, "%s: /box", ov_h5_path(file));
+}
+
 /* Scores are optional, since ground truth needs none. */
 static float *read_scores(OvH5 *file, size_t first, size_t n, GError **error)
 {
@@ -138,8 +167,9 @@ static OvBoxes *read_h5(const char *path, const OvNames *wanted, GError **error)
         !(boxes->score = read_scores(file, span.first, boxes->n, error)))
         return NULL;
     ov_boxes_reserve(boxes, 1);
-    return check_rows(boxes, path, span.first, error) && read_optional_columns(boxes, file, span, error) &&
-                   read_points(boxes, file, span, error)
+    return check_rows(boxes, path, span.first, error) && check_units(boxes, file, error) &&
+                   read_optional_columns(boxes, file, span, error) &&
+                   read_far_centres(boxes, file, span, error) && read_points(boxes, file, span, error)
                ? g_steal_pointer(&boxes)
                : NULL;
 }
@@ -155,6 +185,22 @@ OvBoxes *ov_boxes_read(const char *path, GError **error)
     return ov_boxes_read_for(path, NULL, error);
 }
 
+static void write_box(OvH5 *file, const OvBoxes *boxes)
+{
+    if (!ov_boxes_column(boxes, OV_CENTRE_REST, 3)) {
+        ov_h5_write(file, "box", OV_H5_F32, boxes->box, boxes->n, BOX_WIDTH);
+        return;
+    }
+
+    g_autofree double *exact = g_new(double, boxes->n *BOX_WIDTH + 1);
+
+    for (size_t i = 0; i < boxes->n * BOX_WIDTH; i++)
+        exact[i] = ((const float *)boxes->box)[i];
+    for (size_t row = 0; row < boxes->n; row++)
+        ov_boxes_centre(exact + row * BOX_WIDTH, boxes, row);
+    ov_h5_write(file, "box", OV_H5_F64, exact, boxes->n, BOX_WIDTH);
+}
+
 static void write_column(OvH5 *file, const OvBoxes *boxes, const OvColumn *column)
 {
     gboolean by_class = g_str_equal(column->name, OV_CLASS_SCORES);
@@ -162,7 +208,7 @@ static void write_column(OvH5 *file, const OvBoxes *boxes, const OvColumn *colum
     size_t n_integers = column->integer ? boxes->n * column->width : 0;
     g_autofree int32_t *integers = g_new(int32_t, n_integers);
 
-    if (!column->width)
+    if (!column->width || g_str_equal(column->name, OV_CENTRE_REST))
         return;
     for (size_t i = 0; i < n_integers; i++)
         integers[i] = (int32_t)column->values[i];
@@ -215,7 +261,7 @@ gboolean ov_boxes_write(const OvBoxes *boxes, const char *path, GError **error)
     ov_h5_write_strings(file, "scenes", boxes->scenes->name, boxes->scenes->n);
     ov_h5_write_strings(file, "classes", boxes->classes->name, boxes->classes->n);
     ov_h5_write(file, "offsets", OV_H5_I64, boxes->offsets, boxes->scenes->n + 1, 0);
-    ov_h5_write(file, "box", OV_H5_F32, boxes->box, boxes->n, BOX_WIDTH);
+    write_box(file, boxes);
     ov_h5_write(file, "label", OV_H5_I32, boxes->label, boxes->n, 0);
     ov_h5_write(file, "score", OV_H5_F32, boxes->score, boxes->n, 0);
     for (size_t i = 0; i < boxes->n_columns; i++)

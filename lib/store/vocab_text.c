@@ -1,17 +1,14 @@
 /* Vocabularies as people write them: YAML, or a list of names. */
 #include "store/vocab.h"
 
-#include "base/log.h"
 #include "base/output.h"
-#include "base/text.h"
-#include "base/tree.h"
+#include "store/class_list.h"
 #include "store/classes.h"
 #include "store/h5.h"
 
 #include <string.h>
 
 #define SIZE_VARIES "varies"
-#define LIST_SEPARATORS ",;\t"
 
 /* ---- YAML ---- */
 
@@ -127,96 +124,18 @@ static OvVocab *from_tree(json_t *tree, GError **error)
     return ov_vocab_index(vocab, error) ? g_steal_pointer(&vocab) : NULL;
 }
 
-/* ---- A list of names ---- */
-
-/* Appends the line's fields that are not blank, without their quotes, until there are too many. */
-static void add_fields(GPtrArray *names, const char *line)
-{
-    while (names->len <= OV_VOCAB_MAX_CLASSES && *(line += strspn(line, " " LIST_SEPARATORS))) {
-        const char *close = *line == '"' || *line == '\'' ? strchr(line + 1, *line) : NULL;
-        gboolean quoted = close && strchr(LIST_SEPARATORS, close[1 + strspn(close + 1, " ")]);
-        size_t length = quoted ? (size_t)(close - line) + 1 : strcspn(line, LIST_SEPARATORS);
-        g_autofree char *field = quoted ? g_strndup(line + 1, length - 2) : g_strndup(line, length);
-
-        if (*g_strstrip(field))
-            g_ptr_array_add(names, g_steal_pointer(&field));
-        line += length;
-    }
-}
-
-/* One name a line, or all of them on one line. */
-static OvVocab *from_lines(char *text, GError **error)
-{
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    const char *crowded = NULL;
-    int used_lines = 0, crowded_number = 0, number = 0;
-
-    for (char *line; (line = strsep(&text, "\n"));) {
-        const guint before = names->len;
-
-        number++;
-        if (*g_strstrip(line) != '#')
-            add_fields(names, line);
-        if (names->len == before)
-            continue;
-        if (names->len == 1 && g_regex_match_simple("^(class(es)?|(class[ _])?names?|category|categories)$",
-                                                    names->pdata[0], G_REGEX_CASELESS, 0)) {
-            ov_note("line %d of the vocabulary, '%s', is taken as a heading", number,
-                    (char *)names->pdata[0]);
-            g_ptr_array_set_size(names, 0);
-            continue;
-        }
-        if (names->len > OV_VOCAB_MAX_CLASSES) {
-            ov_fail(error, "expected at most %d classes, found more", OV_VOCAB_MAX_CLASSES);
-            return NULL;
-        }
-        used_lines++;
-        if (names->len > before + 1 && !crowded) {
-            crowded = line;
-            crowded_number = number;
-        }
-    }
-    if (crowded && used_lines > 1) {
-        ov_fail(error, "line %d: expected one name a line, found several columns: '%s'", crowded_number,
-                crowded);
-        return NULL;
-    }
-    g_ptr_array_add(names, NULL);
-    return ov_vocab_from_names((const char *const *)names->pdata, error);
-}
-
-/* Detected from the content, as a pipe has no extension: a line with a key, an item or an opening bracket. */
-static gboolean is_yaml(const char *text)
-{
-    return g_regex_match_simple("^[ \\t]*+([\\[{]|-[ -]|[^#\\n:]*:(\\s|$)|(base|novel):)", text,
-                                G_REGEX_MULTILINE, 0);
-}
-
-/* Lists are often pasted from a chat: this drops fences, bullets and numbers, and keeps every line's place.
- */
-static char *without_markdown(const char *text)
-{
-    g_autoptr(GRegex) marks =
-        g_regex_new("^(```.*|([*]|\u2022|[0-9]++[.)])[ \\t]++)", G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
-    char *plain = g_regex_replace_literal(marks, text, -1, 0, "", 0, NULL);
-
-    return plain ? plain : g_strdup(text);
-}
-
 static OvVocab *read_text(const char *path, GError **error)
 {
-    g_autofree char *text = ov_text_read_within(path, OV_VOCAB_MAX_MB, error);
-
-    if (!text)
-        return NULL;
-
-    g_autofree char *plain = without_markdown(text);
+    g_autoptr(OvClassList) list = NULL;
     g_autoptr(json_t) tree = NULL;
 
-    if (is_yaml(plain) && !(tree = ov_yaml_parse(plain, path, error)))
+    if (!ov_class_list_read(&list, &tree, path, error))
         return NULL;
+    if (list)
+        g_ptr_array_add(list->names, NULL);
 
-    OvVocab *vocab = tree ? from_tree(tree, error) : from_lines(plain, error);
+    OvVocab *vocab =
+        list ? ov_vocab_from_names((const char *const *)list->names->pdata, error) : from_tree(tree, error);
 
     if (!vocab)
         ov_fail_in(error, "%s", path);

@@ -26,6 +26,33 @@ setup() {
     for file in renamed pasted windows german titled moved bare; do box-cat $file.csv | diff - boxes.csv; done
 }
 
+@test "a header names units and conventions, and others are refused" {
+    convert() { awk -F, -v OFS=, -v header="$1" "NR == 1 { print header; next } \$3 != \"\" { $2 } { print }" boxes.csv; }
+    same() { box-cat - | awk -F, -v OFS=, 'NR > 1 && $3 != "" { for (i = 3; i <= NF; i++) $i = sprintf("%.4g", $i) } 1' | diff - boxes.csv; }
+    # shellcheck disable=SC2016
+    local degrees='$9 *= 57.29578' mm='for (i = 3; i <= 8; i++) $i *= 1000' bottom='$5 -= $8 / 2; $9 *= -1; $6 /= 2'
+
+    convert "${HEADER/yaw/Yaw (deg)}" "$degrees" | same
+    convert 'scene,class,x_mm,y_mm,z_mm,Length [mm],w_mm,h_mm,yaw,prob' "$mm" | same
+    convert scan_id,name,cx,cy,z_bottom,half_l,dy,dz,yaw_cw,score "$bottom" | same
+    sed '1s/^/label,/; 1s/class/class_name/; 2,$s/^/3,/; /empty/s/3//' boxes.csv | same
+    sed '1s/$/,class/; 1s/class/category/; 2,$s/$/,3/; /empty/s/3//' boxes.csv | same
+    convert $HEADER "$degrees" >degrees.csv
+    convert $HEADER "$mm" >mm.csv
+    refuses 'degrees.csv: .*2 of 3 beyond.*yaw_deg' box-cat degrees.csv -o out.h5
+    refuses 'mm.csv: .*median longest side of 1000.*_mm' box-cat mm.csv -o out.h5
+}
+
+@test "boxes far from the origin stay exact" {
+    printf '%s\n' $HEADER a,mug,500000.1234,9000000.4321,300.5,0.1,0.1,0.1,0,0.9 \
+        a,mug,500000.1234,9000000.2321,300.5,0.1,0.1,0.1,0,0.8 >far.csv
+    box-cat far.csv far.csv --nms 0.1 -o far.h5
+    box-cat far.h5 | diff - far.csv
+    head -2 far.csv >first.csv
+    sed 2d far.csv >second.csv
+    diff <(eval-ap first.csv second.csv | grep mug) <(eval-ap first.csv <(sed s/9000000/9000009/ second.csv) | grep mug)
+}
+
 @test "names stay text" {
     printf '%s\n' $HEADER "'=SUM(A1),\"it's \"\"<b>\"\", \$x\",0,0,0,1,1,1,0,1" >odd.csv
     box-cat odd.csv -o odd.h5

@@ -21,8 +21,22 @@ classes() {
     for text in 'sofa\nnight stand' '\xef\xbb\xbfsofa\r\n\r\n  night stand \r\n' 'sofa, night stand' \
         'Class\n"sofa";\n;\n"night stand";' '# mine: two\nsofa\nnight stand' '- sofa\n-\n- night stand' \
         "\x60\x60\x60text\n1. sofa\n* night stand\n\x60\x60\x60" \
-        '["sofa", "night stand"]' 'base:\nNovel:\n  - name: sofa\n  - night stand'; do
+        '["sofa", "night stand"]' 'base:\nNovel:\n  - name: sofa\n  - night stand' \
+        'sofa . night stand .' 'sofa. night stand' 'sofa.night stand.' 'sofa.\nnight stand.' 'sofa | night stand' \
+        'sofa,\nnight stand' 'sofa, and night stand.' '0 sofa\n1 night stand' '0: sofa\n1: night stand' \
+        '62\tsofa\n63\tnight stand' 'sofa 0\nnight stand 1' 'sofa,0\nnight stand,1' '0 sofa, 1 night stand' \
+        'id,name,colour\n0,sofa,red\n1,night stand,' '| id | name |\n|---|---|\n| 0 | sofa |\n| 1 | night stand |' \
+        'nc: 2\nnames:\n  0: sofa\n  1: night stand' '{"sofa": 0, "night stand": 1}' \
+        '{"id2label": {"0": "sofa", "1": "night stand"}}' "CLASSES = ('sofa',\n    'night stand')" \
+        '{"categories": [{"id": 3, "name": "sofa"}, {"id": 9, "name": "night stand"}]}'; do
         printf '%b' "$text" | completed - | diff - expected
+    done
+}
+
+@test "numbers and dots that belong to names stay" {
+    for text in '2 seater\n3 seater' '3 d printer' 'St. Bernard' 't.v.\nmisc. items' '3.5 inch disk\n007'; do
+        printf '%b\n' "$text" >names.txt
+        completed names.txt | sed -n "s/^- name: //p" | tr -d "\"'" | diff - names.txt
     done
 }
 
@@ -96,7 +110,8 @@ base: chair, table|expected a list
 [a, _]|blank
 ["a\\nb"]|one line
 [a, b|invalid YAML
-0,chair\n1,table|line 1.*one name a line
+chair,red\ntable,blue|line 1.*one name a line
+chair,red,\ntable,blue,|line 1.*one name a line
 caf\xe9|UTF-8
 END
     seq 50001 >many.txt

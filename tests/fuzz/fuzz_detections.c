@@ -20,8 +20,10 @@ static gboolean collect(OvCollector *collector, int reader, const char *path)
     int file;
     g_autofree char *other = hold(&file, text, strlen(text));
     g_autoptr(GArray) labels = reader == YOLO ? ov_collect_yolo_names(collector, other, NULL) : NULL;
+    OvYolo yolo = {labels};
     const gboolean read =
-        reader == YOLO ? ov_collect_yolo(collector, path, IMAGE, labels, NULL)
+        reader == YOLO
+            ? ov_yolo_count_lines(&yolo, path, NULL) && ov_collect_yolo(collector, &yolo, path, IMAGE, NULL)
         : reader == GROUNDED_SAM
             ? ov_collect_grounded_sam(collector, path, IMAGE, NULL)
             : ov_collect_coco(collector, path, reader == COCO_WHOLE ? path : other, OV_CATEGORY_ID, NULL);
@@ -43,10 +45,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_string_append_len(text, (const char *)data + 1, (gssize)size - 1);
 
     g_autofree char *path = hold(&file, text->str, text->len);
-    g_autoptr(OvCollector) collector = ov_collector_new("/dev/null", stored_scenes(), NULL, 0, NULL);
+    g_autoptr(OvCollector) collector =
+        ov_collector_new("/dev/null", stored_scenes(), NULL, 0, (OvBboxReading){0}, NULL);
 
     ov_log_set_quiet(TRUE);
-    if (collect(collector, data[0] % N_READERS, path))
+    if (collect(collector, data[0] % N_READERS, path) && ov_collector_check_boxes(collector, NULL))
         (void)ov_collector_commit(collector, path, NULL);
     close(file);
     return 0;

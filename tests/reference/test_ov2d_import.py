@@ -131,7 +131,7 @@ def test_category_positions_are_never_guessed(case):
         ([result(score=None)], "expected a score"),
         ([result(image_id=5)], "image_id"),
         ([result(bbox=[1, 2, 3])], "bbox"),
-        ([result(bbox=[900, 700, 30, 40])], "expected a box in the 80x60 image"),
+        ([result(bbox=[900, 700, 30, 40])], "leave their 80x60 image"),
         ([result(segmentation={"size": [4, 5], "counts": "52203"})], "runs that fill"),
         ([result(segmentation={"size": [4, 4], "counts": "5~"})], "RLE"),
     ],
@@ -184,6 +184,91 @@ def test_yolo_boxes_polygons_scores_and_tracks(case):
     assert out["box"].tolist() == [[30, 15, 50, 45], [0, 0, 80, 60], [20, 30, 40, 60]]
     assert out["label"].tolist() == [0, 1, 0] and out["score"].tolist() == [1, 0.25, 0.75]
     assert mask_of(out, 2).sum() == 20 * 30
+
+
+def test_yolo_passes_over_what_is_no_detection(case):
+    lines = ["1 0.31", "0", "1 0.5 0.5 0.9", "0 0.1 0.1 0.2 0.2 0.8", "1 0.25 0.5 0.5 0.5 0.5 1 0.25 1 0.75"]
+    case.save(f"labels/{case.paths[1][:-4]}.txt", "\n".join(lines))
+    case.save("labels/classes.txt", "1 monitor\n0 couch\n")
+    case.save("labels/notes.json", {"info": "mine"})
+    said = case.run("ov2d-import", case.scenes, case.folder / "labels", "-o", case.folder / "all.h5").stderr
+    assert "skipped 2 files" in said and "skipped 4 lines" in said
+    out = case.load(case.folder / "labels")
+    assert out["box"].tolist() == [[20, 30, 40, 60]] and out["label"].tolist() == [0]
+    assert case.load(case.folder / "labels", "--bbox", "cxcywh")["box"].tolist()[0] == [0, 0, 16, 12]
+    names = case.save("names.txt", "1: couch\n2: monitor\n")
+    assert "numbered from 0" in case.refusal(case.folder / "labels", "--names", names)
+
+
+def random_corners(n, seed):
+    """As a detector's: some are cut by the image's edges."""
+    rng = np.random.default_rng(seed)
+    centre, size = rng.random((n, 2)), rng.uniform(0.1, 0.5, (n, 2))
+    return np.clip(np.c_[centre - size / 2, centre + size / 2], 0, 1) * ([WIDTH, HEIGHT] * 2)
+
+
+FORMS = {
+    "xywh": lambda c: np.c_[c[:, :2], c[:, 2:] - c[:, :2]],
+    "xyxy": lambda c: c,
+    "cxcywh": lambda c: np.c_[(c[:, :2] + c[:, 2:]) / 2, c[:, 2:] - c[:, :2]],
+    "yxyx": lambda c: c[:, [1, 0, 3, 2]],
+}
+SCALES = {"pixels": [WIDTH, HEIGHT], "fractions": [1, 1], "1000x1000": [1000, 1000]}
+
+
+@pytest.mark.parametrize("scale", SCALES)
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("kind", ["coco", "yolo"])
+def test_boxes_of_any_form_are_right_or_refused_with_their_options(case, kind, form, scale):
+    corners = random_corners(40, seed=len(form + scale))
+    boxes = FORMS[form](corners / ([WIDTH, HEIGHT] * 2) * (SCALES[scale] * 2)).tolist()
+    if kind == "coco":
+        usual = "xywh", "pixels"
+        args = case.save("r.json", [result(bbox=box) for box in boxes]), "--index", case.index()
+    else:
+        usual = "cxcywh", "fractions"
+        case.save(f"labels/{case.paths[0][:-4]}.txt", "\n".join("0 {} {} {} {}".format(*b) for b in boxes))
+        args = case.folder / "labels", "--names", case.save("names.txt", "monitor")
+    options = ["--bbox", form] + ["--bbox-scale", scale] * (scale != usual[1])
+    if (form, scale) == usual:
+        options = []
+    else:
+        assert " ".join(options) + " (" in case.refusal(*args)
+    np.testing.assert_allclose(case.load(*args, *options)["box"], corners, atol=1e-4)
+
+
+@pytest.mark.parametrize("size", [(10, 10), (128, 128), (80, 45)])
+def test_boxes_of_a_resized_or_padded_image(run, tmp_path, size):
+    run("scene-synth", "-o", tmp_path / "data", "--rooms", 1, "--frames", 6, "--width", WIDTH)
+    run("scene-import", tmp_path / "data", "-o", tmp_path / "scenes.h5")
+    case = Case(run, tmp_path / "scenes.h5", tmp_path)
+    index = case.index(images=[{"id": i, "file_name": path} for i, path in enumerate(case.paths)])
+    corners = random_corners(180, seed=0)
+    boxes = FORMS["xywh"](corners / ([WIDTH, HEIGHT] * 2) * (size * 2)).tolist()
+    args = (
+        case.save("r.json", [result(bbox=b, image_id=i // 30) for i, b in enumerate(boxes)]),
+        "--index",
+        index,
+    )
+    scale = "{}x{}".format(*size)
+    assert f"--bbox-scale {scale}" in case.refusal(*args)
+    np.testing.assert_allclose(case.load(*args, "--bbox-scale", scale)["box"], corners, atol=1e-4)
+
+
+def test_ordinary_boxes_are_not_refused(case):
+    for seed, n in enumerate([1, 2, 3, 5, 8, 20, 200] * 2):
+        corners = random_corners(n, seed)
+        grown = corners + np.tile(corners[:, 2:] - corners[:, :2], 2) * [-0.1, -0.1, 0.1, 0.1] * (seed % 2)
+        results = [result(bbox=box) for box in FORMS["xywh"](grown).tolist()] + [result(bbox=[0] * 4)] * 9
+        assert len(case.load(case.save("r.json", results), "--index", case.index())["box"]) == n
+
+
+def test_classes_that_the_detector_lacks_are_named(case):
+    args = case.save("r.json", [result()]), "--index", case.index(), "-o", case.folder / "out.h5"
+    vocab = case.save("more.txt", "monitor, lamp, zebra, mug")
+    said = case.run("ov2d-import", case.scenes, *args, "--vocab", vocab).stderr
+    assert "2 of the vocabulary's 4 classes were never looked for" in said and ": lamp, mug\n" in said
+    assert "never" not in case.run("ov2d-import", case.scenes, *args, "--vocab", case.vocab).stderr
 
 
 def test_joining_keeps_every_column(case):

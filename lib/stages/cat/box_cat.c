@@ -2,10 +2,14 @@
 
 #include "geom/nms.h"
 #include "geom/outline.h"
+#include "geom/place.h"
+#include "store/boxes_place.h"
 #include "store/frame_check.h"
 
 #include <math.h>
 #include <string.h>
+
+#define MAX_POINT_REACH_M 16384 /* within this, a float is exact to a millimetre */
 
 /* A run of one scene's rows in one input. */
 typedef struct {
@@ -88,10 +92,11 @@ static void filter_scene(OvBoxes *kept, const OvBoxes *boxes, size_t s, const Ov
 {
     size_t first = boxes->offsets[s], n = boxes->offsets[s + 1] - first, taken = 0;
     g_autofree int32_t *order = g_new(int32_t, n);
+    g_autofree OvBox *local =
+        n && options->nms_iou < 1 ? ov_boxes_local(boxes, first, first + n, &boxes->box[first]) : NULL;
 
-    if (options->nms_iou < 1)
-        n = ov_nms(boxes->box + first, boxes->score + first, boxes->label + first, n, options->nms_iou,
-                   order);
+    if (local)
+        n = ov_nms(local, boxes->score + first, boxes->label + first, n, options->nms_iou, order);
     else if (options->top)
         ov_rank_scores(boxes->score + first, n, order);
     else
@@ -125,38 +130,25 @@ static OvBoxes *filter(const OvBoxes *boxes, const OvBoxCat *options, const OvSc
     return kept;
 }
 
-static void move_points(OvBoxes *boxes, size_t row, const OvRigid *target_from_world)
-{
-    size_t count;
-    const float *xyz = ov_boxes_points(&count, boxes, row);
-    g_autofree float *moved = g_new(float, 3 * count);
-
-    for (size_t i = 0; i < count; i++)
-        ov_rigid_apply(moved + 3 * i, target_from_world, xyz + 3 * i);
-    ov_boxes_set_points(boxes, row, moved, count);
-}
-
-static void add_moved(OvBoxes *moved, const OvBoxes *boxes, size_t row, const OvRigid *target_from_world,
+/* Points are floats, and so are left out where the box is far from the origin. */
+static void add_moved(OvBoxes *moved, const OvBoxes *boxes, size_t row, const OvRigid *world_from_target,
                       bool with_points)
 {
     const OvBox *box = &boxes->box[row];
     const double c = cos((double)box->yaw), s = sin((double)box->yaw);
     const OvRigid world_from_box = {{{c, -s, 0, box->x}, {s, c, 0, box->y}, {0, 0, 1, box->z}}};
-    const OvRigid target_from_box = ov_rigid_compose(target_from_world, &world_from_box);
-    const double(*m)[4] = target_from_box.m;
+    const OvRigid target_from_world = ov_rigid_inverse(world_from_target);
+    const OvRigid target_from_box = ov_rigid_compose(&target_from_world, &world_from_box);
+    const double centre[] = {target_from_box.m[0][3], target_from_box.m[1][3], target_from_box.m[2][3]};
+    const double reach = fmax(fmax(fabs(centre[0]), fabs(centre[1])), fabs(centre[2]));
     size_t added = ov_boxes_add_row(moved, boxes, row);
 
-    moved->box[added] = (OvBox){(float)m[0][3],
-                                (float)m[1][3],
-                                (float)m[2][3],
-                                box->l,
-                                box->w,
-                                box->h,
-                                (float)atan2(m[1][0], m[0][0])};
+    ov_boxes_set_centre(moved, added, centre);
+    moved->box[added].yaw = (float)remainder(box->yaw - ov_source_heading(world_from_target), 2 * G_PI);
     ov_rigid_quaternion(ov_boxes_column(moved, OV_ROTATION, 4) + 4 * added, &target_from_box);
-    if (with_points)
-        move_points(moved, added, target_from_world);
-    else
+    if (with_points && reach < MAX_POINT_REACH_M)
+        ov_boxes_move_points(moved, added, &target_from_world);
+    else if (moved->points)
         ov_boxes_set_points(moved, added, NULL, 0);
 }
 
@@ -173,11 +165,9 @@ static void move_scene(OvBoxes *moved, const OvBoxes *boxes, size_t s, const OvS
                        OvBoxFrame target, gboolean single_frame)
 {
     if (target == OV_FRAME_SOURCE) {
-        OvRigid source_from_world = ov_rigid_inverse(&scene->world_from_source);
-
         ov_boxes_add_scene(moved, scene->name);
         for (size_t row = boxes->offsets[s]; row < boxes->offsets[s + 1]; row++)
-            add_moved(moved, boxes, row, &source_from_world, true);
+            add_moved(moved, boxes, row, &scene->world_from_source, true);
         return;
     }
     for (const OvFrame *frame = scene->frames; frame < scene->frames + scene->n_frames; frame++) {
@@ -190,7 +180,7 @@ static void move_scene(OvBoxes *moved, const OvBoxes *boxes, size_t s, const OvS
         ov_boxes_add_scene(moved, name);
         for (size_t row = boxes->offsets[s]; row < boxes->offsets[s + 1]; row++)
             if (single_frame || is_in_view(&boxes->box[row], &cam_from_world, &frame->depth))
-                add_moved(moved, boxes, row, &cam_from_world, single_frame);
+                add_moved(moved, boxes, row, &frame->world_from_cam, single_frame);
     }
 }
 
@@ -233,19 +223,31 @@ static gboolean replace(OvBoxes **boxes, OvBoxes *next)
     return next != NULL;
 }
 
+/* Brings the boxes into the scenes' world, and checks those that ov3d did not make. */
+static gboolean place(OvBoxes *boxes, const char *path, OvScenes *scenes, const OvBoxCat *options,
+                      GError **error)
+{
+    const char *stated = boxes->protocol.coordinates;
+    const gboolean in_source = g_str_equal(stated, "source") || options->from_source;
+
+    if (options->from_source && *stated && !g_str_equal(stated, "source"))
+        return ov_misuse(error, "%s: --from-source was given, but it is in %s coordinates", path, stated);
+    if ((in_source && !ov_boxes_move_to_world(boxes, scenes, error)) ||
+        !ov_protocol_check(ov_scenes_protocol(scenes), options->scenes, &boxes->protocol, path, error) ||
+        (!*boxes->protocol.dataset && !ov_boxes_check_frame(boxes, path, scenes, error)))
+        return FALSE;
+    boxes->protocol = *ov_scenes_protocol(scenes);
+    return TRUE;
+}
+
 OvBoxes *ov_box_cat(char *const *inputs, const OvBoxCat *options, GError **error)
 {
     g_autoptr(OvBoxes) boxes = read_all(inputs, error);
     g_autoptr(OvScenes) scenes = NULL;
 
     if (!boxes || (options->scenes && (!(scenes = ov_scenes_open(options->scenes, error)) ||
-                                       !ov_protocol_check(ov_scenes_protocol(scenes), options->scenes,
-                                                          &boxes->protocol, *inputs, error))))
+                                       !place(boxes, *inputs, scenes, options, error))))
         return NULL;
-    if (scenes && !*boxes->protocol.dataset && !ov_boxes_check_frame(boxes, *inputs, scenes, error))
-        return NULL;
-    if (scenes)
-        boxes->protocol = *ov_scenes_protocol(scenes);
 
     size_t n_scenes = boxes->scenes->n;
 

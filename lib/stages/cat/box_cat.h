@@ -13,6 +13,7 @@ typedef struct {
     double min_score, nms_iou;     /* an IoU of 1 suppresses nothing */
     int top;                       /* boxes kept in each scene; 0 keeps all */
     OvBoxFrame frame;
+    gboolean from_source; /* inputs that do not say where they are, are in the source's coordinates */
 } OvBoxCat;
 
 /* `inputs` is NULL-terminated. A scene that is in several gets the rows of all. */

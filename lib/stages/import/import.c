@@ -25,7 +25,9 @@ typedef struct {
     GPtrArray *waiting; /* of Result: read, and not yet written */
     OvSkips *skips;
     size_t n_scenes, n_frames, n_own, n_held, n_unindexed;
-    char *emptiest; /* the first own boxes that mostly hold no points */
+    char *emptiest;  /* the first own boxes that mostly hold no points */
+    char *first_own; /* the first file of own boxes */
+    OvBoxVotes votes;
 } Import;
 
 /* Counted by reference. */
@@ -49,6 +51,7 @@ static void clear_import(Import *import)
     ov_source_free(import->source);
     g_free(import->boxes_path);
     g_free(import->emptiest);
+    g_free(import->first_own);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Import, clear_import)
 
@@ -199,7 +202,8 @@ static gboolean write_frame(size_t position, void *context, GError **error)
     g_autofree char *name = ov_shot_scene_name(scan, position);
 
     import->n_scenes++;
-    return (scan->points || ov_own_boxes_drop_seen(result->unheld, shot, error)) &&
+    return (scan->points ||
+            ov_own_boxes_test_shot(result->unheld, scan->is_frame ? &import->votes : NULL, shot, error)) &&
            ov_scenes_add_scene(import->writer, name, &scan->world_from_source, NULL, error);
 }
 
@@ -210,12 +214,14 @@ static void count_scan(Import *import, const Result *result)
     if (import->truth && scan->truth)
         ov_boxes_append(import->truth, scan->truth);
     if (scan->points)
-        ov_own_boxes_drop_held(result->unheld, scan->points);
+        ov_own_boxes_test(result->unheld, &import->votes, scan->points);
 
     size_t n_held = result->n_own - result->unheld->len;
 
     if (!import->emptiest && 2 * n_held < result->n_own)
         import->emptiest = g_strdup(result->boxes_path);
+    if (!import->first_own)
+        import->first_own = g_strdup(result->boxes_path);
     import->n_own += result->n_own;
     import->n_held += n_held;
     import->n_unindexed += result->unindexed != FALSE;
@@ -332,6 +338,8 @@ static gboolean check_result(const Import *import, GError **error)
                        "%s: only %zu of %zu boxes hold any points; they must be in metres, in the scan's own "
                        "coordinates",
                        import->emptiest, import->n_held, import->n_own);
+    if (!ov_box_votes_check(&import->votes, import->first_own, error))
+        return FALSE;
     if (import->n_scenes || import->options->shard.count > 1)
         return TRUE;
     for (GStrv cause = skipped; *cause; cause++)

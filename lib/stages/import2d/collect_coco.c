@@ -63,7 +63,7 @@ static gboolean add_result(OvCocoSection section G_GNUC_UNUSED, const OvCocoReco
     Coco *coco = context;
     int image_index = ov_names_find(coco->image_ids, record->image_id);
     int category = ov_names_find(coco->category_ids, record->category_id);
-    const double *xywh = record->bbox.value;
+    const double *box = record->bbox.n ? record->bbox.value : NULL;
 
     if (image_index < 0)
         return ov_fail(error, "expected an image_id that %s lists, found '%s'", coco->index,
@@ -75,20 +75,17 @@ static gboolean add_result(OvCocoSection section G_GNUC_UNUSED, const OvCocoReco
                        coco->index, record->category_id);
     if (isnan(record->score))
         return ov_fail(error, "expected a score, found none");
-    if (record->bbox.n && (record->bbox.n != 4 || xywh[2] < 0 || xywh[3] < 0))
-        return ov_fail(error, "expected a bbox of x, y, width, height");
+    if (box && record->bbox.n != 4)
+        return ov_fail(error, "expected a bbox of 4 numbers, found %zu", record->bbox.n);
 
     const OvSeenImage *image = &g_array_index(coco->images, OvSeenImage, image_index);
     OvDetection detection = {.label = g_array_index(coco->labels, int, category),
                              .score = (float)record->score};
 
-    if (!ov_collector_wants(coco->collector, image, detection.label, record->score))
+    if (!ov_collector_wants(coco->collector, image, box, detection.label, record->score))
         return TRUE;
     return decode_mask(&detection.mask, coco->runs, record, image, error) &&
-           ov_collector_add(
-               coco->collector, image,
-               record->bbox.n ? (double[]){xywh[0], xywh[1], xywh[0] + xywh[2], xywh[1] + xywh[3]} : NULL,
-               detection, error);
+           ov_collector_add(coco->collector, image, box, detection, error);
 }
 
 gboolean ov_collect_coco(OvCollector *collector, const char *path, const char *index,
@@ -107,5 +104,6 @@ gboolean ov_collect_coco(OvCollector *collector, const char *path, const char *i
         return ov_fail(error, "%s: expected lists of images and categories, found no %s%s", coco.index,
                        images->len ? "categories" : "images",
                        index ? "" : ": name the COCO file that has them with --index");
+    ov_collector_expect(collector, OV_BBOX_XYWH, OV_BBOX_PIXELS);
     return ov_coco_visit(path, TRUE, add_result, &coco, error);
 }

@@ -25,7 +25,7 @@ static gboolean add_object(OvCollector *collector, const OvSeenImage *image, con
 
     OvDetection detection = {.label = ov_collector_label(collector, name), .score = (float)score};
 
-    if (!ov_collector_wants(collector, image, detection.label, score))
+    if (!ov_collector_wants(collector, image, box, detection.label, score))
         return TRUE;
     if (json_is_object(mask)) {
         if (!json_is_string(rle) || !ov_tree_numbers(size, 2, json_object_get(mask, "size")))
@@ -44,14 +44,16 @@ gboolean ov_collect_grounded_sam(OvCollector *collector, const char *path, const
     const json_t *objects = json_is_array(tree) ? tree : json_object_get(tree, "annotations");
     const char *image_path = json_string_value(json_object_get(tree, "image_path"));
     const char *box_format = json_string_value(json_object_get(tree, "box_format"));
+    OvBboxReading stated;
     OvSeenImage image;
 
     if (!tree)
         return FALSE;
     if (!json_is_array(objects))
         return ov_fail(error, "%s: expected Grounded-SAM's list of annotations, found none", path);
-    if (box_format && !g_str_equal(box_format, "xyxy"))
-        return ov_fail(error, "%s: expected box_format xyxy, found '%s'", path, box_format);
+    if (!ov_bbox_reading_parse(&stated, box_format ? box_format : "xyxy", NULL, NULL))
+        return ov_fail(error, "%s: expected box_format xyxy, xywh or cxcywh, found '%s'", path, box_format);
+    ov_collector_expect(collector, stated.form, OV_BBOX_PIXELS);
     if (!ov_collector_see(&image, collector, image_path ? image_path : image_name,
                           json_number_value(json_object_get(tree, "img_width")),
                           json_number_value(json_object_get(tree, "img_height")), error))

@@ -9,7 +9,8 @@
 #include <string.h>
 
 #define MAX_ASPECT_CHANGE 1.2 /* more than rounding a resized image's sides can explain */
-#define MAX_OVERHANG 2.0      /* of a box past the image, in image sizes: then the scale is wrong */
+
+enum { MAX_NAMED_CLASSES = 100 };
 
 /* Followed by its class scores, its vector and its mask's string, padded to the next Record. */
 typedef struct {
@@ -30,8 +31,11 @@ struct OvCollector {
     OvScenes *scenes;
     const OvVocab *vocab;
     double min_score;
+    OvBboxReading given_bbox, bbox;
+    OvBboxCheck *check;
     OvDetectionsInfo info;
     OvNames *classes, *unknown_names;
+    gboolean *looked_for; /* by class of the vocabulary: the detector has a name for it */
     GArray *frames;
     GStringChunk *strings;
     OvImageNames *image_names;
@@ -56,7 +60,7 @@ static void add_frame(OvCollector *collector, const OvScene *scene, int scene_in
 }
 
 OvCollector *ov_collector_new(const char *output, OvScenes *scenes, const OvVocab *vocab, double min_score,
-                              GError **error)
+                              OvBboxReading bbox, GError **error)
 {
     g_autoptr(OvCollector) collector = g_new(OvCollector, 1);
 
@@ -64,6 +68,9 @@ OvCollector *ov_collector_new(const char *output, OvScenes *scenes, const OvVoca
                                scenes,
                                vocab,
                                min_score,
+                               bbox,
+                               .check = ov_bbox_check_new(),
+                               .looked_for = g_new0(gboolean, vocab ? (size_t)vocab->n : 0),
                                .classes = ov_names_new(),
                                .unknown_names = ov_names_new(),
                                .frames = g_array_new(FALSE, FALSE, sizeof(Frame)),
@@ -90,6 +97,8 @@ OvCollector *ov_collector_new(const char *output, OvScenes *scenes, const OvVoca
 
 void ov_collector_free(OvCollector *collector)
 {
+    ov_bbox_check_free(collector->check);
+    g_free(collector->looked_for);
     ov_names_free(collector->classes);
     ov_names_free(collector->unknown_names);
     ov_names_free(collector->own_names);
@@ -158,6 +167,11 @@ void ov_collector_see_all(OvCollector *collector)
             frame_at(collector, f)->seen_as = "";
 }
 
+gboolean ov_collector_knows(const OvCollector *collector, const char *file_name)
+{
+    return ov_image_names_find(collector->image_names, file_name) != OV_IMAGE_UNKNOWN;
+}
+
 int ov_collector_label(OvCollector *collector, const char *name)
 {
     if (!collector->vocab)
@@ -171,6 +185,8 @@ int ov_collector_label(OvCollector *collector, const char *name)
         label = ov_vocab_find(collector->vocab, plain);
     if (label < 0)
         ov_names_add(collector->unknown_names, name);
+    else
+        collector->looked_for[label] = TRUE;
     return label;
 }
 
@@ -179,10 +195,29 @@ OvDetectionsInfo *ov_collector_info(OvCollector *collector)
     return &collector->info;
 }
 
-gboolean ov_collector_wants(OvCollector *collector, const OvSeenImage *image, int label, double score)
+OvBboxReading ov_collector_expect(OvCollector *collector, OvBboxForm form, double scale)
+{
+    return collector->bbox = ov_bbox_reading_or(collector->given_bbox, (OvBboxReading){form, {scale, scale}});
+}
+
+gboolean ov_collector_check_boxes(OvCollector *collector, GError **error)
+{
+    const gboolean passed =
+        ov_bbox_check_finish(collector->check, collector->given_bbox.scale[0] != 0, error);
+
+    ov_bbox_check_free(collector->check);
+    collector->check = ov_bbox_check_new();
+    return passed;
+}
+
+gboolean ov_collector_wants(OvCollector *collector, const OvSeenImage *image, const double *box, int label,
+                            double score)
 {
     if (image->frame < 0)
         return FALSE;
+    if (box)
+        ov_bbox_check_add(collector->check, box, collector->bbox, (double[]){image->width, image->height},
+                          image->frame);
     collector->unknown_class += label < 0;
     collector->too_weak += label >= 0 && score >= 0 && score < collector->min_score;
     return label >= 0 &&
@@ -223,7 +258,7 @@ gboolean ov_collector_add(OvCollector *collector, const OvSeenImage *image, cons
                      .quality = detection.quality,
                      .objectness = detection.objectness,
                      .distractor_score = detection.distractor_score};
-    double bounds[4], size[] = {image->width, image->height};
+    double bounds[4], corners[4];
 
     if (!(detection.score >= 0 && detection.score <= 1))
         return ov_fail(error, "expected a score from 0 to 1, found %g", detection.score);
@@ -231,20 +266,15 @@ gboolean ov_collector_add(OvCollector *collector, const OvSeenImage *image, cons
         return ov_fail(error, "expected mask runs that fill its %dx%d pixels", mask->width, mask->height);
     if (!box && !mask->n_runs)
         return ov_fail(error, "expected a box or a mask, found neither");
-    if (!box) {
+    if (box) {
+        ov_bbox_corners(corners, box, collector->bbox, (double[]){image->width, image->height});
+    } else {
         ov_mask_bounds(bounds, mask);
-        box = bounds;
-        size[0] = mask->width;
-        size[1] = mask->height;
+        for (int i = 0; i < 4; i++)
+            corners[i] = bounds[i] / (i % 2 ? mask->height : mask->width);
     }
-    for (int i = 0; i < 4; i++) {
-        double share = box[i] / size[i % 2];
-
-        if (!(fabs(share - 0.5) <= 0.5 + MAX_OVERHANG))
-            return ov_fail(error, "expected a box in the %gx%g image, found a corner at %g", size[0], size[1],
-                           box[i]);
-        record.box[i] = (float)(CLAMP(share, 0, 1) * (i % 2 ? frame->height : frame->width));
-    }
+    for (int i = 0; i < 4; i++)
+        record.box[i] = (float)(fmin(fmax(corners[i], 0), 1) * (i % 2 ? frame->height : frame->width));
     if (record.box[2] <= record.box[0] || record.box[3] <= record.box[1]) {
         collector->empty++;
         return TRUE;
@@ -290,6 +320,20 @@ static gboolean write_frame(OvDetectionsWriter *writer, const OvCollector *colle
                                    error);
 }
 
+static void report_unsought(const OvCollector *collector, const char *source)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    int n = 0;
+
+    for (int c = 0; collector->vocab && c < collector->vocab->n; c++)
+        if (!collector->looked_for[c] && n++ < MAX_NAMED_CLASSES)
+            g_string_append_printf(names, "%s%s", names->len ? ", " : "", collector->vocab->classes[c].name);
+    if (n)
+        ov_warn("%s: %d of the vocabulary's %d classes were never looked for, as the detector does not name "
+                "them: %s%s",
+                source, n, collector->vocab->n, names->str, n > MAX_NAMED_CLASSES ? ", ..." : "");
+}
+
 static gboolean report(const OvCollector *collector, const char *source, GError **error)
 {
     const char *scenes = ov_scenes_path(collector->scenes);
@@ -305,6 +349,7 @@ static gboolean report(const OvCollector *collector, const char *source, GError 
                 collector->unknown_names->n ? collector->unknown_names->name[0] : "");
         return TRUE;
     }
+    report_unsought(collector, source);
     ov_note("%zu detections in %u of %u frames", collector->kept, seen, n);
     if (collector->unknown_class || collector->too_weak || collector->empty)
         ov_note(

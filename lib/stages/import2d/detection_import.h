@@ -6,6 +6,7 @@
 typedef struct {
     char *index, *vocab, *names; /* paths; each may be NULL */
     OvCategoryNumbers numbers;
+    OvBboxReading bbox;
     double min_score;
 } OvDetectionImport;
 

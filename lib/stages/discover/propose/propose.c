@@ -3,10 +3,10 @@
 #include "base/log.h"
 #include "base/parallel.h"
 #include "formats/cutr.h"
-#include "geom/place.h"
 #include "stages/discover/common/constants.h"
 #include "stages/discover/propose/instances.h"
 #include "stages/discover/propose/segment.h"
+#include "store/boxes_place.h"
 #include "store/frame_check.h"
 #include "store/model.h"
 
@@ -130,25 +130,6 @@ static gboolean keep_scene(size_t item, void *result, void *context, G_GNUC_UNUS
     return TRUE;
 }
 
-static gboolean move_to_world(OvBoxes *boxes, OvScenes *scenes, GError **error)
-{
-    const float *rotations = ov_boxes_column(boxes, OV_ROTATION, 4);
-
-    for (size_t s = 0; s < ov_scenes_names(scenes)->n; s++) {
-        g_autoptr(OvScene) scene = ov_scenes_get(scenes, s, error);
-        size_t first, end;
-
-        if (!scene)
-            return FALSE;
-        ov_boxes_find_scene(&first, &end, boxes, scene->name);
-        for (size_t row = first; row < end; row++)
-            boxes->box[row] = ov_box_place(boxes->box[row], rotations ? rotations + 4 * row : NULL,
-                                           &scene->world_from_source);
-    }
-    g_strlcpy(boxes->protocol.coordinates, ov_scenes_protocol(scenes)->coordinates, OV_PROTOCOL_WORD);
-    return TRUE;
-}
-
 static OvBoxes *from_file(const Propose *propose, GError **error)
 {
     const char *path = propose->options->import, *scenes_path = ov_scenes_path(propose->scenes);
@@ -165,7 +146,7 @@ static OvBoxes *from_file(const Propose *propose, GError **error)
     const char *stated = boxes->protocol.coordinates;
     const bool in_source = *stated ? g_str_equal(stated, "source") : propose->in_source;
 
-    if ((in_source && !move_to_world(boxes, propose->scenes, error)) ||
+    if ((in_source && !ov_boxes_move_to_world(boxes, propose->scenes, error)) ||
         !ov_protocol_check(ov_scenes_protocol(propose->scenes), scenes_path, &boxes->protocol, path, error) ||
         !ov_boxes_check_frame(boxes, path, propose->scenes, error))
         return NULL;
