@@ -139,6 +139,15 @@ def test_frames_without_colour_give_points(importer, folder, plain, export, colo
     assert [i for i in range(10) if found.stored("color", i)] == colored
     assert abs(len(found.points) / len(plain.points) - 1) < 0.01
 
+    # The table's top has its colour, undimmed by the frames that have none.
+    in_table = rgbd.in_box(
+        rgbd.THINGS["table"], apply(np.linalg.inv(found.world_from_source[0] @ Y_UP), found.points)
+    )
+    on_top = (np.abs(in_table - [0, 0, 0.35]) < [0.4, 0.2, 0.01]).all(1)
+    assert (
+        np.abs(np.median(found.data["point_colors"][on_top], 0) - (COLORS[1] if colored else 128)).max() < 9
+    )
+
 
 @pytest.mark.parametrize("export", [scanner_app, record3d])
 @pytest.mark.parametrize("roll", [np.pi / 2, np.pi])

@@ -14,6 +14,7 @@ typedef struct {
     float xyz[3];
     uint32_t count;
     float rgb[3];
+    uint32_t n_colored; /* of the samples: those from frames with colour */
 } Sum;
 
 /* Neighbouring pixels fall in one cube of voxels, so a hash of such blocks spares most cache misses. */
@@ -134,27 +135,45 @@ void ov_fusion_add(OvFusion *fusion, const OvPoints *sample)
 
         __builtin_prefetch(&g_array_index(fusion->sums, Sum, voxel[MIN(i + LOOKAHEAD, sample->n - 1)]));
         sum->count++;
+        sum->n_colored += sample->rgb != NULL;
         for (int k = 0; k < 3; k++) {
             sum->xyz[k] += sample->xyz[i][k];
-            sum->rgb[k] += sample->rgb ? (float)sample->rgb[i][k] : OV_NO_COLOR;
+            sum->rgb[k] += sample->rgb ? (float)sample->rgb[i][k] : 0;
         }
     }
     fusion->colored |= sample->rgb != NULL;
 }
 
+/* Noise spreads a surface over more voxels than its few frames with colour reach. A voxel that only frames
+ * without colour saw takes the mean colour of its block. */
+static void color_block(OvPoints *points, const Sum *sums, const uint32_t numbers[BLOCK_VOXELS])
+{
+    Sum block = {0};
+
+    for (int v = 0; v < BLOCK_VOXELS; v++) {
+        block.n_colored += numbers[v] ? sums[numbers[v] - 1].n_colored : 0;
+        for (int k = 0; k < 3 && numbers[v]; k++)
+            block.rgb[k] += sums[numbers[v] - 1].rgb[k];
+    }
+    for (int v = 0; v < BLOCK_VOXELS; v++) {
+        const Sum *sum = numbers[v] && sums[numbers[v] - 1].n_colored ? &sums[numbers[v] - 1] : &block;
+
+        for (int k = 0; k < 3 && numbers[v]; k++)
+            points->rgb[numbers[v] - 1][k] =
+                sum->n_colored ? (uint8_t)MIN(sum->rgb[k] * (1 / (float)sum->n_colored) + 0.5F, UINT8_MAX)
+                               : OV_NO_COLOR;
+    }
+}
+
 OvPoints *ov_fusion_points(const OvFusion *fusion)
 {
     OvPoints *points = ov_points_new(fusion->sums->len, fusion->colored);
+    const Sum *sums = (const Sum *)fusion->sums->data;
 
-    for (size_t i = 0; i < points->n; i++) {
-        const Sum *sum = &g_array_index(fusion->sums, Sum, i);
-        float share = 1 / (float)sum->count;
-
-        for (int k = 0; k < 3; k++) {
-            points->xyz[i][k] = sum->xyz[k] * share;
-            if (points->rgb)
-                points->rgb[i][k] = (uint8_t)MIN(sum->rgb[k] * share + 0.5F, UINT8_MAX);
-        }
-    }
+    for (size_t i = 0; i < points->n; i++)
+        for (int k = 0; k < 3; k++)
+            points->xyz[i][k] = sums[i].xyz[k] * (1 / (float)sums[i].count);
+    for (size_t first = 0; points->rgb && first < fusion->numbers->len; first += BLOCK_VOXELS)
+        color_block(points, sums, &g_array_index(fusion->numbers, uint32_t, first));
     return points;
 }
