@@ -66,18 +66,26 @@ INSTANCES := $(if $(SIGLIP)$(filter 3d,$(MATCHING)),named.h5,proposals.h5)
 CONTEXT := --scenes scenes.h5 --base base.h5 --vocab vocab.yaml
 
 ifneq ($(call is_path,$(LABELS)),)
-$(call stage,labels.h5): scenes.h5 vocab.yaml
+$(call stage,$(UNCORRECTED)labels.h5): scenes.h5 vocab.yaml
 	$(call run,box-cat $(call quote,$(LABELS)) --scenes scenes.h5 --vocab vocab.yaml -o $@)
 else
-$(call stage,labels.h5): lifted.h5 $(INSTANCES) scenes.h5 base.h5 vocab.yaml
+$(call stage,$(UNCORRECTED)labels.h5): lifted.h5 $(INSTANCES) scenes.h5 base.h5 vocab.yaml
 	$(call sharded,$(hungarian-match) lifted.h5 $(INSTANCES) $(CONTEXT))
 endif
 
 # One row for each physical object.
-objects.h5: private ignored := method max-per-frame
-$(call stage,objects.h5): labels.h5 $(INSTANCES) scenes.h5 base.h5 vocab.yaml
-	$(call sharded,$(hungarian-match) labels.h5 $(INSTANCES) --method objects $(CONTEXT) \
+$(UNCORRECTED)objects.h5: private ignored := method max-per-frame
+$(call stage,$(UNCORRECTED)objects.h5): $(UNCORRECTED)labels.h5 $(INSTANCES) scenes.h5 base.h5 vocab.yaml
+	$(call sharded,$(hungarian-match) $< $(INSTANCES) --method objects $(CONTEXT) \
 		$(if $(UNLISTED),--unlisted) $(if $(filter-out default,$(MATCHING)),--raw-scores))
+
+ifdef EDITS
+CORRECTED := labels.h5 objects.h5 revised.h5
+$(foreach target,$(filter $(CORRECTED),$(own_targets)),\
+	$(error with EDITS$(comma) $(target) holds the corrections; in RULES$(comma) make $(UNCORRECTED)$(target) instead))
+$(foreach target,$(CORRECTED),$(call stage,$(target))): %: scenes.h5 $(UNCORRECTED)%
+	$(call run,box-edit $^ $(call quote,$(EDITS)) $(if $(filter objects.h5,$@),,--quiet) -o $@)
+endif
 
 # ROUNDS=2 (self-training): train.mk revises the pseudo-labels.
 FINAL_LABELS := $(if $(filter 2,$(ROUNDS)),revised.h5,labels.h5)

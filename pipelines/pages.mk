@@ -2,7 +2,13 @@
 
 DISCOVERED := $(if $(WEIGHTS)$(call is_path,$(LABELS)),,yes)
 RESULT := $(if $(WEIGHTS),predictions.h5,labels.h5)
-SHOWN := $(if $(DISCOVERED),lifted.h5 proposals.h5) $(RESULT)
+# The page applies the corrections itself, so that each can be taken back. A bare `view` makes do with what is there.
+WITH_EDITS := $(if $(and $(EDITS),$(DISCOVERED),$(shell [[ -e $$OV3D_EDITS ]] && echo yes)),$(call option,--edits,$(EDITS)))
+INVENTORY := $(if $(DISCOVERED),$(if $(WITH_EDITS),$(UNCORRECTED))objects.h5)
+ifdef bare
+INVENTORY := $(call exists,$(INVENTORY))
+endif
+SHOWN := $(if $(DISCOVERED),lifted.h5 proposals.h5) $(INVENTORY) $(RESULT)
 SEEN := $(if $(DISCOVERED),detections.h5)
 WITH_VOCAB := $(VOCABULARY:%=--vocab %)
 SCORING := $(if $(WEIGHTS),$(WITH_VOCAB) --optional,$(LABEL_SCORING))
@@ -11,8 +17,9 @@ TRAINING := $(call wants,train eval)
 losses = $(if $(WEIGHTS),,$(if $(filter model.h5,$(due)),losses.csv,$(if $(call consistent,model.h5),$(call exists,losses.csv))))
 evaluated = $(or $(call wants,eval),$(and $(if $(WEIGHTS),,yes),$(call consistent,eval/truth.h5),$(call consistent,predictions.h5,model.h5)))
 
-$(call page,view.html): scenes.h5 $(SHOWN) $(SEEN) truth.h5 $(VOCABULARY)
-	$(call run,$(scene-view) scenes.h5 $(SHOWN) --truth truth.h5 $(SEEN:%=--detections %) $(WITH_VOCAB) -o $@)
+$(call page,view.html): scenes.h5 $(SHOWN) $(SEEN) truth.h5 $(VOCABULARY) | $(if $(bare),,$(INVENTORY:uncorrected-%=%))
+	$(call run,$(scene-view) scenes.h5 $(SHOWN) --truth truth.h5 $(SEEN:%=--detections %) $(WITH_VOCAB) \
+		$(if $(INVENTORY),$(WITH_EDITS)) -o $@)
 
 # Without ground truth there is no report.
 report.html: private reads = $(losses)

@@ -18,8 +18,8 @@ $(call stage,held-out.h5): folds scenes.h5
 	$(call in_parts,2,$(detect3d) folds/{}.h5 scenes.h5 --fold {}/2 $(ON_DEVICE) -o $(parts)/{}.h5,\
 		box-cat $(parts)/0.h5 $(parts)/1.h5 --min-score 0.05 -o $@)
 
-revised.h5: private ignored := method
-$(call stage,revised.h5): labels.h5 held-out.h5 base.h5 vocab.yaml
+$(UNCORRECTED)revised.h5: private ignored := method
+$(call stage,$(UNCORRECTED)revised.h5): labels.h5 held-out.h5 base.h5 vocab.yaml
 	$(call launch,$(hungarian-match) labels.h5 held-out.h5 --method second --base base.h5 --vocab vocab.yaml -o $@)
 
 # NEW_NAMES=yes: class-agnostic regions with their vectors, lifted to 3D, supervise zero-shot detection.

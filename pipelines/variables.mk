@@ -8,6 +8,7 @@ $(if $(DATASET),,$(error name the data, with DATASET=scannet, sunrgbd, custom or
 $(if $(DATA)$(filter synthetic,$(DATASET)),,$(error DATASET=custom needs DATA=FOLDER))
 $(if $(and $(VOCAB),$(CLASSES)),$(error give VOCAB or CLASSES, not both))
 $(if $(and $(WEIGHTS),$(call wants,discover train eval)),$(error WEIGHTS is for detect, view and report))
+$(if $(and $(WEIGHTS),$(EDITS)),$(error EDITS corrects what discovery found, and so does not go with WEIGHTS))
 $(if $(WEIGHTS),,$(if $(call wants,detect),$(error detect needs WEIGHTS=model.h5)))
 $(if $(and $(filter 2,$(ROUNDS)),$(filter none,$(LABELS))),$(error ROUNDS=2 needs pseudo-labels to revise, found LABELS=none))
 $(if $(SEED),$(if $(shell [[ $$OV3D_SEED =~ ^[0-9]+$$ ]] || echo no),$(error SEED: expected a whole number, found '$(SEED)')))
@@ -50,6 +51,9 @@ UNLISTED := $(if $(VOCAB)$(CLASSES),,$(filter custom,$(DATASET)))
 VOCAB := $(or $(VOCAB),$(if $(CLASSES)$(WEIGHTS),,$(vocab_$(DATASET))))
 VOCABULARY := $(if $(VOCAB)$(CLASSES),vocab.yaml)
 
+# With EDITS, a stage whose result is corrected writes a file with this prefix. It keeps its section of CONFIG.
+UNCORRECTED := $(if $(EDITS),uncorrected-)
+
 # The sources of the tools' options. A later one overrides an earlier one.
 presets := datasets/$(DATASET) methods/$(METHOD) models/$(MODEL) $(if $(filter paper/uni3detr,$(METHOD)/$(MODEL)),paper-training)
 preset_file = $(if $(wildcard $(here)/$1.yaml),$(call quote,$(PIPELINES)/$1.yaml))
@@ -66,4 +70,4 @@ configured := $(shell cat /dev/null $(config_files) <(echo '$(from_variables)') 
 # $(call options,TOOL,TARGET [OPTION THAT DOES NOT APPLY TO IT]...). A rule names the latter in `ignored`.
 ignored :=
 options = $(if $(filter $1,$(configured)),$(call ask,$1 $(configs) --show-stage '$(strip $2)'))
-$(foreach tool,$(TOOLS),$(eval $(tool) = $(tool)$$(call options,$(tool),$$@ $$(ignored))))
+$(foreach tool,$(TOOLS),$(eval $(tool) = $(tool)$$(call options,$(tool),$$(@:uncorrected-%=%) $$(ignored))))

@@ -38,6 +38,7 @@ keeps_each() {
     keeps_each scene-export scenes.h5 --vocab vocab.yaml
     keeps_each scene-synth --config config.yaml
     keeps_each scene-view scenes.h5 labels.h5 --truth boxes.h5 --detections detections.h5
+    keeps_each box-edit scenes.h5 labels.h5 losses.csv
     keeps_each llm-hier vocab.yaml --encoder none
     keeps_each ov2d-detect scenes.h5 --vocab vocab.yaml --model . --name boxes.h5
     keeps_each ov2d-import scenes.h5 detections.h5 --vocab vocab.yaml

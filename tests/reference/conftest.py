@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from browser import browser, tab  # noqa: F401
 from mixed_rooms import mixed_rooms  # noqa: F401
 from rgbd import Importer
 

@@ -30,7 +30,7 @@ CONFIGS = {
     "strict.yaml": "train3d: {epochs: 1, width: 8}\nbackproject: {min-score: 0.5}",
 }
 GOALS = {
-    "discover": ["labels.h5", "truth.h5"],
+    "discover": ["labels.h5", "objects.h5", "truth.h5"],
     "train": ["model.h5"],
     "eval": ["predictions.h5", "eval/truth.h5"],
     "view": ["view.html"],
@@ -56,9 +56,10 @@ def dependencies(meant):
         "agnostic.h5": ([meant["SEED"]], ["scenes.h5", "base.h5"]),
         "proposals.h5": ([meant["PROPOSALS"]], ["scenes.h5"] + ["agnostic.h5"] * (meant["PROPOSALS"] == "scratch")),
         "labels.h5": ([meant["METHOD"]], ["lifted.h5", "proposals.h5", "base.h5", "vocab.yaml"]),
+        "objects.h5": ([meant["METHOD"]], ["labels.h5", "proposals.h5", "base.h5", "vocab.yaml"]),
         "model.h5": ([meant["SEED"], meant["LOSS"], meant["METHOD"]], ["labels.h5", "base.h5", "classes.h5"]),
         "predictions.h5": ([], ["model.h5", "eval/scenes.h5"]),
-        "view.html": ([], ["lifted.h5", "proposals.h5", "labels.h5", "detections.h5", "truth.h5", "vocab.yaml"]),
+        "view.html": ([], ["lifted.h5", "proposals.h5", "labels.h5", "objects.h5", "detections.h5", "truth.h5"]),
     }
 
 

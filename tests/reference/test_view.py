@@ -7,7 +7,6 @@ import h5py
 import numpy as np
 import pytest
 from PIL import Image
-from playwright.sync_api import sync_playwright
 
 ODD_CLASS = '</script><img src=x onerror="alert(1)"> $& \'<!--'
 ODD_FILE = "<b>$labels'"
@@ -34,32 +33,14 @@ def files(run, tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not shutil.which("chromium"):
-        pytest.skip("chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
-
-
 @pytest.fixture
-def open_page(browser, run, files):
-    """Runs a tool and opens its page, which must raise no error and ask for nothing more."""
-    page = browser.new_page(viewport={"width": 1000, "height": 560}, offline=True)
-    events = []
-    page.on("pageerror", lambda error: events.append(error))
-    page.on("dialog", lambda dialog: events.append(dialog.message))
-    page.on("console", lambda message: message.type == "error" and events.append(message.text))
-    page.on("request", lambda request: request.url.startswith("http") and events.append(request.url))
-
+def open_page(tab, run, files):
     def call(*command):
         run(*command, "-o", "page.html", cwd=files)
-        page.goto((files / "page.html").as_uri())
-        return page
+        tab.goto((files / "page.html").as_uri())
+        return tab
 
-    yield call
-    page.close()
-    assert events == []
+    return call
 
 
 @pytest.fixture

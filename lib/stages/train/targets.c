@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "geom/iou.h"
 #include "geom/nms.h"
+#include "store/edits.h"
 
 #include <math.h>
 
@@ -73,6 +74,14 @@ static OvBoxes *read_boxes(const char *path, gboolean annotated, const OvScenes 
     return picked;
 }
 
+/* A person vouches for this pseudo-label, so it is ground truth and its score says nothing. */
+static gboolean is_confirmed(const OvBoxes *labels, size_t row)
+{
+    const float *confirmed = ov_boxes_column(labels, OV_CONFIRMED, 1);
+
+    return confirmed && confirmed[row] > 0;
+}
+
 /* Scores differ in scale between 2D detectors, discovery methods and classes. A class's typical score is
  * sqrt(mu_c mu), where mu_c = sum(s^2) / sum(s) over its pseudo-labels, which a long tail of low scores
  * hardly moves, and mu is the same over all classes. mu keeps the false positives of an absent class from
@@ -83,7 +92,7 @@ static double *typical_scores(const OvBoxes *labels, size_t classes)
     double *typical = g_new0(double, classes), sum = 0, squares = 0;
 
     for (size_t i = 0; i < labels->n; i++) {
-        const double score = MAX(labels->score[i], 0);
+        const double score = is_confirmed(labels, i) ? 0 : MAX(labels->score[i], 0);
 
         sums[labels->label[i]] += score;
         typical[labels->label[i]] += score * score;
@@ -112,9 +121,11 @@ float *ov_label_weights(const OvBoxes *labels, int classes, const OvRecipe *reci
     float *weights = g_new(float, labels->n), best = 0;
 
     for (size_t i = 0; i < labels->n; i++)
-        best = MAX(best, labels->score[i]);
+        best = is_confirmed(labels, i) ? best : MAX(best, labels->score[i]);
     for (size_t i = 0; i < labels->n; i++)
-        weights[i] = label_weight(labels->score[i], typical[labels->label[i]], best, recipe);
+        weights[i] = is_confirmed(labels, i)
+                         ? 1
+                         : label_weight(labels->score[i], typical[labels->label[i]], best, recipe);
     return weights;
 }
 
@@ -127,7 +138,8 @@ static void add_object(GArray *objects, const Sources *sources, const OvBoxes *b
                        float weight)
 {
     const OvObject object = {ov_target_box(&boxes->box[row], sources->options), .label = boxes->label[row],
-                             .annotated = boxes == sources->base, .weight = weight};
+                             .annotated = boxes == sources->base || is_confirmed(boxes, row),
+                             .weight = weight};
 
     g_array_append_val(objects, object);
 }
@@ -156,6 +168,21 @@ static gboolean add_secondary_label(OvObject *object, int label, float weight)
     return FALSE;
 }
 
+/* A confirmed object takes the place of a ground-truth box that shows the same one. */
+static void add_confirmed(GArray *objects, const Sources *sources, size_t first, size_t end)
+{
+    for (size_t row = first; row < end; row++) {
+        const OvObject *same =
+            is_confirmed(sources->labels, row) ? same_object(objects, &sources->labels->box[row]) : NULL;
+
+        if (same)
+            g_array_remove_index(objects, (guint)(same - &g_array_index(objects, OvObject, 0)));
+    }
+    for (size_t row = first; row < end; row++)
+        if (is_confirmed(sources->labels, row))
+            add_object(objects, sources, sources->labels, row, 1);
+}
+
 /* In a scene with ground truth, pseudo-labels of base classes are dropped. */
 static void add_labels(GArray *objects, Sources *sources, size_t first, size_t end, gboolean annotated)
 {
@@ -167,6 +194,8 @@ static void add_labels(GArray *objects, Sources *sources, size_t first, size_t e
         const size_t row = first + (size_t)order[i];
         const float weight = sources->weights[row];
 
+        if (is_confirmed(labels, row))
+            continue;
         if (weight < 0 || (annotated && sources->vocab && sources->vocab->classes[labels->label[row]].base)) {
             sources->dropped++;
             continue;
@@ -198,6 +227,7 @@ static void add_scene(OvTargets *targets, Sources *sources, size_t index, const 
 
     for (size_t row = base_first; row < base_end; row++)
         add_object(objects, sources, sources->base, row, 1);
+    add_confirmed(objects, sources, first, end);
     sources->annotated += objects->len;
     if (end > first)
         add_labels(objects, sources, first, end, annotated);

@@ -12,15 +12,19 @@ enum { SIGNIFICANT_DIGITS = 7 };
 
 /* clang-format off */
 EMBED(common_style, FILE_TEXT("common.css"));
-EMBED(scenes_style, FILE_TEXT("scenes.css"));
+EMBED(scenes_style, FILE_TEXT("scenes.css") FILE_TEXT("objects.css"));
 EMBED(scenes_body, FILE_TEXT("scenes.html"));
 EMBED(scenes_library, FILE_TEXT("three-licence.js") FILE_TEXT("three.min.js")
                       FILE_TEXT("examples/js/controls/OrbitControls.js")
                       FILE_TEXT("examples/js/lines/LineSegmentsGeometry.js")
                       FILE_TEXT("examples/js/lines/LineMaterial.js")
                       FILE_TEXT("examples/js/lines/LineSegments2.js"));
-EMBED(scenes_script, FILE_TEXT("common.js") FILE_TEXT("space.js") FILE_TEXT("frames.js")
-                     FILE_TEXT("state.js") FILE_TEXT("panels.js") FILE_TEXT("scenes.js"));
+EMBED(scenes_script, FILE_TEXT("common.js") FILE_TEXT("geometry.js") FILE_TEXT("frames.js")
+                     FILE_TEXT("outlines.js") FILE_TEXT("cloud.js") FILE_TEXT("space.js") FILE_TEXT("handles.js")
+                     FILE_TEXT("state.js") FILE_TEXT("stage-panels.js") FILE_TEXT("stage-controls.js")
+                     FILE_TEXT("corrections.js") FILE_TEXT("objects.js") FILE_TEXT("photos.js")
+                     FILE_TEXT("grow.js") FILE_TEXT("adding.js") FILE_TEXT("object-list.js")
+                     FILE_TEXT("object-panels.js") FILE_TEXT("object-controls.js") FILE_TEXT("scenes.js"));
 EMBED(report_style, FILE_TEXT("report.css"));
 EMBED(report_script, FILE_TEXT("common.js") FILE_TEXT("report.js"));
 /* clang-format on */

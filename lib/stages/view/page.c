@@ -1,20 +1,20 @@
 /* The data of the scenes page: a "show" tree, and a tree for each scene that is parsed only when it is
  * opened. */
+#include "stages/view/page.h"
 #include "base/output.h"
 #include "base/parallel.h"
 #include "geom/nms.h"
 #include "stages/view/html.h"
-#include "stages/view/show.h"
 
 /* The page's size is bounded: its scenes share the totals. */
 enum { TOTAL_POINTS = 1500000, MOST_POINTS = 400000 };
-enum { TOTAL_FRAMES = 240, MOST_FRAMES = 100, FRAME_SIDE = 720, JPEG_QUALITY = 72 };
-enum { BOX_VALUES = sizeof(OvBox) / sizeof(float) };
+enum { TOTAL_FRAMES = 240, MOST_FRAMES = 100, FRAME_SIDE = 720 };
 enum { TOTAL_BOXES = 12000, MOST_BOXES = 1000, MOST_DETECTIONS = 50 };
 
 typedef struct {
     const OvShow *show;
     FILE *stream;
+    json_t **edits; /* of each chosen scene */
 } Page;
 
 static size_t share_of(const OvShow *show, size_t total, size_t most)
@@ -22,76 +22,18 @@ static size_t share_of(const OvShow *show, size_t total, size_t most)
     return CLAMP(total / show->chosen->len, 1, most);
 }
 
-/* Jansson refuses what is not finite. */
-static json_t *floats_json(const float *values, size_t n)
+static json_t *points_json(const OvPoints *points, const OvGrid *grid)
 {
-    json_t *list = json_array();
-
-    for (size_t i = 0; i < n; i++)
-        json_array_append_new(list, json_real(isfinite(values[i]) ? values[i] : 0));
-    return list;
-}
-
-static json_t *base64_json(const void *bytes, size_t size)
-{
-    g_autofree char *text = g_base64_encode(bytes, size);
-
-    return json_string_nocheck(text);
-}
-
-/* Positions are 16-bit steps from `origin`. Stray points far from the rest are left out, to keep the steps
- * small. */
-static json_t *points_json(const OvPoints *points, const OvOverview *overview)
-{
-    g_autofree uint16_t(*steps)[3] = g_malloc_n(points->n + 1, sizeof *steps);
-    g_autofree uint8_t(*rgb)[3] = g_malloc_n(points->n + 1, sizeof *rgb);
-    float origin[3], span = 1;
-    size_t n = 0;
-
-    for (int k = 0; k < 3; k++)
-        span = MAX(span, 3 * (overview->high[k] - overview->low[k]));
-    for (int k = 0; k < 3; k++)
-        origin[k] = (overview->low[k] + overview->high[k] - span) / 2;
-    for (size_t i = 0; i < points->n; i++) {
-        gboolean inside = TRUE;
-
-        for (int k = 0; k < 3; k++) {
-            const float share = (points->xyz[i][k] - origin[k]) / span;
-
-            inside &= share >= 0 && share <= 1;
-            steps[n][k] = GUINT16_TO_LE(inside ? (uint16_t)lrintf(share * G_MAXUINT16) : 0);
-            rgb[n][k] = points->rgb[i][k];
-        }
-        n += inside != 0;
-    }
-    return json_pack("{s:o, s:f, s:o, s:o}", "origin", floats_json(origin, 3), "step", span / G_MAXUINT16,
-                     "xyz", base64_json(steps, n * sizeof *steps), "rgb", base64_json(rgb, n * sizeof *rgb));
+    return json_pack("{s:o, s:f, s:o, s:o}", "origin", ov_floats_json(grid->origin, 3), "step", grid->step,
+                     "xyz", ov_grid_json(grid, *points->xyz, points->n, points->n), "rgb",
+                     ov_base64_json(points->rgb, points->n * sizeof *points->rgb));
 }
 
 static json_t *overview_json(const OvOverview *overview)
 {
-    return json_pack("{s:o, s:o, s:f, s:f, s:b}", "eye", floats_json(overview->eye, 3), "target",
-                     floats_json(overview->target, 3), "floor", overview->low[2], "pointSize",
+    return json_pack("{s:o, s:o, s:f, s:f, s:b}", "eye", ov_floats_json(overview->eye, 3), "target",
+                     ov_floats_json(overview->target, 3), "floor", overview->low[2], "pointSize",
                      overview->point_size, "isRoom", overview->is_room);
-}
-
-/* Averages squares of factor x factor pixels. */
-static OvImage *shrunk(const OvImage *image, int factor)
-{
-    OvImage *small = ov_image_new(MAX(1, image->width / factor), MAX(1, image->height / factor));
-    uint8_t *out = small->rgb;
-
-    for (int v = 0; v < small->height; v++)
-        for (int u = 0; u < small->width; u++)
-            for (int c = 0; c < 3; c++) {
-                int sum = 0, count = 0;
-
-                for (int y = v * factor; y < MIN((v + 1) * factor, image->height); y++)
-                    for (int x = u * factor; x < MIN((u + 1) * factor, image->width); x++, count++)
-                        sum += image->rgb[3 * ((ptrdiff_t)y * image->width + x) + c];
-                *out++ = (uint8_t)(sum / MAX(count, 1));
-            }
-    return small;
 }
 
 static json_t *jpeg_json(const OvScene *scene, size_t frame, GError **error)
@@ -110,10 +52,9 @@ static json_t *jpeg_json(const OvScene *scene, size_t frame, GError **error)
         return NULL;
     }
     const int factor = (MAX(image->width, image->height) + FRAME_SIDE - 1) / FRAME_SIDE;
-    g_autoptr(OvImage) small = factor > 1 ? shrunk(image, factor) : g_steal_pointer(&image);
-    g_autoptr(GBytes) jpeg = ov_image_encode_jpeg(small, JPEG_QUALITY);
 
-    return base64_json(g_bytes_get_data(jpeg, NULL), g_bytes_get_size(jpeg));
+    return ov_jpeg_json(image, (const int[]){0, 0, image->width, image->height},
+                        MAX(1, image->width / factor), MAX(1, image->height / factor));
 }
 
 static json_t *detections_json(const OvShow *show, const OvFrameDetections *frame)
@@ -129,7 +70,7 @@ static json_t *detections_json(const OvShow *show, const OvFrameDetections *fram
         const OvDetection *found = &frame->detections[order[rank]];
 
         json_array_append_new(list,
-                              json_pack("{s:o, s:i, s:f}", "box", floats_json(found->box, 4), "class",
+                              json_pack("{s:o, s:i, s:f}", "box", ov_floats_json(found->box, 4), "class",
                                         show->detection_classes[found->label + 1], "score", found->score));
     }
     return list;
@@ -147,7 +88,7 @@ static json_t *frame_json(const OvScene *scene, size_t index, json_t *jpeg, json
     return json_pack("{s:I, s:s, s:i, s:i, s:f, s:f, s:f, s:f, s:o, s:o, s:o?}", "index", (json_int_t)index,
                      "name", frame->name, "width", camera->width, "height", camera->height, "fx", camera->fx,
                      "fy", camera->fy, "cx", camera->cx, "cy", camera->cy, "camFromWorld",
-                     floats_json(rows, 16), "jpeg", jpeg, "detections", detections);
+                     ov_floats_json(rows, 16), "jpeg", jpeg, "detections", detections);
 }
 
 static json_t *frames_json(const OvShow *show, const OvScene *scene, GError **error)
@@ -178,15 +119,14 @@ static json_t *box_json(const OvLayer *layer, size_t row, gboolean annotated)
     const OvBoxes *boxes = layer->boxes;
     const OvMistakes *mistakes = layer->stage && annotated ? layer->stage->mistakes : NULL;
     json_t *columns = json_object();
-    json_t *box =
-        json_pack("{s:I, s:o, s:i, s:f, s:o}", "row", (json_int_t)row, "box",
-                  floats_json((const float *)&boxes->box[row], BOX_VALUES), "class",
-                  layer->classes[boxes->label[row] + 1], "score", boxes->score[row], "columns", columns);
+    json_t *box = json_pack("{s:I, s:o, s:i, s:f, s:o}", "row", (json_int_t)row, "box",
+                            ov_box_json(&boxes->box[row]), "class", layer->classes[boxes->label[row] + 1],
+                            "score", boxes->score[row], "columns", columns);
 
     for (const OvColumn *column = boxes->columns; column < boxes->columns + boxes->n_columns; column++)
-        if (column->width <= BOX_VALUES && !g_str_equal(column->name, OV_CLASS_SCORES))
+        if (column->width <= OV_BOX_VALUES && !g_str_equal(column->name, OV_CLASS_SCORES))
             json_object_set_new(columns, column->name,
-                                floats_json(column->values + row * column->width, column->width));
+                                ov_floats_json(column->values + row * column->width, column->width));
     if (mistakes && mistakes->matching->predicted_class[row] != OV_NOT_SCORED) {
         json_object_set_new(box, "mistake", json_integer(mistakes->predictions[row]));
         if (mistakes->predictions[row] == OV_NO_MISTAKE)
@@ -218,18 +158,26 @@ static json_t *layers_json(const OvShow *show, const char *scene)
 
 static void *scene_json(size_t item, void *context, GError **error)
 {
-    const OvShow *show = ((const Page *)context)->show;
+    const Page *page = context;
+    const OvShow *show = page->show;
     g_autoptr(OvScene) scene = ov_scenes_get(show->scenes, g_array_index(show->chosen, size_t, item), error);
     g_autoptr(OvPoints) points =
         scene ? ov_shown_points(scene, share_of(show, TOTAL_POINTS, MOST_POINTS), error) : NULL;
-    json_t *frames = points ? frames_json(show, scene, error) : NULL;
+    g_autoptr(json_t) frames = points ? frames_json(show, scene, error) : NULL;
 
     if (!frames)
         return NULL;
     const OvOverview overview = ov_overview(scene, points);
-    json_t *tree = json_pack("{s:o, s:o, s:o, s:I, s:o}", "points", points_json(points, &overview),
-                             "overview", overview_json(&overview), "frames", frames, "totalFrames",
-                             (json_int_t)scene->n_frames, "layers", layers_json(show, scene->name));
+    const OvGrid grid = ov_grid_around(points, &overview);
+    json_t *objects = ov_objects_json(show, scene, &grid, error);
+
+    if (!objects)
+        return NULL;
+    page->edits[item] = ov_scene_edits_json(show, scene, points);
+    json_t *tree =
+        json_pack("{s:o, s:o, s:O, s:I, s:o, s:o}", "points", points_json(points, &grid), "overview",
+                  overview_json(&overview), "frames", frames, "totalFrames", (json_int_t)scene->n_frames,
+                  "layers", layers_json(show, scene->name), "objects", objects);
 
     if (!tree)
         ov_fail(error, "%s: scene %s: its points are too far apart to draw", ov_scenes_path(show->scenes),
@@ -293,10 +241,11 @@ static json_t *show_json(const OvShow *show)
     for (OvMistake mistake = OV_NO_MISTAKE; !ov_mistake_is_miss(mistake); mistake++)
         json_array_append_new(mistakes, json_sprintf("%s: %s", ov_mistake_words[mistake].name,
                                                      ov_mistake_words[mistake].meaning));
-    return json_pack("{s:o, s:I, s:s?, s:f, s:o, s:o, s:o, s:o?}", "scenes", scenes, "totalScenes",
+    return json_pack("{s:o, s:I, s:s?, s:f, s:o, s:o, s:o, s:o?, s:b}", "scenes", scenes, "totalScenes",
                      (json_int_t)names->n, "protocol", protocol, "iou", show->options->iou, "layers", layers,
                      "classes", classes_json(show), "mistakes", mistakes, "minDetectionScore",
-                     show->detections ? json_real(show->min_detection_score) : NULL);
+                     show->detections ? json_real(show->min_detection_score) : NULL, "hasObjects",
+                     show->objects != NULL);
 }
 
 gboolean ov_write_page(const OvShow *show, const char *path, GError **error)
@@ -305,7 +254,10 @@ gboolean ov_write_page(const OvShow *show, const char *path, GError **error)
 
     if (!output)
         return FALSE;
-    Page page = {show, ov_output_stream(output)};
+    g_autoptr(GPtrArray) edits = g_ptr_array_new_with_free_func(ov_json_free);
+
+    g_ptr_array_set_size(edits, (int)show->chosen->len);
+    Page page = {show, ov_output_stream(output), (json_t **)edits->pdata};
     const OvJob job = {"scenes", scene_json, put_scene, ov_json_free, &page};
     g_autoptr(json_t) tree = show_json(show);
 
@@ -313,6 +265,9 @@ gboolean ov_write_page(const OvShow *show, const char *path, GError **error)
     ov_html_put_data(page.stream, "show", tree);
     if (!ov_parallel(&job, 0, show->chosen->len, error))
         return FALSE;
+    g_autoptr(json_t) all_edits = ov_all_edits_json(show, edits);
+
+    ov_html_put_data(page.stream, "edits", all_edits);
     ov_html_end(page.stream, OV_PAGE_SCENES);
     return ov_output_commit(output, error);
 }

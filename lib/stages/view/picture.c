@@ -113,7 +113,8 @@ static gboolean is_seen(const Tile *tile, const OvBox *box)
  * lines. */
 static void draw_layer(const Tile *tile, const OvShow *show, const OvLayer *layer, const char *scene)
 {
-    g_autoptr(GArray) rows = ov_layer_rows(layer, scene, layer->min_score, MOST_BOXES);
+    g_autoptr(GArray) rows =
+        ov_layer_rows(layer, scene, layer->min_score, layer == show->objects ? G_MAXSIZE : MOST_BOXES);
     const gboolean last = layer == show->layers + show->n_layers - 1;
 
     for (int tags = 0; tags <= last; tags++)
@@ -274,11 +275,12 @@ static gboolean draw_overview(cairo_surface_t *picture, const OvShow *show, cons
     return TRUE;
 }
 
-static gboolean save(cairo_surface_t *picture, const char *path, GError **error)
+static OvImage *image_of(cairo_surface_t *picture, GError **error)
 {
-    if (cairo_surface_status(picture) != CAIRO_STATUS_SUCCESS)
-        return ov_fail(error, "%s: cannot draw: %s", path,
-                       cairo_status_to_string(cairo_surface_status(picture)));
+    if (cairo_surface_status(picture) != CAIRO_STATUS_SUCCESS) {
+        ov_fail(error, "cannot draw: %s", cairo_status_to_string(cairo_surface_status(picture)));
+        return NULL;
+    }
     g_autoptr(OvImage) image =
         ov_image_new(cairo_image_surface_get_width(picture), cairo_image_surface_get_height(picture));
 
@@ -288,6 +290,25 @@ static gboolean save(cairo_surface_t *picture, const char *path, GError **error)
     for (size_t i = 0; i < (size_t)image->width * (size_t)image->height; i++)
         for (size_t c = 0; c < 3; c++)
             image->rgb[3 * i + c] = (uint8_t)(pixels[i] >> (16 - 8 * c));
+    return g_steal_pointer(&image);
+}
+
+OvImage *ov_frame_picture(const OvShow *show, const OvScene *scene, size_t frame,
+                          const OvSceneDetections *detections, int width, int height, GError **error)
+{
+    g_autoptr(cairo_surface_t) picture = cairo_image_surface_create(CAIRO_FORMAT_RGB24, width, height);
+    g_autoptr(cairo_t) cairo = open_tile(picture, 0, 0, width, height);
+
+    return draw_frame(cairo, width, height, show, scene, frame, detections, error) ? image_of(picture, error)
+                                                                                   : NULL;
+}
+
+static gboolean save(cairo_surface_t *picture, const char *path, GError **error)
+{
+    g_autoptr(OvImage) image = image_of(picture, error);
+
+    if (!image)
+        return ov_fail_in(error, "%s", path);
     g_autoptr(GBytes) png = ov_image_encode_png(image);
 
     return ov_output_bytes(path, g_bytes_get_data(png, NULL), g_bytes_get_size(png), error);

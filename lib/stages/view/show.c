@@ -40,13 +40,28 @@ static float usual_threshold(const OvBoxes *boxes)
 static gboolean add_layer(OvShow *show, const char *path, const OvBoxes *boxes, const OvStage *stage,
                           const OvVocab *vocab, GError **error)
 {
-    const float min_score = !stage                            ? -G_MAXFLOAT
-                            : isnan(show->options->min_score) ? usual_threshold(boxes)
-                                                              : (float)show->options->min_score;
+    const gboolean objects = stage && ov_boxes_are_objects(boxes);
+    float min_score = stage && !objects ? usual_threshold(boxes) : -G_MAXFLOAT;
 
+    if (stage && !isnan(show->options->min_score))
+        min_score = (float)show->options->min_score;
+    if (objects)
+        show->objects = &show->layers[show->n_layers];
     show->layers[show->n_layers++] = (OvLayer){stage ? stage->name : "ground truth", boxes, stage,
                                                join_classes(show, boxes->classes, vocab), min_score};
     return ov_check_same_scenes(show->scenes, path, &boxes->protocol, boxes->scenes, error);
+}
+
+/* Classes that are numbered in a row differ most in colour, so those that objects have come first. */
+static void number_found_classes(OvShow *show)
+{
+    for (guint i = 0; i < show->stages->len; i++) {
+        const OvBoxes *boxes = ((const OvStage *)show->stages->pdata[i])->boxes;
+
+        for (size_t row = 0; row < boxes->n && ov_boxes_are_objects(boxes); row++)
+            if (boxes->label[row] >= 0)
+                ov_names_add(show->classes, boxes->classes->name[boxes->label[row]]);
+    }
 }
 
 static gboolean is_named_truth(const char *path)
@@ -71,6 +86,7 @@ static gboolean read_layers(OvShow *show, char *const *box_paths, const OvVocab 
     show->stages = ov_stages_read((char *const *)stage_paths->pdata, error);
     if (!show->stages)
         return FALSE;
+    number_found_classes(show);
     show->layers = g_new(OvLayer, show->stages->len + 1);
     if (truth_path && !(show->truth = ov_truth_read(truth_path, &scoring, error)))
         return FALSE;
@@ -131,6 +147,7 @@ static gboolean find_scenes(OvShow *show, size_t most, GError **error)
 {
     const OvNames *names = ov_scenes_names(show->scenes);
     char *const *wanted = show->options->scene_names;
+    g_autoptr(OvNames) named = ov_names_new();
 
     if (names->n == 0)
         return ov_fail(error, "%s: expected scenes, found none", ov_scenes_path(show->scenes));
@@ -142,9 +159,19 @@ static gboolean find_scenes(OvShow *show, size_t most, GError **error)
         if (position < 0)
             return ov_fail(error, "%s: no scene is called '%s'; the first is '%s'",
                            ov_scenes_path(show->scenes), wanted[i], names->name[0]);
-        g_array_append_vals(show->chosen, &(size_t){(size_t)position}, 1);
+        if ((guint)ov_names_add(named, wanted[i]) == show->chosen->len)
+            g_array_append_vals(show->chosen, &(size_t){(size_t)position}, 1);
     }
     return TRUE;
+}
+
+static gboolean read_edits(OvShow *show, const char *path, GError **error)
+{
+    if (!show->objects)
+        return ov_misuse(error, "--edits: expected a file of objects, such as objects.h5, among the boxes");
+    show->edits = ov_edits_read(path, error);
+    return show->edits && ov_check_scenes_shared(show->edits->scenes, path, ov_scenes_names(show->scenes),
+                                                 ov_scenes_path(show->scenes), error);
 }
 
 OvShow *ov_show_open(const char *scenes_path, char *const *box_paths, const OvViewOptions *options,
@@ -160,7 +187,8 @@ OvShow *ov_show_open(const char *scenes_path, char *const *box_paths, const OvVi
         return NULL;
     show->scenes = ov_scenes_open(scenes_path, error);
     if (!show->scenes || !read_layers(show, box_paths, vocab, error) ||
-        !find_scenes(show, most_scenes, error))
+        !find_scenes(show, most_scenes, error) ||
+        (options->edits_path && !read_edits(show, options->edits_path, error)))
         return NULL;
     if (options->detections_path) {
         show->detections = ov_detections_open_for(options->detections_path, show->scenes, error);
@@ -182,6 +210,7 @@ void ov_show_free(OvShow *show)
     g_clear_pointer(&show->stages, g_ptr_array_unref);
     g_clear_pointer(&show->detections, ov_detections_free);
     g_clear_pointer(&show->truth, ov_truth_free);
+    g_clear_pointer(&show->edits, ov_edits_free);
     g_clear_pointer(&show->scenes, ov_scenes_free);
     g_array_unref(show->chosen);
     ov_names_free(show->classes);
@@ -207,6 +236,13 @@ GArray *ov_layer_rows(const OvLayer *layer, const char *scene, float min_score, 
     return rows;
 }
 
+int ov_colour_frame(const OvScene *scene, float value)
+{
+    return value >= 0 && value < (float)scene->n_frames && ov_scene_has_color(scene, (size_t)value)
+               ? (int)value
+               : -1;
+}
+
 static GArray *named_frames(const OvShow *show, const OvScene *scene, GError **error)
 {
     g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(size_t));
@@ -224,6 +260,23 @@ static GArray *named_frames(const OvShow *show, const OvScene *scene, GError **e
     return g_steal_pointer(&frames);
 }
 
+/* Appends the frames that the first value of this column names, from the best box down. */
+static void append_sources(GArray *frames, gboolean *taken, size_t most, const OvScene *scene,
+                           const OvLayer *layer, const char *column, size_t width)
+{
+    const float *source = ov_boxes_column(layer->boxes, column, width);
+    g_autoptr(GArray) rows = ov_layer_rows(layer, scene->name, layer->min_score, G_MAXSIZE);
+
+    for (guint k = 0; source && k < rows->len && frames->len < most; k++) {
+        const int frame = ov_colour_frame(scene, source[width * g_array_index(rows, size_t, k)]);
+
+        if (frame >= 0 && !taken[frame]) {
+            g_array_append_vals(frames, &(size_t){(size_t)frame}, 1);
+            taken[frame] = TRUE;
+        }
+    }
+}
+
 GArray *ov_show_frames(const OvShow *show, const OvScene *scene, size_t most, gboolean sources_first,
                        GError **error)
 {
@@ -233,21 +286,10 @@ GArray *ov_show_frames(const OvShow *show, const OvScene *scene, size_t most, gb
     g_autoptr(GArray) others = g_array_new(FALSE, FALSE, sizeof(size_t));
     g_autofree gboolean *taken = g_new0(gboolean, scene->n_frames + 1);
 
-    for (size_t i = sources_first ? show->n_layers : 0; i-- > 0;) {
-        const float *source = ov_boxes_column(show->layers[i].boxes, "frame", 1);
-        g_autoptr(GArray) rows =
-            ov_layer_rows(&show->layers[i], scene->name, show->layers[i].min_score, G_MAXSIZE);
-
-        for (guint k = 0; source && k < rows->len && frames->len < most; k++) {
-            const float value = source[g_array_index(rows, size_t, k)];
-            const size_t frame =
-                value >= 0 && value < (float)scene->n_frames ? (size_t)value : scene->n_frames;
-
-            if (frame < scene->n_frames && !taken[frame] && ov_scene_has_color(scene, frame))
-                g_array_append_val(frames, frame);
-            taken[frame] = TRUE;
-        }
-    }
+    if (sources_first && show->objects)
+        append_sources(frames, taken, most, scene, show->objects, OV_VIEW_FRAMES, OV_BEST_VIEWS);
+    for (size_t i = sources_first ? show->n_layers : 0; i-- > 0;)
+        append_sources(frames, taken, most, scene, &show->layers[i], "frame", 1);
     for (size_t frame = 0; frame < scene->n_frames; frame++)
         if (!taken[frame] && ov_scene_has_color(scene, frame))
             g_array_append_val(others, frame);

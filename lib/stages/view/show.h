@@ -1,8 +1,9 @@
-/* What the page, the picture and the mesh are all made from. */
+/* What the page, the pictures and the mesh are all made from. */
 #pragma once
 
 #include "eval/stage.h"
 #include "stages/view/view.h"
+#include "store/edits.h"
 
 typedef struct {
     uint8_t rgb[3];
@@ -28,7 +29,9 @@ typedef struct {
     GPtrArray *stages;
     OvLayer *layers; /* the ground truth first, if any, then the stages in order */
     size_t n_layers;
-    OvNames *classes; /* of all the files */
+    const OvLayer *objects; /* the last file of objects, or NULL */
+    OvEdits *edits;         /* earlier corrections of them, or NULL */
+    OvNames *classes;       /* of all the files */
 } OvShow;
 
 /* At most `most_scenes` are chosen, unless the options name more. */
@@ -41,8 +44,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvShow, ov_show_free)
  * `most`. */
 GArray *ov_layer_rows(const OvLayer *layer, const char *scene, float min_score, size_t most);
 
+/* The frame that a column's value names, if the scene has it in colour; else -1. */
+int ov_colour_frame(const OvScene *scene, float value);
+
 /* The positions (size_t) of the frames that the options name, or else of up to `most` with colour, evenly
- * spread. With `sources_first`, those that the best boxes came from go before the rest. */
+ * spread. With `sources_first`, the objects' best views and those that the best boxes came from go before the
+ * rest. */
 OV_CHECKED GArray *ov_show_frames(const OvShow *show, const OvScene *scene, size_t most,
                                   gboolean sources_first, GError **error);
 
@@ -67,6 +74,12 @@ typedef struct {
 
 OvOverview ov_overview(const OvScene *scene, const OvPoints *points);
 
+/* A frame with its boxes and detections, fitted into an image of this size. `detections` may be NULL. */
+OV_CHECKED OvImage *ov_frame_picture(const OvShow *show, const OvScene *scene, size_t frame,
+                                     const OvSceneDetections *detections, int width, int height,
+                                     GError **error);
+
+OV_CHECKED gboolean ov_write_frames(const OvShow *show, const char *path, GError **error);
 OV_CHECKED gboolean ov_write_page(const OvShow *show, const char *path, GError **error);
 OV_CHECKED gboolean ov_write_picture(const OvShow *show, const char *path, GError **error);
 OV_CHECKED gboolean ov_write_mesh(const OvShow *show, const char *path, GError **error);

@@ -11,8 +11,10 @@ typedef struct {
     gboolean many_scenes;
 } Format;
 
-static const Format formats[] = {
-    {".html", ov_write_page, TRUE}, {".png", ov_write_picture, FALSE}, {".ply", ov_write_mesh, FALSE}};
+static const Format formats[] = {{".html", ov_write_page, TRUE},
+                                 {".png", ov_write_picture, FALSE},
+                                 {".ply", ov_write_mesh, FALSE},
+                                 {"/", ov_write_frames, FALSE}};
 
 static const Format *format_of(const char *output)
 {
@@ -39,9 +41,12 @@ gboolean ov_view(const char *output, const char *scenes_path, char *const *box_p
     const Format *format = format_of(output);
 
     if (!format)
-        return ov_misuse(error, "%s: expected a name ending in .html, .png or .ply", output);
+        return ov_misuse(
+            error, "%s: expected a name ending in .html, .png or .ply, or a folder's ending in /", output);
     if (!format->many_scenes && options->scene_names && g_strv_length(options->scene_names) > 1)
-        return ov_misuse(error, "--scene: expected one for a %s file, found several", format->ending);
+        return ov_misuse(error, "--scene: expected one for %s, found several", output);
+    if (options->edits_path && format->write != ov_write_page)
+        return ov_misuse(error, "--edits is for a page; to draw corrected objects, give what box-edit wrote");
     if (!ov_option_range("--max-scenes", options->max_scenes, 1, MOST_SCENES, error))
         return FALSE;
     g_autoptr(OvShow) show = ov_show_open(scenes_path, box_paths, options,

@@ -1,4 +1,4 @@
-// What the scenes page holds and shows, and how boxes are evaluated and coloured. page.c writes the data.
+// What the scenes page holds and shows, and how the stages' boxes are evaluated and coloured. page.c writes the data.
 
 const STAGE_COLOURS = ['#ffb02e', '#3fd0ff', '#ff7ad9', '#a8e84a', '#b79bff', '#ff8a65'];
 const COLOURS = {
@@ -28,6 +28,7 @@ const layers = show.layers.map((layer, i) => ({
 }));
 const truth = layers.find((layer) => layer.isTruth);
 const state = {
+  mode: null,
   index: 0,
   scene: null,
   frame: null,

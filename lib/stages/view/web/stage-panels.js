@@ -1,4 +1,6 @@
-// Draws each part of the scenes page from its state.
+// Draws the pipeline's stages from the page's state.
+
+const MOST_DRAWN_DETECTIONS = 12;
 
 function drawSpace() {
   const visible = layers.filter((layer) => layer.visible).reverse();
@@ -58,9 +60,11 @@ function drawFrame() {
       ]
     : (frame.detections ?? [])
         .filter((found) => found.score >= state.minDetectionScore && !state.hiddenClasses.has(found.class))
+        .slice(0, MOST_DRAWN_DETECTIONS)
         .map((found) => ({ box: found.box, colour: classOf(found).colour, width: 1.5, tag: tagOf(found) }));
-  // In a room, other frames' boxes may be behind a wall.
-  const inFrame = (item) => !state.scene.overview.isRoom || item.columns.frame?.[0] === frame.index;
+  // In a room, other frames' boxes may be behind a wall. Over 2D detections, none could be told apart.
+  const inFrame = (item) =>
+    rectangles.length === 0 && (!state.scene.overview.isRoom || item.columns.frame?.[0] === frame.index);
   const boxes = selected
     ? selectedShapes()
     : layers
@@ -182,13 +186,14 @@ function drawClasses() {
   );
 }
 
-function draw() {
+function drawStages() {
   if (
     state.selected &&
     !(state.selected.layer.visible && shownIn(state.selected.layer).includes(state.selected))
   )
     state.selected = null;
   for (const layer of layers) layer.summary.textContent = describeLayer(layer);
+  byId('hint').textContent = 'Drag to rotate · right-drag to pan · scroll to zoom · click a box';
   drawClasses();
   drawSpace();
   drawFrame();
