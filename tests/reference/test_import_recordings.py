@@ -22,6 +22,7 @@ from recordings import (
     write_npy,
 )
 from rgbd import COLORS, apply, rigid, write
+from test_import_captures import write_arkit
 
 FRAMES = recordings.frames()
 EXPORTS = {
@@ -118,6 +119,8 @@ def test_readings_of_low_confidence_are_dropped(importer, folder, export):
     assert np.array_equal(depth_m(found, 3) > 0, frames[3].confidence > 0)
     assert_room(found)
     if export is nerfstudio:
+        (folder / "masks/3.png").unlink()
+        assert "masks/3.png" in importer.refuses(folder)
         return
     write(folder / "capture.yaml", "min_confidence: High")
     assert np.array_equal(depth_m(importer(folder), 3) > 0, frames[3].confidence == 2)
@@ -137,6 +140,7 @@ def test_frames_without_colour_give_points(importer, folder, plain, export, colo
     found = importer(folder)
     assert_same_scene(found, plain)
     assert [i for i in range(10) if found.stored("color", i)] == colored
+    assert f"only points: {10 - len(colored)}" in found.messages
     assert abs(len(found.points) / len(plain.points) - 1) < 0.01
 
     # The table's top has its colour, undimmed by the frames that have none.
@@ -219,6 +223,30 @@ def test_instant_ngps_names_and_cameras_with_the_same_file_names(importer, folde
     found = importer(folder)
     assert_same_scene(found, plain)
     assert found.frames[3] == "cam1_1" and found.stored("color", 3) == plain.stored("color", 3)
+
+
+def test_nerfstudios_frames_may_differ_in_size(importer, folder):
+    nerfstudio(folder, FRAMES)
+    small = rgbd.Camera(60, 80, 50, 50, 29.5, 39.5)
+
+    def replace(tree):
+        for i in 3, 4, 9:
+            frame, pose = tree["frames"][i], rgbd.orbit()[i]
+            frame |= {"w": 60, "h": 80, "fl_x": 50, "fl_y": 50, "cx": 29.5, "cy": 39.5}
+            write(folder / frame["file_path"], rgbd.color(pose, small))
+            write(folder / frame["depth_file_path"], rgbd.depth_units(pose, camera=small))
+
+    edit(folder / "transforms.json", replace)
+    found = importer(folder)
+    assert found.data["color_camera"][2:6, 0].tolist() == [192, 60, 60, 192]
+    assert_room(found)
+
+
+def test_arkitscenes_confidence(importer, folder):
+    write_arkit(folder, rgbd.orbit())
+    write(folder / "room_frames/confidence/room_8.500.png", np.uint8([[0, 1], [2, 2]]))
+    found = importer(folder)
+    assert depth_m(found, 0).all() and (depth_m(found, 1) > 0).mean() == 0.75
 
 
 def test_a_plain_folder_stays_one_beside_other_tools_files(importer, folder, plain):

@@ -24,7 +24,7 @@ typedef struct {
     OvBoxes *truth;     /* NULL if not asked for */
     GPtrArray *waiting; /* of Result: read, and not yet written */
     OvSkips *skips;
-    size_t n_scenes, n_frames, n_own, n_held, n_unindexed;
+    size_t n_scenes, n_frames, n_colorless, n_own, n_held, n_unindexed;
     char *emptiest;  /* the first own boxes that mostly hold no points */
     char *first_own; /* the first file of own boxes */
     OvBoxVotes votes;
@@ -196,6 +196,7 @@ static gboolean write_frame(size_t position, void *context, GError **error)
 
     ov_scenes_add_frame(import->writer, &shot->frame, shot->color, shot->depth);
     import->n_frames++;
+    import->n_colorless += !shot->color;
     if (!is_by_frames(result))
         return TRUE;
 
@@ -354,6 +355,8 @@ static void report(const Import *import)
 
     for (GStrv line = skipped; *line; line++)
         ov_note("%s", *line);
+    if (import->n_colorless)
+        ov_note("frames without colour, which give only points: %zu", import->n_colorless);
     if (import->n_unindexed)
         ov_note("scans with no frame in %s, imported as without it: %zu", import->options->index,
                 import->n_unindexed);

@@ -4,12 +4,12 @@
 #include "formats/files.h"
 #include "formats/trajectory.h"
 #include "geom/place.h"
-#include "stages/import/captures/layouts.h"
+#include "stages/import/captures/keyed.h"
 
 #include <string.h>
 
 static const char DEPTH[] = "lowres_depth", COLOR[] = "lowres_wide", CAMERAS[] = "lowres_wide_intrinsics",
-                  POSES[] = "lowres_wide.traj";
+                  POSES[] = "lowres_wide.traj", CONFIDENCE[] = "confidence";
 static const char *const PNG[] = {".png", NULL};
 static const char *const PINCAM[] = {".pincam", NULL};
 
@@ -98,6 +98,24 @@ static gboolean read_cameras(OvScan *scan, const char *folder, GError **error)
     return TRUE;
 }
 
+/* Only the raw download has confidence maps, and not for every frame. */
+static gboolean add_confidence(OvScan *scan, const OvCaptureFiles *capture, GError **error)
+{
+    g_autofree char *maps = part_path(capture->path, CONFIDENCE);
+    int least = 0;
+
+    if (!ov_min_confidence(&least, capture, 2, error))
+        return FALSE;
+    for (size_t i = 0; i < scan->shots->len && least; i++) {
+        OvShot *shot = ov_scan_shot(scan, i);
+        const char *name = strrchr(shot->depth_at.file, '/') + 1;
+
+        shot->confidence_at.file = ov_is_file(maps, name) ? ov_scan_text(scan, "%s/%s", maps, name) : NULL;
+        shot->min_confidence = least;
+    }
+    return TRUE;
+}
+
 /* The download has no trajectory for some videos, and goes on when a file fails, so a video may get no shot.
  */
 static gboolean read_video(OvScan *scan, OvCaptureFiles *capture, GError **error)
@@ -133,7 +151,7 @@ static gboolean read_video(OvScan *scan, OvCaptureFiles *capture, GError **error
 
     return (!capture->posed ||
             (poses && ov_trajectory_match(scan, (double *)times->data, poses, SAME_MOMENT_S, path, error))) &&
-           read_cameras(scan, cameras, error);
+           read_cameras(scan, cameras, error) && add_confidence(scan, capture, error);
 }
 
 static gboolean read_box(OvBox *box, const json_t *given, const OvRigid *world_from_source)
@@ -190,12 +208,13 @@ static gboolean list_inputs(OvInputs *files, const OvCaptureFiles *capture, GErr
 {
     const char *folder = capture->path;
     g_autofree char *depth = part_path(folder, DEPTH), *color = part_path(folder, COLOR),
-                    *cameras = part_path(folder, CAMERAS);
+                    *cameras = part_path(folder, CAMERAS), *confidence = part_path(folder, CONFIDENCE);
 
     ov_inputs_take(files, part_path(folder, POSES));
     ov_inputs_take(files, annotation_path(folder));
     return ov_inputs_add_folder(files, depth, PNG, error) && ov_inputs_add_folder(files, color, PNG, error) &&
-           ov_inputs_add_folder(files, cameras, PINCAM, error);
+           ov_inputs_add_folder(files, cameras, PINCAM, error) &&
+           ov_inputs_add_folder(files, confidence, PNG, error);
 }
 
 /* A video without a trajectory is skipped, not cut into thousands of single-frame scenes. */
@@ -206,4 +225,5 @@ const OvCaptureLayout ov_layout_arkit = {.name = "ARKitScenes",
                                          list_inputs,
                                          annotate,
                                          {1000, OV_WORLD_TO_CAMERA, OV_AXES_OPENCV},
-                                         {0, 0, 1}};
+                                         {0, 0, 1},
+                                         .own_settings = ov_confidence_settings};

@@ -92,7 +92,7 @@ static const char *file_of(const json_t *kinds, size_t kind, const char *key)
     return json_string_value(json_object_get(json_array_get(kinds, kind), key));
 }
 
-static gboolean find_min_confidence(int *least, const OvCaptureFiles *capture, int high, GError **error)
+gboolean ov_min_confidence(int *least, const OvCaptureFiles *capture, int high, GError **error)
 {
     static const char *const LEVELS[] = {"low", "medium", "high"};
     const json_t *given = json_object_get(capture->settings->own, ov_confidence_settings[0]);
@@ -114,7 +114,7 @@ gboolean ov_keyed_add_shots(OvScan *scan, const OvCaptureFiles *capture, const O
     json_t *file;
     int least = 0;
 
-    if (!kinds || !find_min_confidence(&least, capture, files->high_confidence, error))
+    if (!kinds || !ov_min_confidence(&least, capture, files->high_confidence, error))
         return FALSE;
     json_object_foreach (json_array_get(kinds, DEPTHS), key, file) {
         const char *name = ov_scan_text(scan, "%s%s", after_folders(files->color), key);

@@ -18,6 +18,8 @@ const char *const *ov_depth_endings(const char *folder);
 
 /* The own_settings of a layout with confidence maps. */
 extern const char *const ov_confidence_settings[];
+/* The least value that they keep, of maps in which high confidence is `high`. */
+OV_CHECKED gboolean ov_min_confidence(int *least, const OvCaptureFiles *capture, int high, GError **error);
 
 /* The has_poses of a layout that always has them. */
 gboolean ov_always_posed(const OvCaptureFiles *capture);

@@ -105,10 +105,11 @@ static OvShot *add_files(OvScan *scan, const char *folder, const json_t *frame, 
     }
 
     OvShot *shot = ov_capture_add_shot(scan, folder, color, depth);
+    const char *mask = named_file(scan, frame, "mask_path");
 
     shot->depth_at.file = depth;
     shot->color_at.file = find_file(scan, folder, color);
-    shot->confidence_at.file = find_file(scan, folder, named_file(scan, frame, "mask_path"));
+    shot->confidence_at.file = mask && *mask != '/' ? ov_scan_text(scan, "%s/%s", folder, mask) : mask;
     shot->min_confidence = 1;
     return shot;
 }
