@@ -5,7 +5,7 @@ SHARED_LIB := $(BUILD)/lib/libov3d.so
 PYTHON := $(VENV)/bin/python
 export OV3D_BUILD := $(abspath $(BUILD))
 
-.PHONY: test test-unit test-cli test-reference test-faults test-faults-quick test-slurm bench format tidy lint
+.PHONY: test test-unit test-cli test-reference test-examples test-faults test-faults-quick test-slurm bench format tidy lint
 
 $(BUILD)/obj/tests/%.o: WARNINGS := -Wall
 
@@ -42,6 +42,11 @@ test-cli: all $(DRIVERS) $(VENV)/tests.installed
 
 test-reference: all $(DRIVERS) $(SHARED_LIB) $(VENV)/tests.installed
 	$(PYTHON) -m pytest -q -rs tests/reference
+
+# The manual's examples for Open3D and Rerun, which are too large to install for every run of CI.
+test-examples: all $(VENV)/tests.installed
+	$(PYTHON) -m pip install --quiet --no-compile open3d rerun-sdk
+	OV3D_EXAMPLES=yes $(PYTHON) -m pytest -q tests/reference/test_exports.py -k example
 
 # Kills, failed writes and a full disk. KILLS=N changes the number of kills.
 test-faults: all

@@ -34,7 +34,7 @@ int main(int argc, char **argv)
                          .max_operands = 2,
                          .options = {entries, ov_constants_options(OV_TOOL_LIFT)},
                          .output = &output,
-                         .output_name = "LIFTED.h5",
+                         .output_name = "LIFTED.h5|.csv|.json",
                          .shard = &options.shard};
     g_auto(GStrv) in = ov_tool_parse(&tool, argc, argv);
     g_autoptr(GError) error = NULL;

@@ -70,13 +70,13 @@ int main(int argc, char **argv)
 {
     const OvTool tool = {
         .summary =
-            "Join, filter and convert boxes. The result is HDF5, or CSV without -o or with -o NAME.csv.",
+            "Join, filter and convert boxes. The result is HDF5, CSV or JSON, as -o ends; without -o, CSV.",
         .operands = "BOXES...",
         .min_operands = 1,
         .max_operands = -1,
         .options = {options},
         .output = &output,
-        .output_name = "BOXES.h5",
+        .output_name = "BOXES.h5|.csv|.json",
         .output_optional = TRUE,
         .in_place = TRUE};
     g_auto(GStrv) in = ov_tool_parse(&tool, argc, argv);

@@ -10,7 +10,7 @@ int main(int argc, char **argv)
         .min_operands = 3,
         .max_operands = 3,
         .output = &output,
-        .output_name = "BOXES.h5"};
+        .output_name = "BOXES.h5|.csv|.json"};
     g_auto(GStrv) in = ov_tool_parse(&tool, argc, argv);
     g_autoptr(GError) error = NULL;
     g_autoptr(OvBoxes) corrected = ov_box_edit(in[0], in[1], in[2], &error);

@@ -29,7 +29,7 @@ int main(int argc, char **argv)
         .max_operands = 1,
         .options = {entries, ov_constants_options(OV_TOOL_PROPOSE)},
         .output = &output,
-        .output_name = "PROPOSALS.h5",
+        .output_name = "PROPOSALS.h5|.csv|.json",
         .shard = &options.shard};
     g_auto(GStrv) in = ov_tool_parse(&tool, argc, argv);
     g_autoptr(GError) error = NULL;

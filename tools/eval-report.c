@@ -7,7 +7,9 @@ int main(int argc, char **argv)
     static OvReportOptions options = {.eval = OV_EVAL_DEFAULTS};
     g_autofree char *output = NULL;
     g_autofree GOptionEntry *scoring = ov_eval_option_entries(&options.eval);
-    const GOptionEntry entries[] = {{"scenes", 0, 0, G_OPTION_ARG_FILENAME, &options.scenes_path,
+    const GOptionEntry entries[] = {{"iou", 0, 0, G_OPTION_ARG_DOUBLE, &options.eval.iou,
+                                     "A true positive has an IoU above this (default 0.25)", "IOU"},
+                                    {"scenes", 0, 0, G_OPTION_ARG_FILENAME, &options.scenes_path,
                                      "The scenes of --detections", "SCENES.h5"},
                                     {"detections", 0, 0, G_OPTION_ARG_FILENAME, &options.detections_path,
                                      "Report which false negatives the 2D detector missed or misclassified",

@@ -10,7 +10,8 @@ int main(int argc, char **argv)
     static char *out, *truth, *protocol = "room";
     static gboolean list, list_inputs, digest;
     static const GOptionEntry entries[] = {
-        {"truth", 0, 0, G_OPTION_ARG_FILENAME, &truth, "Write the ground-truth boxes here", "TRUTH.h5"},
+        {"truth", 0, 0, G_OPTION_ARG_FILENAME, &truth, "Write the ground-truth boxes here",
+         "TRUTH.h5|.csv|.json"},
         {"split", 0, 0, G_OPTION_ARG_FILENAME, &options.split,
          "train, val, test, all (default) or a file of scans' names", "SPLIT"},
         {"dataset", 0, 0, G_OPTION_ARG_STRING, &options.source.dataset,

@@ -1,6 +1,7 @@
 #include "base/tool.h"
 
 #include "base/config.h"
+#include "base/endings.h"
 #include "base/identity.h"
 #include "base/log.h"
 #include "base/output.h"
@@ -136,6 +137,23 @@ static GPtrArray *early_values(char **args, const char *option)
     return paths;
 }
 
+/* An option that may be repeated would otherwise add to its setting, and not override it. */
+static json_t *not_overridden(json_t *settings, char **args)
+{
+    json_t *kept = json_copy(settings);
+    const char *name;
+    json_t *value;
+
+    json_object_foreach (settings, name, value) {
+        g_autofree char *option = g_strconcat("--", name, NULL);
+        g_autoptr(GPtrArray) given = early_values(args, option);
+
+        if (json_is_array(value) && given->len > 0)
+            json_object_del(kept, name);
+    }
+    return kept;
+}
+
 static void record_command(const char *program, char **args)
 {
     static const char *const unrecorded[] = {"--threads", "--output", "-o", "--config", "--url", "--cache"};
@@ -208,6 +226,12 @@ static gboolean apply_common(const Common *common, const OvTool *tool, GStrv ope
     return TRUE;
 }
 
+static char *option_name(const GOptionEntry *entry)
+{
+    return entry->short_name ? g_strdup_printf("-%c", entry->short_name)
+                             : g_strconcat("--", entry->long_name, NULL);
+}
+
 static gboolean is_output(const OvTool *tool, const GOptionEntry *entry)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(tool->other_outputs); i++)
@@ -233,8 +257,7 @@ static gboolean protect_inputs(const OvTool *tool, const GOptionEntry *const *ta
 
     for (; *tables; tables++)
         for (const GOptionEntry *entry = *tables; entry->long_name; entry++) {
-            g_autofree char *option = entry->short_name ? g_strdup_printf("-%c", entry->short_name)
-                                                        : g_strconcat("--", entry->long_name, NULL);
+            g_autofree char *option = option_name(entry);
 
             if (is_output(tool, entry)) {
                 if (!ov_overwrite_add_output(option, *(char **)entry->arg_data, error))
@@ -252,6 +275,19 @@ static gboolean protect_inputs(const OvTool *tool, const GOptionEntry *const *ta
     for (GStrv path = operands; tool->in_place && *path; path++)
         ov_overwrite_allow(*path);
     return check_inputs(operands, error);
+}
+
+static gboolean check_endings(const OvTool *tool, const GOptionEntry *const *tables, GError **error)
+{
+    for (; *tables; tables++)
+        for (const GOptionEntry *entry = *tables; entry->long_name; entry++) {
+            g_autofree char *option = option_name(entry);
+
+            if (is_output(tool, entry) &&
+                !ov_ending_check(option, *(char **)entry->arg_data, entry->arg_description, error))
+                return FALSE;
+        }
+    return TRUE;
 }
 
 static gboolean show(const Common *common, const char *name, const GPtrArray *configs, json_t *settings,
@@ -304,7 +340,9 @@ GStrv ov_tool_parse(const OvTool *tool, int argc, char **argv)
     if (!settings)
         exit(ov_tool_finish(FALSE, &error));
     g_ptr_array_add(args, g_strdup(name));
-    ov_config_add_arguments(args, settings);
+    g_autoptr(json_t) in_force = not_overridden(settings, argv + 1);
+
+    ov_config_add_arguments(args, in_force);
     for (int i = 1; i < argc; i++)
         g_ptr_array_add(args, g_strdup(argv[i]));
     g_ptr_array_add(args, NULL);
@@ -324,7 +362,8 @@ GStrv ov_tool_parse(const OvTool *tool, int argc, char **argv)
         record_command(shard_args[0], shard_args + 1);
     if (!operands)
         operands = g_new0(char *, 1);
-    if (!apply_common(&common, tool, operands, &error) || !protect_inputs(tool, tables, operands, &error))
+    if (!apply_common(&common, tool, operands, &error) || !protect_inputs(tool, tables, operands, &error) ||
+        !check_endings(tool, tables, &error))
         exit(ov_tool_finish(FALSE, &error));
     return operands;
 }

@@ -133,7 +133,7 @@ json_t *ov_breakdown(const OvStage *stage)
     g_autofree MistakeCounts *counts = count_mistakes(stage->mistakes, scores->n_classes);
     json_t *root = ov_scores_json(scores), *mistakes = json_array();
 
-    ov_scores_warn(scores);
+    ov_scores_warn(scores, NULL);
     add_class_details(json_object_get(root, "classes"), scores, counts);
     for (OvMistake mistake = OV_NO_MISTAKE + 1; mistake < OV_MISTAKE_KINDS; mistake++)
         json_array_append_new(mistakes, mistake_json(stage->mistakes, mistake, scores, counts));

@@ -15,8 +15,6 @@ GOptionEntry *ov_eval_option_entries(OvEvalOptions *options)
          "Score these classes, base and novel apart (default: every class of the ground truth)", "VOCAB"},
         {"only", 0, 0, G_OPTION_ARG_STRING, &options->only,
          "With --vocab: score base, novel or all classes (default all)", "NAME"},
-        {"iou", 0, 0, G_OPTION_ARG_DOUBLE, &options->iou,
-         "A true positive has an IoU above this (default 0.25)", "IOU"},
         {"agnostic", 0, 0, G_OPTION_ARG_NONE, &options->agnostic,
          "Ignore the boxes' classes, as for proposals", NULL},
         {"top", 0, 0, G_OPTION_ARG_INT, &options->top,
@@ -57,7 +55,7 @@ OvTruth *ov_truth_read(const char *path, const OvEvalOptions *options, GError **
     g_autoptr(OvTruth) truth = g_new0(OvTruth, 1);
     int pick = OV_PICK_ALL;
 
-    if (!ov_option_range("--iou", options->iou, 0, 0.999, error) ||
+    if (!ov_option_range("--iou", options->iou, 0, OV_IOU_MAX, error) ||
         !ov_option_range("--top", options->top, 0, G_MAXINT, error) ||
         (options->only && !ov_option_choice(&pick, "--only", options->only, OV_PICK_NAMES, error)))
         return NULL;

@@ -17,12 +17,13 @@ typedef struct {
     char *only;           /* one of OV_PICK_NAMES; NULL for all */
 } OvEvalOptions;
 
+#define OV_IOU_MAX 0.999
 #define OV_EVAL_DEFAULTS                                                                                     \
     {                                                                                                        \
         .iou = 0.25                                                                                          \
     }
 
-/* The command-line options that fill `options`. Free with g_free(). */
+/* The command-line options that fill `options`, but for --iou. Free with g_free(). */
 GOptionEntry *ov_eval_option_entries(OvEvalOptions *options);
 
 /* Whether the failure is only that there is no ground truth, and options->optional excuses it with a note. */

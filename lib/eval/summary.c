@@ -25,7 +25,7 @@ static OvProtocol protocol_of(const OvMatching *matching)
     return protocol;
 }
 
-char *ov_matching_describe(const OvMatching *matching)
+char *ov_matching_describe_at(const OvMatching *matching, const char *ious)
 {
     const OvEvalOptions *options = &matching->truth->options;
     const OvProtocol protocol = protocol_of(matching);
@@ -35,9 +35,8 @@ char *ov_matching_describe(const OvMatching *matching)
     if (!known)
         g_string_printf(text, "dataset not stated, %s boxes",
                         protocol.axis_aligned ? "axis-aligned" : "oriented");
-    g_string_append_printf(text, "; %zu%s scene%s; IoU > %g", matching->n_scenes,
-                           options->listed_scenes ? " listed" : "", matching->n_scenes == 1 ? "" : "s",
-                           options->iou);
+    g_string_append_printf(text, "; %zu%s scene%s; IoU > %s", matching->n_scenes,
+                           options->listed_scenes ? " listed" : "", matching->n_scenes == 1 ? "" : "s", ious);
     if (matching->truth->pick != OV_PICK_ALL)
         g_string_append_printf(text, "; %s classes only", OV_PICK_NAMES[matching->truth->pick]);
     if (options->top > 0)
@@ -46,6 +45,18 @@ char *ov_matching_describe(const OvMatching *matching)
                           : options->count_empty ? "; classes without truth count as 0"
                                                  : "; classes without truth left out");
     return g_string_free(text, FALSE);
+}
+
+char *ov_matching_describe(const OvMatching *matching)
+{
+    g_autofree char *iou = g_strdup_printf("%g", matching->truth->options.iou);
+
+    return ov_matching_describe_at(matching, iou);
+}
+
+const char *ov_class_kind(const OvTruth *truth, size_t class_id)
+{
+    return !truth->vocab ? "" : truth->vocab->classes[class_id].base ? "base" : "novel";
 }
 
 /* The vocabulary's classes that have no ground truth, or without one the boxes' classes. */
@@ -76,7 +87,7 @@ static char *list_some(const OvNames *names)
     return g_string_free(text, FALSE);
 }
 
-static void note_unscored_boxes(const OvMatching *matching)
+static void note_unscored_boxes(const OvMatching *matching, const char *prefix)
 {
     const OvBoxes *predictions = matching->predictions;
     g_autoptr(OvNames) foreign = ov_names_new();
@@ -94,29 +105,31 @@ static void note_unscored_boxes(const OvMatching *matching)
     g_autofree char *list = list_some(foreign);
 
     if (count[0] > 0)
-        ov_note("left out %zu boxes without a class", count[0]);
+        ov_note("%sleft out %zu boxes without a class", prefix, count[0]);
     if (total > 0 && matching->truth->vocab)
-        ov_note("left out %zu boxes of classes outside the vocabulary: %s", total, list);
+        ov_note("%sleft out %zu boxes of classes outside the vocabulary: %s", prefix, total, list);
 }
 
-void ov_scores_warn(const OvScores *scores)
+void ov_scores_warn(const OvScores *scores, const char *result)
 {
+    g_autofree char *prefix = result ? g_strconcat(result, ": ", NULL) : g_strdup("");
     const OvMatching *matching = scores->matching;
     const OvEvalOptions *options = &matching->truth->options;
     g_autoptr(OvNames) empty = classes_without_truth(scores);
     g_autofree char *list = list_some(empty);
 
     if (matching->unannotated_scenes > 0)
-        ov_note("left out %zu scenes that are not annotated", matching->unannotated_scenes);
+        ov_note("%sleft out %zu scenes that are not annotated", prefix, matching->unannotated_scenes);
     if (matching->unlisted_scenes > 0)
         ov_note(options->listed_scenes
-                    ? "left out %zu annotated scenes that the boxes do not list"
-                    : "the boxes do not list %zu annotated scenes, whose ground truth counts as missed",
-                matching->unlisted_scenes);
+                    ? "%sleft out %zu annotated scenes that the boxes do not list"
+                    : "%sthe boxes do not list %zu annotated scenes, whose ground truth counts as missed",
+                prefix, matching->unlisted_scenes);
     if (!options->agnostic)
-        note_unscored_boxes(matching);
+        note_unscored_boxes(matching, prefix);
     if (empty->n > 0)
-        ov_note("warning: no ground truth for %zu class%s: %s", empty->n, empty->n == 1 ? "" : "es", list);
+        ov_note("%swarning: no ground truth for %zu class%s: %s", prefix, empty->n, empty->n == 1 ? "" : "es",
+                list);
 }
 
 static json_t *score_json(OvScore score)
@@ -178,14 +191,14 @@ json_t *ov_scores_json(const OvScores *scores)
     return root;
 }
 
-static void print_row(const char *name, long width, const char *kind, OvScore score)
+static void print_row(FILE *stream, const char *name, long width, const char *kind, OvScore score)
 {
     if (!isnan(score.ap))
-        printf("%s%*s %-5s %7zu %8zu %6.2f %6.2f\n", name, (int)(width - g_utf8_strlen(name, -1)), "", kind,
-               score.truth, score.boxes, 100 * score.ap, 100 * score.ar);
+        fprintf(stream, "%s%*s %-5s %7zu %8zu %6.2f %6.2f\n", name, (int)(width - g_utf8_strlen(name, -1)),
+                "", kind, score.truth, score.boxes, 100 * score.ap, 100 * score.ar);
 }
 
-void ov_scores_print(const OvScores *scores)
+void ov_scores_print(FILE *stream, const OvScores *scores)
 {
     const OvTruth *truth = scores->matching->truth;
     char *const *names = truth->boxes->classes->name;
@@ -196,39 +209,11 @@ void ov_scores_print(const OvScores *scores)
 
     for (size_t class_id = 0; class_id < scores->n_classes; class_id++)
         width = MAX(width, g_utf8_strlen(names[class_id], -1));
-    printf("%-*s %13s %8s %6s %6s\n", (int)width, "class", "truth", "boxes", ap, ar);
+    fprintf(stream, "%-*s %13s %8s %6s %6s\n", (int)width, "class", "truth", "boxes", ap, ar);
     for (size_t class_id = 0; class_id < scores->n_classes; class_id++)
-        print_row(names[class_id], width,
-                  !truth->vocab                          ? ""
-                  : truth->vocab->classes[class_id].base ? "base"
-                                                         : "novel",
-                  scores->classes[class_id]);
-    putchar('\n');
+        print_row(stream, names[class_id], width, ov_class_kind(truth, class_id), scores->classes[class_id]);
+    fputc('\n', stream);
     for (const OvNamedGroup *named = ov_main_groups; named < ov_main_groups + OV_MAIN_GROUPS; named++)
-        print_row(named->name, width, "", ov_scores_mean(scores, named->group));
-    printf("protocol: %s\n", description);
-}
-
-gboolean ov_eval_files(const char *truth_path, const char *predictions_path, const OvEvalOptions *options,
-                       gboolean json, GError **error)
-{
-    g_autoptr(OvTruth) truth = ov_truth_read(truth_path, options, error);
-    g_autoptr(OvBoxes) predictions = truth ? ov_upright_boxes_read(predictions_path, error) : NULL;
-    g_autoptr(OvMatching) matching =
-        predictions ? ov_match_truth(truth, predictions, predictions_path, error) : NULL;
-
-    if (!matching)
-        return FALSE;
-    g_autoptr(OvScores) scores = ov_scores_new(matching, (OvIgnored){0});
-
-    ov_scores_warn(scores);
-    if (json) {
-        g_autoptr(json_t) tree = ov_scores_json(scores);
-
-        json_dumpf(tree, stdout, JSON_INDENT(1) | JSON_REAL_PRECISION(12));
-        putchar('\n');
-    } else {
-        ov_scores_print(scores);
-    }
-    return TRUE;
+        print_row(stream, named->name, width, "", ov_scores_mean(scores, named->group));
+    fprintf(stream, "protocol: %s\n", description);
 }

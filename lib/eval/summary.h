@@ -15,13 +15,15 @@ extern const OvNamedGroup ov_main_groups[OV_MAIN_GROUPS];
 
 /* One line: the dataset, what a scene is, the kind of boxes, and every option that changes a score. */
 char *ov_matching_describe(const OvMatching *matching);
+/* The same with this text for its IoU. */
+char *ov_matching_describe_at(const OvMatching *matching, const char *ious);
 
-/* Says on stderr what was left out, and which classes have no ground truth. */
-void ov_scores_warn(const OvScores *scores);
+/* "base" or "novel"; "" without a vocabulary. */
+const char *ov_class_kind(const OvTruth *truth, size_t class_id);
+
+/* Says on stderr what was left out, and which classes have no ground truth. Each note starts with the
+ * name `result`, unless that is NULL. */
+void ov_scores_warn(const OvScores *scores, const char *result);
 
 json_t *ov_scores_json(const OvScores *scores);
-void ov_scores_print(const OvScores *scores);
-
-/* All of eval-ap. */
-OV_CHECKED gboolean ov_eval_files(const char *truth_path, const char *predictions_path,
-                                  const OvEvalOptions *options, gboolean json, GError **error);
+void ov_scores_print(FILE *stream, const OvScores *scores);

@@ -1,18 +1,11 @@
-#include "formats/ply.h"
+#include "formats/ply_private.h"
 
 #include "base/input.h"
-#include "base/output.h"
 #include "base/text.h"
-#include "formats/number.h"
 
 #include <math.h>
 #include <string.h>
 #include <sys/stat.h>
-
-enum { MAX_HEADER_BYTES = 1 << 16, MAX_ELEMENTS = 16, MAX_PROPERTIES = 256 };
-enum { N_TYPES = OV_FLOAT64 + 1, NO_TYPE = -1 };
-enum { X, Y, Z, RED, GREEN, BLUE, N_ROLES };
-typedef enum { ASCII, LITTLE, BIG } Encoding;
 
 static const char *const ENCODINGS[] = {"ascii", "binary_little_endian", "binary_big_endian"};
 static const char *const TYPES[2 * N_TYPES] = {"char",  "uchar",  "short",   "ushort", "int",   "uint",
@@ -25,29 +18,6 @@ static const char *const NAMES[N_NAMES] = {
     "x",           "y",   "z", "f_dc_0", "f_dc_1",      "f_dc_2",        "scalar_red",   "scalar_green",
     "scalar_blue", "r",   "g", "b",      "diffuse_red", "diffuse_green", "diffuse_blue", "red",
     "green",       "blue"};
-static const char UP_COMMENT[] = "comment up +z";
-
-typedef struct {
-    int type, count_type; /* count_type is NO_TYPE unless it is a list */
-    size_t offset;        /* in a binary row without lists */
-} Property;
-
-typedef struct {
-    size_t count, row_size;
-    gboolean is_vertex, has_lists;
-    Property properties[MAX_PROPERTIES];
-    int n_properties;
-    int role[N_ROLES]; /* the property that has it, or -1 */
-    int name[N_ROLES]; /* and its place in NAMES */
-} Element;
-
-typedef struct {
-    const char *at, *end; /* *end is NUL */
-    Encoding encoding;
-    Element elements[MAX_ELEMENTS];
-    int n_elements;
-    gboolean z_is_up;
-} Ply;
 
 static size_t size_of(int type)
 {
@@ -118,7 +88,7 @@ static gboolean parse_line(Ply *ply, const char *line)
     return n == 3 && add_property(element, NULL, word[1], word[2]);
 }
 
-static gboolean parse_header(Ply *ply, GError **error)
+gboolean ov_ply_parse_header(Ply *ply, GError **error)
 {
     if (!g_str_has_prefix(ply->at, "ply"))
         return ov_fail(error, "expected a PLY file, found %s",
@@ -185,6 +155,13 @@ static inline gboolean take_row(double *values, Ply *ply, const Element *element
             return FALSE;
     }
     return TRUE;
+}
+
+gboolean ov_ply_skip_row(Ply *ply, const Element *element)
+{
+    double values[MAX_PROPERTIES];
+
+    return take_row(values, ply, element);
 }
 
 /* Files keep colour from 0 to 1, 255 or 65535 in any type of number, so the largest value tells which. */
@@ -270,7 +247,7 @@ static size_t take_element(OvCloud *points, Ply *ply, const Element *element)
     return element->count;
 }
 
-static gboolean parse_data(OvCloud **points, Ply *ply, GError **error)
+gboolean ov_ply_parse_data(OvCloud **points, Ply *ply, GError **error)
 {
     for (int e = 0; e < ply->n_elements; e++) {
         const Element *element = &ply->elements[e];
@@ -342,13 +319,13 @@ static gboolean parse_file(OvCloud **points, FILE *file, GError **error)
 
     if (ferror(file))
         return ov_fail_errno(error, "reading");
-    if (!parse_header(ply, error))
+    if (!ov_ply_parse_header(ply, error))
         return FALSE;
 
     size_t start = (size_t)(ply->at - header);
     G_GNUC_UNUSED g_autofree char *data = read_part(ply, file, start, drop_triangles(ply, size - start));
 
-    return ferror(file) ? ov_fail_errno(error, "reading") : parse_data(points, ply, error);
+    return ferror(file) ? ov_fail_errno(error, "reading") : ov_ply_parse_data(points, ply, error);
 }
 
 OvCloud *ov_ply_read_cloud(const char *path, GError **error)
@@ -372,33 +349,4 @@ OvPoints *ov_ply_read(const char *path, GError **error)
     if (cloud && cloud->rgb)
         memcpy(points->rgb, cloud->rgb, cloud->n * sizeof *cloud->rgb);
     return points;
-}
-
-gboolean ov_ply_write(const char *path, const OvPoints *points, const int32_t (*triangles)[3],
-                      size_t n_triangles, GError **error)
-{
-    g_autoptr(OvOutput) output = ov_output_open(path, error);
-
-    if (!output)
-        return FALSE;
-
-    FILE *file = ov_output_stream(output);
-
-    fprintf(file,
-            "ply\nformat binary_little_endian 1.0\n%s\nelement vertex %zu\n"
-            "property float x\nproperty float y\nproperty float z\n%s"
-            "element face %zu\nproperty list uchar int vertex_indices\nend_header\n",
-            UP_COMMENT, points->n,
-            points->rgb ? "property uchar red\nproperty uchar green\nproperty uchar blue\n" : "",
-            n_triangles);
-    for (size_t i = 0; i < points->n; i++) {
-        fwrite(points->xyz[i], sizeof *points->xyz, 1, file);
-        if (points->rgb)
-            fwrite(points->rgb[i], sizeof *points->rgb, 1, file);
-    }
-    for (size_t i = 0; i < n_triangles; i++) {
-        fputc(3, file);
-        fwrite(triangles[i], sizeof *triangles, 1, file);
-    }
-    return ov_output_commit(output, error);
 }

@@ -4,6 +4,8 @@
 #include "formats/cloud.h"
 #include "store/scenes.h"
 
+#include <stdio.h>
+
 enum { OV_PLY_MAX_MB = 4096 };
 
 /* The vertices in the file's order, finite or not, from any of PLY's three encodings. */
@@ -15,3 +17,15 @@ OV_CHECKED OvCloud *ov_ply_read_cloud(const char *path, GError **error);
  * points. */
 OV_CHECKED gboolean ov_ply_write(const char *path, const OvPoints *points, const int32_t (*triangles)[3],
                                  size_t n_triangles, GError **error);
+
+typedef struct {
+    const OvPoints *points;          /* with z up */
+    const OvRigid *file_from_points; /* or NULL */
+    const char *const *properties; /* the names of further integers of each point, NULL-terminated; or NULL */
+    const int32_t *values;         /* (points, properties) */
+    const int32_t (*triangles)[3];
+    size_t n_triangles;
+} OvPlyCloud;
+
+/* The same to a stream. Coordinates are doubles where floats would lose a tenth of a millimetre. */
+void ov_ply_put(FILE *file, const OvPlyCloud *cloud);

@@ -1,4 +1,4 @@
-/* The table of boxes in memory; boxes_h5.c and boxes_csv.c read and write it. */
+/* The table of boxes in memory; boxes_h5.c, boxes_csv.c and boxes_json.c read and write it. */
 #include "store/boxes.h"
 
 #include <math.h>
@@ -218,6 +218,13 @@ OvBox *ov_boxes_local(const OvBoxes *boxes, size_t first, size_t end, const OvBo
         box->z = (float)(centre[2] - origin[2]);
     }
     return local;
+}
+
+int ov_boxes_id(const OvBoxes *boxes, size_t scene, size_t row)
+{
+    const float *ids = ov_boxes_column(boxes, OV_ID, 1);
+
+    return ids && ids[row] >= 0 && ids[row] <= OV_MAX_ID ? (int)ids[row] : (int)(row - boxes->offsets[scene]);
 }
 
 /* Takes over the reference. */

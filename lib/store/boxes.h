@@ -13,6 +13,9 @@
 #define OV_VIEW_BOXES "view_boxes"
 #define OV_VIEWS "views"
 enum { OV_BEST_VIEWS = 4, OV_VIEW_BOXES_WIDTH = 4 * OV_BEST_VIEWS };
+/* (n), integers: an object's number in its scene. */
+#define OV_ID "id"
+enum { OV_MAX_ID = 1 << 24 }; /* columns hold floats */
 /* The class of an object that fits no name. */
 #define OV_UNNAMED "object"
 /* (n, 7): the box around what was seen of a proposal, whose own box may be amodal. */
@@ -98,6 +101,9 @@ void ov_boxes_set_centre(OvBoxes *boxes, size_t row, const double centre[3]);
  * are shifted to lie about it: give the same box for all that are compared. */
 OvBox *ov_boxes_local(const OvBoxes *boxes, size_t first, size_t end, const OvBox *near);
 
+/* The row's OV_ID, or without one its position in its scene. */
+int ov_boxes_id(const OvBoxes *boxes, size_t scene, size_t row);
+
 /* Gives the row a copy of xyz (count, 3), in the boxes' own coordinates. */
 void ov_boxes_set_points(OvBoxes *boxes, size_t row, const float *xyz, size_t count);
 /* Gives the row the points of a row of `from`. */
@@ -105,13 +111,13 @@ void ov_boxes_share_points(OvBoxes *boxes, size_t row, const OvBoxes *from, size
 /* The row's points, (*count, 3); NULL, and a count of 0, if it has none. */
 const float *ov_boxes_points(size_t *count, const OvBoxes *boxes, size_t row);
 
-/* HDF5 or CSV, detected from the content. */
+/* HDF5, JSON or CSV, detected from the content. */
 OV_CHECKED OvBoxes *ov_boxes_read(const char *path, GError **error);
 /* The same, but scenes that are not `wanted` may come without their rows, so that a shard's cost does not
  * grow with the file. NULL wants all. */
 OV_CHECKED OvBoxes *ov_boxes_read_for(const char *path, const OvNames *wanted, GError **error);
 OV_CHECKED OvBoxes *ov_boxes_read_csv(const char *path, GError **error);
-/* CSV if the path ends in .csv, else HDF5. */
+/* CSV or JSON if the path ends in .csv or .json, else HDF5. */
 OV_CHECKED gboolean ov_boxes_write(const OvBoxes *boxes, const char *path, GError **error);
 /* Of the optional columns, CSV has only OV_ROTATION. */
 OV_CHECKED gboolean ov_boxes_write_csv(const OvBoxes *boxes, const char *path, GError **error);

@@ -1,4 +1,4 @@
-#include "store/boxes.h"
+#include "store/boxes_json.h"
 
 #include "base/path.h"
 #include "store/frame_check.h"
@@ -176,8 +176,9 @@ static OvBoxes *read_h5(const char *path, const OvNames *wanted, GError **error)
 
 OvBoxes *ov_boxes_read_for(const char *path, const OvNames *wanted, GError **error)
 {
-    return ov_h5_is_hdf5(path) || ov_path_has_ending(path, ".h5") ? read_h5(path, wanted, error)
-                                                                  : ov_boxes_read_csv(path, error);
+    if (ov_h5_is_hdf5(path) || ov_path_has_ending(path, ".h5"))
+        return read_h5(path, wanted, error);
+    return ov_boxes_are_json(path) ? ov_boxes_read_json(path, error) : ov_boxes_read_csv(path, error);
 }
 
 OvBoxes *ov_boxes_read(const char *path, GError **error)
@@ -248,6 +249,8 @@ gboolean ov_boxes_write(const OvBoxes *boxes, const char *path, GError **error)
 {
     if (ov_path_has_ending(path, ".csv"))
         return ov_boxes_write_csv(boxes, path, error);
+    if (ov_path_has_ending(path, ".json"))
+        return ov_boxes_write_json(boxes, path, error);
 
     g_autoptr(OvH5) file = ov_h5_create(path, KIND, VERSION, error);
 

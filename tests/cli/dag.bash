@@ -7,9 +7,9 @@ setup_file() {
     printf 'train3d: {epochs: 1, width: 8}\n' >"$QUICK"
 }
 
-# The tools that a run's messages show, less those that only join, copy or draw.
+# The tools that a run's messages show, less those that only join, copy, score or draw.
 tools_in() {
-    sed -n 's/^+ \([a-z0-9-]*\) .*/\1/p' "$1" | { grep -vxE 'box-cat|mv|rm|echo|scene-view|eval-report' || true; } | sort -u | xargs
+    sed -n 's/^+ \([a-z0-9-]*\) .*/\1/p' "$1" | { grep -vxE 'box-cat|mv|rm|echo|scene-view|eval-ap|eval-report' || true; } | sort -u | xargs
 }
 
 # Runs the DAG with no variable but OUT, and leaves in $steps the tools that it ran.

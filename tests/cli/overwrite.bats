@@ -64,7 +64,7 @@ keeps_each() {
     keeps 'would overwrite the input .*/scenes.h5' scene-cat index.h5 --scene none -o scenes.h5
     tiny_owl
     for file in owl/*; do
-        keeps "would overwrite the input .*$file" llm-hier classes.h5 --encoder owl -o "$file"
+        keeps "would overwrite the input .*$file|$file: cannot write" llm-hier classes.h5 --encoder owl -o "$file"
     done
     # A scan that cannot be read is skipped with a warning, which must not let the import go on to replace it.
     scene-synth -q -o rooms --rooms 2 --frames 1 --width 32

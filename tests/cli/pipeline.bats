@@ -7,6 +7,7 @@ load dag
     dag discover eval
     [ "$steps" = "backproject cagnostic3d detect3d hungarian-match llm-hier ov2d-import scene-import train3d" ]
     [ "$(grep -c 'generated rooms' scores)" = 2 ]
+    cat 'out dir'/{labels,detector}.txt | cmp - scores
     for file in scenes truth base classes detections lifted proposals labels model predictions; do
         [ -s "out dir/$file.h5" ]
     done

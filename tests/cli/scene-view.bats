@@ -32,7 +32,7 @@ truth=$BATS_FILE_TMPDIR/truth.h5
     printf 'scene,class,x,y,z,l,w,h,yaw\nhall,chair,0,0,0,1,1,1,0\n' >elsewhere.csv
     box-cat "$truth" --frame source --scenes "$scenes" -o source.h5
     head -c 20000 "$scenes" >cut.h5
-    refuses "expected a name ending in .html, .png or .ply" scene-view "$scenes" -o page.pdf
+    refuses "expected a name ending in .html, .png or .ply" scene-view "$scenes" -o page.pgf
     refuses "no scene is called 'hall'" scene-view "$scenes" --scene hall -o page.html
     refuses "has no colour frame called '9'" scene-view "$scenes" --frame 9 -o picture.png
     refuses "elsewhere.csv: none of its scenes" scene-view "$scenes" elsewhere.csv -o page.html

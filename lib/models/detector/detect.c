@@ -16,9 +16,7 @@ enum { VIEWS_MAX = 16, BOXES_MAX = 100000 };
  * radians, to alternate sides, and every view has another offset from the voxel grid. */
 static const float VIEW_TURN = 0.25F;
 
-typedef struct {
-    OvScenes *scenes;
-    OvShard fold;
+struct OvInference {
     OvDetector *detector;
     OvNewNames *new_names; /* NULL unless the zero-shot head scores some classes */
     OvDevicePool *pool;
@@ -26,17 +24,34 @@ typedef struct {
     float min_score;
     int views;
     OvVoteOptions vote;
-    OvBoxes *boxes;
-} Detection;
+    OvNames *classes;
+};
 
-static void detection_clear(Detection *detection)
+typedef struct {
+    OvInference *inference;
+    OvScenes *scenes;
+    OvShard fold;
+    OvBoxes *boxes;
+} Job;
+
+void ov_inference_free(OvInference *inference)
 {
-    ov_detector_free(detection->detector);
-    ov_new_names_free(detection->new_names);
-    ov_device_pool_free(detection->pool);
-    g_clear_pointer(&detection->boxes, ov_boxes_free);
+    ov_detector_free(inference->detector);
+    ov_new_names_free(inference->new_names);
+    ov_device_pool_free(inference->pool);
+    ov_names_free(inference->classes);
+    g_free(inference);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Detection, detection_clear)
+
+const OvNames *ov_inference_classes(const OvInference *inference)
+{
+    return inference->classes;
+}
+
+const OvNetSettings *ov_inference_settings(const OvInference *inference)
+{
+    return &inference->detector->settings;
+}
 
 static OvMove view_move(int view, const OvNetSettings *settings)
 {
@@ -51,10 +66,10 @@ static OvMove view_move(int view, const OvNetSettings *settings)
 }
 
 /* Appends what the network finds in one view of the scene, in the scene's own frame. */
-static gboolean find_in_view(GArray *found, Detection *detection, const OvExample *scene, int view,
+static gboolean find_in_view(GArray *found, OvInference *inference, const OvExample *scene, int view,
                              GError **error)
 {
-    const OvDetector *detector = detection->detector;
+    const OvDetector *detector = inference->detector;
     const OvMove move = view_move(view, &detector->settings), back = ov_move_inverse(&move);
     g_auto(OvExample) example = ov_example_copy(scene);
     g_auto(OvOutputs) outputs = {0};
@@ -63,7 +78,7 @@ static gboolean find_in_view(GArray *found, Detection *detection, const OvExampl
     ov_move_example(&move, &example, detector->settings.axis_aligned);
 
     void *inputs = detector->preset->prepare(detector->net, &example, 1, FALSE);
-    OvDeviceLease *lease = ov_device_pool_take(detection->pool, error);
+    OvDeviceLease *lease = ov_device_pool_take(inference->pool, error);
     gboolean ok = lease && ov_outputs_compute(&outputs, detector, lease->tape, inputs, &example, 1, error);
 
     g_clear_pointer(&lease, ov_device_lease_release);
@@ -71,60 +86,73 @@ static gboolean find_in_view(GArray *found, Detection *detection, const OvExampl
         layers[l] = ov_outputs_values(&outputs, l, 0);
         ok = ov_rows_are_finite(&layers[l]) || ov_fail(error, "the model's outputs are not finite");
     }
-    if (ok && detection->new_names)
-        ov_new_names_decode(detection->new_names, detector->preset, detector->net, inputs, layers,
-                            outputs.layers, detection->min_score, found);
+    if (ok && inference->new_names)
+        ov_new_names_decode(inference->new_names, detector->preset, detector->net, inputs, layers,
+                            outputs.layers, inference->min_score, found);
     else if (ok)
-        detector->preset->decode(detector->net, inputs, 0, layers, outputs.layers, detection->min_score,
+        detector->preset->decode(detector->net, inputs, 0, layers, outputs.layers, inference->min_score,
                                  found);
     detector->preset->inputs_free(inputs);
     for (guint i = 0; i < found->len; i++) {
         OvFound *one = &g_array_index(found, OvFound, i);
 
         one->box = ov_move_box(&back, &one->box, detector->settings.axis_aligned);
-        one->label = detection->agnostic ? -1 : one->label;
+        one->label = inference->agnostic ? -1 : one->label;
     }
     return ok;
 }
 
-static gboolean is_wanted(const Detection *detection, size_t index)
+GArray *ov_inference_find(OvInference *inference, const OvExample *example, GError **error)
 {
-    return ov_in_fold(index, detection->fold, ov_scenes_names(detection->scenes)->n);
+    g_autoptr(GPtrArray) views = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+
+    for (int view = 0; view < inference->views && example->n_points > 0; view++) {
+        g_ptr_array_add(views, g_array_new(FALSE, FALSE, sizeof(OvFound)));
+        if (!find_in_view(views->pdata[view], inference, example, view, error))
+            return NULL;
+    }
+
+    GArray *found = ov_vote(views, &inference->vote);
+
+    while (found->len > 0 && g_array_index(found, OvFound, found->len - 1).score < inference->min_score)
+        g_array_set_size(found, found->len - 1);
+    return found;
+}
+
+static gboolean is_wanted(const Job *job, size_t index)
+{
+    return ov_in_fold(index, job->fold, ov_scenes_names(job->scenes)->n);
 }
 
 static void *find_in_scene(size_t index, void *context, GError **error)
 {
-    Detection *detection = context;
-    const char *name = ov_scenes_names(detection->scenes)->name[index];
-    g_autoptr(GPtrArray) views = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    const Job *job = context;
+    const char *name = ov_scenes_names(job->scenes)->name[index];
     g_auto(OvExample) example = {.key = ov_random(0, name, 0).state};
 
-    if (is_wanted(detection, index) &&
-        !ov_example_read(&example, detection->scenes, index, &detection->detector->settings, error))
+    if (is_wanted(job, index) &&
+        !ov_example_read(&example, job->scenes, index, ov_inference_settings(job->inference), error))
         return NULL;
-    for (int view = 0; view < detection->views && example.n_points > 0; view++) {
-        g_ptr_array_add(views, g_array_new(FALSE, FALSE, sizeof(OvFound)));
-        if (!find_in_view(views->pdata[view], detection, &example, view, error)) {
-            ov_fail_in(error, "%s: scene %s", ov_scenes_path(detection->scenes), name);
-            return NULL;
-        }
-    }
-    return ov_vote(views, &detection->vote);
+
+    GArray *found = ov_inference_find(job->inference, &example, error);
+
+    if (!found)
+        ov_fail_in(error, "%s: scene %s", ov_scenes_path(job->scenes), name);
+    return found;
 }
 
 static gboolean add_scene(size_t index, void *result, void *context, GError **error G_GNUC_UNUSED)
 {
-    const Detection *detection = context;
+    const Job *job = context;
     const GArray *found = result;
 
-    if (!is_wanted(detection, index))
+    if (!is_wanted(job, index))
         return TRUE;
-    ov_boxes_add_scene(detection->boxes, ov_scenes_names(detection->scenes)->name[index]);
+    ov_boxes_add_scene(job->boxes, ov_scenes_names(job->scenes)->name[index]);
     for (guint i = 0; i < found->len; i++) {
         const OvFound *one = &g_array_index(found, OvFound, i);
 
-        if (one->score >= detection->min_score)
-            ov_boxes_add(detection->boxes, one->box, one->label, one->score);
+        ov_boxes_add(job->boxes, one->box, one->label, one->score);
     }
     return TRUE;
 }
@@ -164,7 +192,7 @@ static gboolean *find_new_names(const OvModelHeader *header, const char *model_p
 
 /* Gives the classes that were not in training to the zero-shot head, if there is one, and adds it to
  * `settings`. */
-static gboolean ask(Detection *detection, OvNetSettings *settings, const OvPreset *preset, OvH5 *model,
+static gboolean ask(OvInference *inference, OvNetSettings *settings, const OvPreset *preset, OvH5 *model,
                     const OvModelHeader *header, const OvClasses *asked, const char *asked_path,
                     GError **error)
 {
@@ -181,10 +209,10 @@ static gboolean ask(Detection *detection, OvNetSettings *settings, const OvPrese
         return TRUE;
     if (preset->learns_things && !ov_detector_read_prototypes(&prototypes, model, header, error))
         return FALSE;
-    if (prototypes && (detection->new_names = ov_new_names(prototypes, &header->classes, asked, is_new)))
+    if (prototypes && (inference->new_names = ov_new_names(prototypes, &header->classes, asked, is_new)))
         settings->prototypes = prototypes->n;
 
-    const size_t as_things = ov_new_names_count(detection->new_names);
+    const size_t as_things = ov_new_names_count(inference->new_names);
 
     if (as_things > 0)
         ov_note("%zu of %d classes were not trained on, and are scored by the zero-shot head", as_things,
@@ -196,8 +224,8 @@ static gboolean ask(Detection *detection, OvNetSettings *settings, const OvPrese
     return TRUE;
 }
 
-/* Makes the detector, and the empty result with its classes. */
-static gboolean load(Detection *detection, const char *model_path, const OvDetectOptions *options,
+/* Makes the detector, and lists its classes. */
+static gboolean load(OvInference *inference, const char *model_path, const OvDetectOptions *options,
                      GError **error)
 {
     g_auto(OvModelHeader) header = {0};
@@ -208,51 +236,64 @@ static gboolean load(Detection *detection, const char *model_path, const OvDetec
 
     if (!preset)
         return FALSE;
-    if (asked && !ask(detection, &settings, preset, model, &header, asked, options->classes_path, error))
+    if (asked && !ask(inference, &settings, preset, model, &header, asked, options->classes_path, error))
         return FALSE;
-    if (!(detection->pool = ov_device_pool_new(&options->device, error)))
+    if (!(inference->pool = ov_device_pool_new(&options->device, error)))
         return FALSE;
 
     const OvClassLevel trained[OV_LEVELS] = {header.classes};
     const OvClassLevel *names = asked ? &asked->levels[OV_LEVEL_CLASS] : &header.classes;
 
-    detection->agnostic = options->agnostic || !header.encoder;
-    detection->boxes = ov_boxes_new(ov_scenes_protocol(detection->scenes), NULL);
-    for (int i = 0; !detection->agnostic && i < names->n; i++)
-        if (ov_names_add(detection->boxes->classes, names->names[i]) != i)
+    inference->agnostic = options->agnostic || !header.encoder;
+    for (int i = 0; !inference->agnostic && i < names->n; i++)
+        if (ov_names_add(inference->classes, names->names[i]) != i)
             return ov_fail(error, "%s: the class '%s' is listed twice", model_path, names->names[i]);
-    if (settings.axis_aligned && *detection->boxes->protocol.dataset &&
-        !detection->boxes->protocol.axis_aligned)
-        ov_note("%s was trained on axis-aligned boxes, so its boxes are axis-aligned too", model_path);
-    detection->detector = ov_detector_new(
+    inference->detector = ov_detector_new(
         preset, &settings, ov_class_head_names(trained, names, header.text_width, settings.bare_cosine),
-        ov_device_pool_main(detection->pool), FALSE);
-    return ov_detector_read_weights(detection->detector, model, NULL, error);
+        ov_device_pool_main(inference->pool), FALSE);
+    return ov_detector_read_weights(inference->detector, model, NULL, error);
 }
 
-OvBoxes *ov_detect_boxes(const char *model_path, OvScenes *scenes, const OvDetectOptions *options,
-                         GError **error)
+OvInference *ov_inference_new(const char *model_path, const OvDetectOptions *options, GError **error)
 {
-    g_auto(Detection) detection = {.scenes = scenes, .fold = options->fold};
-    const OvJob job = {"detecting", find_in_scene, add_scene, (GDestroyNotify)g_array_unref, &detection};
-    size_t first, end;
+    g_autoptr(OvInference) inference = g_new0(OvInference, 1);
 
-    ov_shard_range(&first, &end, options->shard, ov_scenes_names(scenes)->n);
+    inference->classes = ov_names_new();
     if (!ov_device_options_check(&options->device, error) ||
         !ov_option_range("--min-score", options->min_score, 0, 1, error) ||
         (options->nms_iou != OV_UNSET && !ov_option_range("--nms", options->nms_iou, 0, 1, error)) ||
         !ov_option_range("--max-boxes", options->max_boxes, 1, BOXES_MAX, error) ||
         (options->views != OV_UNSET && !ov_option_range("--views", options->views, 1, VIEWS_MAX, error)) ||
-        !load(&detection, model_path, options, error))
+        !load(inference, model_path, options, error))
         return NULL;
 
-    const OvPresetDefaults *defaults = &detection.detector->preset->defaults;
+    const OvPresetDefaults *defaults = &inference->detector->preset->defaults;
 
-    detection.min_score = (float)options->min_score;
-    detection.views = options->views != OV_UNSET ? options->views : defaults->views;
-    detection.vote =
+    inference->min_score = (float)options->min_score;
+    inference->views = options->views != OV_UNSET ? options->views : defaults->views;
+    inference->vote =
         (OvVoteOptions){.nms_iou = options->nms_iou != OV_UNSET ? options->nms_iou : defaults->nms_iou,
                         .vote_iou = defaults->vote_iou,
                         .max_boxes = options->max_boxes};
-    return ov_parallel(&job, first, end, error) ? g_steal_pointer(&detection.boxes) : NULL;
+    return g_steal_pointer(&inference);
+}
+
+OvBoxes *ov_detect_boxes(const char *model_path, OvScenes *scenes, const OvDetectOptions *options,
+                         GError **error)
+{
+    g_autoptr(OvInference) inference = ov_inference_new(model_path, options, error);
+
+    if (!inference)
+        return NULL;
+
+    g_autoptr(OvBoxes) boxes = ov_boxes_new(ov_scenes_protocol(scenes), inference->classes);
+    const OvJob job = {"detecting", find_in_scene, add_scene, (GDestroyNotify)g_array_unref,
+                       &(Job){inference, scenes, options->fold, boxes}};
+    size_t first, end;
+
+    if (inference->detector->settings.axis_aligned && *boxes->protocol.dataset &&
+        !boxes->protocol.axis_aligned)
+        ov_note("%s was trained on axis-aligned boxes, so its boxes are axis-aligned too", model_path);
+    ov_shard_range(&first, &end, options->shard, ov_scenes_names(scenes)->n);
+    return ov_parallel(&job, first, end, error) ? g_steal_pointer(&boxes) : NULL;
 }

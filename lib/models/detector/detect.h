@@ -1,7 +1,8 @@
-/* A trained detector on scenes. */
+/* A trained detector on scenes, or on one cloud at a time. */
 #pragma once
 
 #include "base/tool.h"
+#include "models/detector/preset.h"
 #include "nn/open.h"
 #include "store/boxes.h"
 #include "store/classes.h"
@@ -29,3 +30,17 @@ typedef struct {
 /* The boxes in the shard's scenes, best first in each. Those of a class-agnostic model have no class. */
 OV_CHECKED OvBoxes *ov_detect_boxes(const char *model_path, OvScenes *scenes, const OvDetectOptions *options,
                                     GError **error);
+
+/* A loaded detector. It takes no notice of the options' fold and shard. */
+typedef struct OvInference OvInference;
+
+OV_CHECKED OvInference *ov_inference_new(const char *model_path, const OvDetectOptions *options,
+                                         GError **error);
+void ov_inference_free(OvInference *inference);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvInference, ov_inference_free)
+
+/* What the boxes' labels index. */
+const OvNames *ov_inference_classes(const OvInference *inference);
+const OvNetSettings *ov_inference_settings(const OvInference *inference);
+/* A GArray of OvFound, best first. Any thread. */
+OV_CHECKED GArray *ov_inference_find(OvInference *inference, const OvExample *example, GError **error);

@@ -11,25 +11,35 @@ static const double CELLS_PER_VOXEL = 3.5;
 static const double FRAME_SURFACE = 50, FRAME_POINTS_MIN = 50000, FRAME_POINTS_MAX = 320000;
 static const double FLOOR_SHARE = 0.01; /* of the points lie below the floor's height */
 
-enum { ROOM_POINTS_MAX = 4000000, EXTENT_MAX_VOXELS = 10000, FLOOR_BINS = 4096 };
+enum { ROOM_POINTS_MAX = 4000000, EXTENT_MAX_VOXELS = 10000, FLOOR_BINS = 4096, BLOCK = 1024 };
 
 static void keep_one_per_cell(OvExample *example, const OvPoints *points, double cell)
 {
     g_autoptr(OvVoxels) cells = ov_voxels_new(points->n / 4);
     const float cells_per_metre = (float)(1 / cell);
-    OvVoxelKey last = 0;
-    size_t kept = 0;
+    OvVoxelKey last = 0, keys[BLOCK];
+    size_t kept = 0, from[BLOCK];
 
-    for (size_t i = 0; i < points->n; i++) {
-        const OvVoxelKey key = ov_voxel_key(points->xyz[i], cells_per_metre);
+    for (size_t first = 0; first < points->n; first += BLOCK) {
+        size_t n = 0;
 
-        if (key != last && (size_t)ov_voxels_add(cells, key) == kept) {
-            memcpy(example->xyz[kept], points->xyz[i], sizeof *example->xyz);
+        /* Neighbouring pixels often share a cell. A branch on that would be mispredicted half the time. */
+        for (size_t i = first; i < MIN(first + BLOCK, points->n); i++) {
+            const OvVoxelKey key = ov_voxel_key(points->xyz[i], cells_per_metre);
+
+            keys[n] = key;
+            from[n] = i;
+            n += key != last;
+            last = key;
+        }
+        for (size_t k = 0; k < n; k++) {
+            if ((size_t)ov_voxels_add(cells, keys[k]) != kept)
+                continue;
+            memcpy(example->xyz[kept], points->xyz[from[k]], sizeof *example->xyz);
             if (example->rgb)
-                memcpy(example->rgb[kept], points->rgb[i], sizeof *example->rgb);
+                memcpy(example->rgb[kept], points->rgb[from[k]], sizeof *example->rgb);
             kept++;
         }
-        last = key;
     }
     example->n_points = (int)kept;
 }
@@ -44,6 +54,33 @@ static float floor_height(const OvExample *example, float low, float high)
     for (int below = counts[0]; below < FLOOR_SHARE * example->n_points; below += counts[bin])
         bin++;
     return low + (float)bin * bin_height;
+}
+
+gboolean ov_example_from_points(OvExample *example, const OvPoints *points, const OvNetSettings *settings,
+                                GError **error)
+{
+    if (points->n == 0)
+        return TRUE;
+    if (settings->colour && !points->rgb)
+        return ov_fail(error, "the model takes colour, but these points have none");
+    ov_example_reserve(example, points->n, settings->colour);
+    keep_one_per_cell(example, points, settings->voxel / CELLS_PER_VOXEL);
+
+    float low[3] = {INFINITY, INFINITY, INFINITY}, high[3] = {-INFINITY, -INFINITY, -INFINITY};
+
+    for (int i = 0; i < example->n_points; i++)
+        for (int k = 0; k < 3; k++) {
+            low[k] = MIN(low[k], example->xyz[i][k]);
+            high[k] = MAX(high[k], example->xyz[i][k]);
+        }
+    for (int k = 0; k < 3; k++)
+        if (MAX(high[k], -low[k]) > EXTENT_MAX_VOXELS * settings->voxel)
+            return ov_fail(error,
+                           "expected points within %g m of the origin (%d voxels), found one at "
+                           "%g m; are they in metres?",
+                           EXTENT_MAX_VOXELS * settings->voxel, EXTENT_MAX_VOXELS, MAX(high[k], -low[k]));
+    example->floor_z = floor_height(example, low[2], high[2]);
+    return TRUE;
 }
 
 gboolean ov_example_read(OvExample *example, OvScenes *scenes, size_t index, const OvNetSettings *settings,
@@ -61,33 +98,8 @@ gboolean ov_example_read(OvExample *example, OvScenes *scenes, size_t index, con
     g_autoptr(OvPoints) points =
         ov_scene_points(scene, one_frame ? frame_points : ROOM_POINTS_MAX, settings->colour, error);
 
-    if (!points)
-        return FALSE;
-    if (points->n == 0)
-        return TRUE;
-    if (settings->colour && !points->rgb)
-        return ov_fail(error, "%s: scene %s: the model takes colour, but these points have none",
-                       ov_scenes_path(scenes), scene->name);
-    ov_example_reserve(example, points->n, settings->colour);
-    keep_one_per_cell(example, points, cell);
-
-    float low[3] = {INFINITY, INFINITY, INFINITY}, high[3] = {-INFINITY, -INFINITY, -INFINITY};
-
-    for (int i = 0; i < example->n_points; i++)
-        for (int k = 0; k < 3; k++) {
-            low[k] = MIN(low[k], example->xyz[i][k]);
-            high[k] = MAX(high[k], example->xyz[i][k]);
-        }
-    for (int k = 0; k < 3; k++)
-        if (MAX(high[k], -low[k]) > EXTENT_MAX_VOXELS * settings->voxel)
-            return ov_fail(
-                error,
-                "%s: scene %s: expected points within %g m of the origin (%d voxels), found one at "
-                "%g m; are they in metres?",
-                ov_scenes_path(scenes), scene->name, EXTENT_MAX_VOXELS * settings->voxel, EXTENT_MAX_VOXELS,
-                MAX(high[k], -low[k]));
-    example->floor_z = floor_height(example, low[2], high[2]);
-    return TRUE;
+    return points && (ov_example_from_points(example, points, settings, error) ||
+                      ov_fail_in(error, "%s: scene %s", ov_scenes_path(scenes), scene->name));
 }
 
 void ov_example_reserve(OvExample *example, size_t points, gboolean colour)

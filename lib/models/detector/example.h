@@ -9,6 +9,10 @@
 OV_CHECKED gboolean ov_example_read(OvExample *example, OvScenes *scenes, size_t index,
                                     const OvNetSettings *settings, GError **error);
 
+/* The same from finite points with z up. */
+OV_CHECKED gboolean ov_example_from_points(OvExample *example, const OvPoints *points,
+                                           const OvNetSettings *settings, GError **error);
+
 /* Makes room for this many points in all, keeping those that are there. */
 void ov_example_reserve(OvExample *example, size_t points, gboolean colour);
 OvExample ov_example_copy(const OvExample *example);

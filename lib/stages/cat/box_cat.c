@@ -2,14 +2,9 @@
 
 #include "geom/nms.h"
 #include "geom/outline.h"
-#include "geom/place.h"
 #include "store/boxes_place.h"
-#include "store/frame_check.h"
 
-#include <math.h>
 #include <string.h>
-
-#define MAX_POINT_REACH_M 16384 /* within this, a float is exact to a millimetre */
 
 /* A run of one scene's rows in one input. */
 typedef struct {
@@ -130,28 +125,6 @@ static OvBoxes *filter(const OvBoxes *boxes, const OvBoxCat *options, const OvSc
     return kept;
 }
 
-/* Points are floats, and so are left out where the box is far from the origin. */
-static void add_moved(OvBoxes *moved, const OvBoxes *boxes, size_t row, const OvRigid *world_from_target,
-                      bool with_points)
-{
-    const OvBox *box = &boxes->box[row];
-    const double c = cos((double)box->yaw), s = sin((double)box->yaw);
-    const OvRigid world_from_box = {{{c, -s, 0, box->x}, {s, c, 0, box->y}, {0, 0, 1, box->z}}};
-    const OvRigid target_from_world = ov_rigid_inverse(world_from_target);
-    const OvRigid target_from_box = ov_rigid_compose(&target_from_world, &world_from_box);
-    const double centre[] = {target_from_box.m[0][3], target_from_box.m[1][3], target_from_box.m[2][3]};
-    const double reach = fmax(fmax(fabs(centre[0]), fabs(centre[1])), fabs(centre[2]));
-    size_t added = ov_boxes_add_row(moved, boxes, row);
-
-    ov_boxes_set_centre(moved, added, centre);
-    moved->box[added].yaw = (float)remainder(box->yaw - ov_source_heading(world_from_target), 2 * G_PI);
-    ov_rigid_quaternion(ov_boxes_column(moved, OV_ROTATION, 4) + 4 * added, &target_from_box);
-    if (with_points && reach < MAX_POINT_REACH_M)
-        ov_boxes_move_points(moved, added, &target_from_world);
-    else if (moved->points)
-        ov_boxes_set_points(moved, added, NULL, 0);
-}
-
 static gboolean is_in_view(const OvBox *box, const OvRigid *cam_from_world, const OvCamera *camera)
 {
     float bounds[4];
@@ -167,7 +140,7 @@ static void move_scene(OvBoxes *moved, const OvBoxes *boxes, size_t s, const OvS
     if (target == OV_FRAME_SOURCE) {
         ov_boxes_add_scene(moved, scene->name);
         for (size_t row = boxes->offsets[s]; row < boxes->offsets[s + 1]; row++)
-            add_moved(moved, boxes, row, &scene->world_from_source, true);
+            ov_boxes_add_moved(moved, boxes, row, &scene->world_from_source, true);
         return;
     }
     for (const OvFrame *frame = scene->frames; frame < scene->frames + scene->n_frames; frame++) {
@@ -180,7 +153,7 @@ static void move_scene(OvBoxes *moved, const OvBoxes *boxes, size_t s, const OvS
         ov_boxes_add_scene(moved, name);
         for (size_t row = boxes->offsets[s]; row < boxes->offsets[s + 1]; row++)
             if (single_frame || is_in_view(&boxes->box[row], &cam_from_world, &frame->depth))
-                add_moved(moved, boxes, row, &frame->world_from_cam, single_frame);
+                ov_boxes_add_moved(moved, boxes, row, &frame->world_from_cam, single_frame);
     }
 }
 
@@ -223,30 +196,13 @@ static gboolean replace(OvBoxes **boxes, OvBoxes *next)
     return next != NULL;
 }
 
-/* Brings the boxes into the scenes' world, and checks those that ov3d did not make. */
-static gboolean place(OvBoxes *boxes, const char *path, OvScenes *scenes, const OvBoxCat *options,
-                      GError **error)
-{
-    const char *stated = boxes->protocol.coordinates;
-    const gboolean in_source = g_str_equal(stated, "source") || options->from_source;
-
-    if (options->from_source && *stated && !g_str_equal(stated, "source"))
-        return ov_misuse(error, "%s: --from-source was given, but it is in %s coordinates", path, stated);
-    if ((in_source && !ov_boxes_move_to_world(boxes, scenes, error)) ||
-        !ov_protocol_check(ov_scenes_protocol(scenes), options->scenes, &boxes->protocol, path, error) ||
-        (!*boxes->protocol.dataset && !ov_boxes_check_frame(boxes, path, scenes, error)))
-        return FALSE;
-    boxes->protocol = *ov_scenes_protocol(scenes);
-    return TRUE;
-}
-
 OvBoxes *ov_box_cat(char *const *inputs, const OvBoxCat *options, GError **error)
 {
     g_autoptr(OvBoxes) boxes = read_all(inputs, error);
     g_autoptr(OvScenes) scenes = NULL;
 
     if (!boxes || (options->scenes && (!(scenes = ov_scenes_open(options->scenes, error)) ||
-                                       !place(boxes, *inputs, scenes, options, error))))
+                                       !ov_boxes_place(boxes, *inputs, scenes, options->from_source, error))))
         return NULL;
 
     size_t n_scenes = boxes->scenes->n;

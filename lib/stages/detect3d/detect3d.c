@@ -5,6 +5,7 @@ void ov_detect3d_options_clear(OvDetect3dOptions *options)
     ov_device_options_clear(&options->detect.device);
     g_free(options->classes);
     g_free(options->fold);
+    g_free(options->up);
 }
 
 gboolean ov_detect3d_files(const char *out, const char *model_path, const char *scenes_path,

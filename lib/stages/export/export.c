@@ -1,6 +1,9 @@
 #include "base/log.h"
 #include "base/parallel.h"
 #include "stages/export/formats.h"
+#include "stages/export/objects.h"
+
+#define WAITING "annotations.part"
 
 enum { JSON_STYLE = JSON_REAL_PRECISION(9) };
 
@@ -8,10 +11,21 @@ typedef struct {
     OvExport export;
     const OvFormat *format;
     OvScenes *scenes;
-    FILE *list;
-    int n_entries;
+    FILE *list, *annotations;
+    int n_entries, n_annotations;
     size_t n_skipped;
 } Job;
+
+static void job_clear(Job *job)
+{
+    g_clear_pointer(&job->list, fclose);
+    g_clear_pointer(&job->annotations, fclose);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Job, job_clear)
+
+/* In the order of OvExportFormat. */
+static const OvFormat *const FORMATS[] = {&ov_format_frames, &ov_format_mmdet3d, &ov_format_points,
+                                          &ov_format_cloud, &ov_format_coco};
 
 json_t *ov_json_matrix(const double *values, size_t rows, size_t columns)
 {
@@ -47,42 +61,88 @@ static void *write_scene(size_t item, void *context, GError **error)
                                                                             : NULL;
 }
 
+static void put_entry(FILE *list, int count, const json_t *entry, size_t style)
+{
+    fputs(count ? ",\n" : "\n", list);
+    json_dumpf(entry, list, style);
+}
+
+/* Moves an image's annotations to their own list. */
+static void list_annotations(Job *job, json_t *image)
+{
+    size_t i;
+    json_t *annotation;
+
+    json_array_foreach (json_object_get(image, OV_ANNOTATIONS), i, annotation) {
+        g_autoptr(json_t) entry =
+            json_pack("{si sO}", "id", job->n_annotations + 1, "image_id", json_object_get(image, "id"));
+
+        json_object_update(entry, annotation);
+        put_entry(job->annotations, job->n_annotations++, entry, JSON_STYLE);
+    }
+    json_object_del(image, OV_ANNOTATIONS);
+}
+
 static gboolean list_entries(size_t item G_GNUC_UNUSED, void *entries, void *context,
                              GError **error G_GNUC_UNUSED)
 {
     Job *job = context;
+    const OvFormat *format = job->format;
 
     job->n_skipped += json_array_size(entries) == 0;
     for (size_t i = 0; i < json_array_size(entries); i++, job->n_entries++) {
         g_autoptr(json_t) entry =
-            json_pack("{si}", job->format->number_key, job->format->first_number + job->n_entries);
+            format->number_key ? json_pack("{si}", format->number_key, format->first_number + job->n_entries)
+                               : json_object();
 
         json_object_update(entry, json_array_get(entries, i));
-        fputs(job->n_entries ? ",\n" : "\n", job->list);
-        json_dumpf(entry, job->list, JSON_STYLE);
+        if (format->annotated)
+            list_annotations(job, entry);
+        put_entry(job->list, job->n_entries, entry,
+                  format->head ? JSON_STYLE : JSON_REAL_PRECISION(OV_JSON_DIGITS));
     }
     return TRUE;
+}
+
+/* The annotations wait in a file, since a dataset's may not fit in memory. */
+static gboolean append_annotations(Job *job, GError **error)
+{
+    g_autofree char *path = g_build_filename(ov_folder_temporary(job->export.folder), WAITING, NULL);
+
+    if (!ov_folder_close(job->export.folder, g_steal_pointer(&job->annotations), error))
+        return FALSE;
+
+    g_autoptr(FILE) waiting = fopen(path, "re");
+
+    fputs("\n],\n\"info\": {},\n\"" OV_ANNOTATIONS "\": [", job->list);
+    return (waiting && ov_copy_stream(job->list, waiting) && remove(path) == 0) ||
+           ov_fail_errno(error, job->format->file);
 }
 
 static gboolean write_all(Job *job, GError **error)
 {
     const OvFormat *format = job->format;
-    g_autoptr(FILE) list = job->list = ov_folder_create(job->export.folder, format->file, error);
-    g_autoptr(json_t) head = format->head(&job->export);
 
-    if (!list)
+    if (!(job->list = ov_folder_create(job->export.folder, format->file, error)) ||
+        (format->annotated && !(job->annotations = ov_folder_create(job->export.folder, WAITING, error))))
         return FALSE;
-    fprintf(list, "{\"%s\": ", format->head_key);
-    json_dumpf(head, list, JSON_STYLE);
-    fprintf(list, ",\n\"%s\": [", format->list_key);
+    if (format->head) {
+        g_autoptr(json_t) head = format->head(&job->export);
+
+        fprintf(job->list, "{\"%s\": ", format->head_key);
+        json_dumpf(head, job->list, JSON_STYLE);
+        fprintf(job->list, ",\n\"%s\": ", format->list_key);
+    }
+    fputc('[', job->list);
     if (!ov_parallel(&(OvJob){"scenes", write_scene, list_entries, ov_json_free, job}, 0,
-                     ov_scenes_names(job->scenes)->n, error))
+                     ov_scenes_names(job->scenes)->n, error) ||
+        (format->annotated && !append_annotations(job, error)))
         return FALSE;
-    fputs("\n]}\n", list);
-    if (!job->n_entries)
+    fputs(format->head ? "\n]}\n" : "\n]\n", job->list);
+    if (format->head && !job->n_entries)
         return ov_fail(error, "%s: found nothing to export, only scenes %s", ov_scenes_path(job->scenes),
                        format->lacking);
-    return ov_folder_close(job->export.folder, g_steal_pointer(&list), error);
+    return ov_folder_close(job->export.folder, g_steal_pointer(&job->list), error);
 }
 
 static OvBoxes *read_boxes(const char *path, OvScenes *scenes, const OvVocab *vocab, GError **error)
@@ -105,12 +165,13 @@ gboolean ov_export(const char *folder_path, const char *scenes_path, const OvExp
 
     if (!scenes || (options->vocab && !(vocab = ov_vocab_read(options->vocab, error))) ||
         (options->boxes && !(boxes = read_boxes(options->boxes, scenes, vocab, error))) ||
+        (options->objects && !(boxes = ov_export_read_objects(options, scenes, vocab, error))) ||
         !(folder = ov_folder_open(folder_path, error)))
         return FALSE;
 
-    Job job = {.export = {options, folder, ov_scenes_protocol(scenes), vocab, boxes},
-               .format = options->format == OV_EXPORT_FRAMES ? &ov_format_frames : &ov_format_mmdet3d,
-               .scenes = scenes};
+    g_auto(Job) job = {.export = {options, folder, ov_scenes_protocol(scenes), vocab, boxes},
+                       .format = FORMATS[options->format],
+                       .scenes = scenes};
 
     if (!write_all(&job, error) || !ov_folder_commit(folder, error))
         return FALSE;

@@ -134,7 +134,7 @@ GOptionEntry *ov_train_option_entries(OvTrainOptions *o)
     };
     const GOptionEntry after[] = {
         {"no-augment", 0, 0, G_OPTION_ARG_NONE, &o->no_augment, "Turn all augmentation off", NULL},
-        {"log", 0, 0, G_OPTION_ARG_FILENAME, &o->log, "Write the losses here, as CSV", "FILE"},
+        {"log", 0, 0, G_OPTION_ARG_FILENAME, &o->log, "Write the losses here, as CSV", "LOG.csv|.txt"},
         {"tensorboard", 0, 0, G_OPTION_ARG_FILENAME, &o->tensorboard, "Write them here for TensorBoard",
          "FOLDER"},
         {"checkpoint", 0, 0, G_OPTION_ARG_FILENAME, &o->checkpoint,

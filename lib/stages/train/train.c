@@ -13,6 +13,9 @@
 #include <math.h>
 #include <signal.h>
 
+/* docs/training.md has the learning curve behind these. */
+enum { USEFUL_BOXES = 100, USEFUL_STEPS = 200 };
+
 static const int STOP_SIGNALS[] = {SIGTERM, SIGUSR1, SIGINT};
 
 typedef struct {
@@ -209,6 +212,22 @@ static gboolean register_outputs(const char *checkpoint, const OvTrainOptions *o
     return TRUE;
 }
 
+/* Fine-tuning starts from what another run has learnt. */
+static void warn_if_too_little(const OvRun *run)
+{
+    double boxes = 0;
+
+    for (int c = 0; c < run->targets->classes; c++)
+        boxes += run->targets->count[c];
+    if (run->options->init || !writes() || (boxes >= USEFUL_BOXES && run->steps >= USEFUL_STEPS))
+        return;
+    ov_note("warning: too little training for a useful detector: %.0f boxes, by weight, in %zu scene%s, and "
+            "%" G_GINT64_FORMAT " steps, where %d boxes and %d steps are the least; %s",
+            floor(boxes), run->targets->n, run->targets->n == 1 ? "" : "s", run->steps, USEFUL_BOXES,
+            USEFUL_STEPS,
+            boxes < USEFUL_BOXES ? "add scenes, or start from another model with --init" : "raise --epochs");
+}
+
 gboolean ov_train(const char *model_path, const char *scenes_path, OvTrainOptions *options, GError **error)
 {
     g_autofree char *checkpoint = checkpoint_path(model_path, options);
@@ -232,6 +251,7 @@ gboolean ov_train(const char *model_path, const char *scenes_path, OvTrainOption
     ov_note("%s, %.1f M parameters, %" G_GINT64_FORMAT " steps of %g scenes, on %s", options->preset->name,
             (double)ov_params_size(run->detector->params) / 1e6, run->steps, options->recipe.batch,
             ov_device_describe(run->device));
+    warn_if_too_little(run);
     if (!take_steps_until_signal(&session, error))
         return FALSE;
     ov_note("trained in %.1f s, at %.1f scenes/s", g_timer_elapsed(timer, NULL),

@@ -105,7 +105,7 @@ static void add_object(OvBoxes *objects, const OvCandidate *object, const OvBoxe
     const float *its_frames = ov_boxes_column(proposals, OV_VIEW_FRAMES, OV_BEST_VIEWS);
     const float *its_boxes = ov_boxes_column(proposals, OV_VIEW_BOXES, OV_VIEW_BOXES_WIDTH);
 
-    *ov_boxes_cells(objects, row, "id", 1, TRUE) = (float)row;
+    *ov_boxes_cells(objects, row, OV_ID, 1, TRUE) = (float)row;
     for (size_t k = 0; k < OV_OBJECT_NAMES && object->names[k].score > 0; k++)
         scores[object->names[k].label] = object->names[k].score;
     *views = 0;
