@@ -21,7 +21,6 @@ typedef struct {
     guint edit;
     int32_t row; /* from the scene's first */
     double quality;
-    gboolean certain;
 } Pair;
 
 /* The side that ends up nearest to vertical becomes the height. */
@@ -87,12 +86,14 @@ static gboolean is_named(const OvBoxes *boxes, size_t row, const OvEdit *edit)
     return g_str_equal(own, found) || g_str_equal(own, wanted);
 }
 
-/* An edit looks where its object was found, and where it should be: a later version may find it there. A box
- * that is only near is taken by an edit that puts a found object back, never by one that could lose one. */
+/* An edit looks where its object was found, and where it should be: a later version may find it there. An
+ * object that is only near is taken by an edit that puts a found one back, never by one that could lose it.
+ * All near pseudo-labels are taken, since discovery counts them as one object. */
 static GArray *find_pairs(const OvSceneEdits *edits, const OvBoxes *boxes, size_t first, size_t count)
 {
     g_autofree OvBox *places = g_new(OvBox, count + 1);
     g_autofree int32_t *near = g_new(int32_t, count + 1);
+    const gboolean objects = ov_boxes_are_objects(boxes);
     GArray *pairs = g_array_new(FALSE, FALSE, sizeof(Pair));
 
     for (size_t i = 0; i < count; i++)
@@ -111,9 +112,10 @@ static GArray *find_pairs(const OvSceneEdits *edits, const OvBoxes *boxes, size_
             if (iou <= NEAR_IOU)
                 continue;
             const gboolean named = is_named(boxes, first + (size_t)near[k], edit);
-            const Pair pair = {i / 2, near[k], iou + SAME_NAME_BONUS * named, named || iou > SAME_OBJECT_IOU};
+            const Pair pair = {i / 2, near[k], iou + SAME_NAME_BONUS * named};
 
-            if (pair.certain || (as_found && !deletes && edit->kind != OV_EDIT_ADD))
+            if (named || iou > SAME_OBJECT_IOU || !objects ||
+                (as_found && !deletes && edit->kind != OV_EDIT_ADD))
                 g_array_append_val(pairs, pair);
         }
     }
@@ -154,7 +156,7 @@ OvEditMatch *ov_edits_match(const OvSceneEdits *edits, const OvBoxes *boxes, con
     for (guint i = 0; i < pairs->len; i++) {
         const Pair *pair = &g_array_index(pairs, Pair, i);
 
-        if (match->taker[pair->row] >= 0 || (one_each ? has_row[pair->edit] : !pair->certain))
+        if (match->taker[pair->row] >= 0 || (one_each && has_row[pair->edit]))
             continue;
         has_row[pair->edit] = TRUE;
         match->taker[pair->row] = (int32_t)all[pair->edit].leader;

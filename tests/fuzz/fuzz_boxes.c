@@ -1,9 +1,11 @@
-/* Box CSV, CuTR's JSON and config files. The first byte chooses the reader, and the rest is the file. */
+/* Box and correction CSV, CuTR's JSON and config files. The first byte chooses the reader, and the rest is
+ * the file. */
 #include "base/config.h"
 #include "base/log.h"
 #include "base/tool.h"
 #include "formats/cutr.h"
 #include "fuzz.h"
+#include "store/edits.h"
 
 #include <math.h>
 
@@ -18,6 +20,14 @@ static void check_boxes(const OvBoxes *boxes)
             g_assert(isfinite(values[k]));
         g_assert(isfinite(boxes->score[i]) && boxes->label[i] < (int32_t)boxes->classes->n);
     }
+}
+
+static void read_csv(const char *path)
+{
+    g_autoptr(OvBoxes) boxes = ov_boxes_read_csv(path, NULL);
+    g_autoptr(OvEdits) edits = ov_edits_read(path, NULL);
+
+    check_boxes(boxes);
 }
 
 static void read_config(char *path)
@@ -49,7 +59,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     ov_log_set_quiet(TRUE);
     if (data[0] % N_READERS == CSV)
-        check_boxes(boxes = ov_boxes_read_csv(path, NULL));
+        read_csv(path);
     else if (data[0] % N_READERS == CUTR)
         check_boxes(boxes = ov_cutr_read(path, stored_scenes(), NULL));
     else

@@ -57,8 +57,10 @@ def rooms(run, tmp_path_factory):
     return folder
 
 
-def make(run, folder, *words):
-    return run("ov3d", "DATASET=synthetic", "DATA=rooms", "SPLIT=all", "OUT=out", *words, cwd=folder)
+def make(run, folder, *words, check=True):
+    return run(
+        "ov3d", "DATASET=synthetic", "DATA=rooms", "SPLIT=all", "OUT=out", *words, cwd=folder, check=check
+    )
 
 
 @pytest.fixture
@@ -108,8 +110,12 @@ def shown_box(tab):
     return np.array(values) * [1, 1, 1, 1, 1, 1, np.pi / 180]
 
 
-def warns_before_leaving(tab):
-    return not tab.evaluate("dispatchEvent(new Event('beforeunload', {cancelable: true}))")
+def reload_warns(tab):
+    """Reloads the page, in spite of any warning."""
+    dialogs = []
+    tab.once("dialog", lambda dialog: dialogs.append(dialog.type))
+    tab.reload()
+    return dialogs == ["beforeunload"]
 
 
 def test_clicks_reach_the_objects_the_labels_and_the_next_page(run, tab, work):
@@ -119,7 +125,6 @@ def test_clicks_reach_the_objects_the_labels_and_the_next_page(run, tab, work):
     assert tab.inner_text("#count") == f"{len(found)} objects"
     assert rows.first.inner_text().split("\n")[0] == found[0][0]
     assert rows.first.locator("img, svg").count() == 1
-    assert not warns_before_leaving(tab)
 
     rows.nth(0).click()
     tab.click("#delete")
@@ -141,9 +146,7 @@ def test_clicks_reach_the_objects_the_labels_and_the_next_page(run, tab, work):
         drag(tab, f".handle{handle}", across, down)
         before, previous = shown_box(tab), before
         assert set() < set(np.flatnonzero(before != previous)) <= set(changed)
-    assert warns_before_leaving(tab)
     saved = save(tab, work / "edits.csv")
-    assert not warns_before_leaving(tab)
     assert [row["edit"] for row in saved] == [
         "origin",
         "rename",
@@ -163,7 +166,7 @@ def test_clicks_reach_the_objects_the_labels_and_the_next_page(run, tab, work):
     assert objects[2][1][3:6].prod() > found[3][1][3:6].prod() + found[4][1][3:6].prod() / 2
     assert names_in(work / "out/labels.h5")[:4] == [name for name, _ in objects[:4]]
 
-    tab.reload()
+    assert not reload_warns(tab)
     assert tab.inner_text("#saved") == "5 corrections, saved"
     assert save(tab, work / "again.csv") == saved
     tab.locator(".correction", has_text="Deleted").get_by_text("revert").click()
@@ -229,7 +232,7 @@ def test_5000_objects_with_hostile_names_and_earlier_corrections(run, tab, work)
     rows.first.click()
     tab.click("#delete")
 
-    tab.reload()  # leaves in spite of the warning
+    assert reload_warns(tab)
     assert tab.inner_text("#saved") == "8 corrections, not saved"
     saved = save(tab, work / "old.csv")
     assert [row["note"] for row in saved if row["scene"] == OTHER] == ["why"]
@@ -277,8 +280,8 @@ def test_every_pseudo_label_of_a_corrected_object_goes(apply):
     labels = [
         ("desk", cube(1)),
         ("table", cube(1.2)),
-        ("desk", cube(1.5)),
-        ("chair", cube(1.5)),
+        ("shelf", cube(1.5)),
+        ("chair", cube(1.7)),
         ("bed", cube(3)),
     ]
     rows, _ = apply("rename,@,desk,1,1,.5,1,1,1,0,bench\ndelete,@,bed,3,1,.5,1,1,1,0", labels, ids=False)
@@ -366,6 +369,24 @@ def test_training_takes_confirmed_objects_as_ground_truth(run, work):
     small = ",".join(map(str, [*box[:2], box[2] + box[5] / 2, 0.1, 0.1, 0.1, 0]))
     (work / "edits.csv").write_text(f"{HEADER}confirm,{SCENE},{name},{numbers}\nadd,{SCENE},{name},{small}\n")
     assert counts("EDITS=edits.csv") == [truth + 1, labels]
+
+
+def test_edits_go_with_the_other_variables(run, work):
+    (work / "edits.csv").write_text(HEADER)
+    plan = make(run, work, "-n", "train", "ROUNDS=2", "EDITS=edits.csv").stdout
+    assert re.findall(r"^box-edit scenes.h5 (\S+) .* -o (\S+)$", plan, re.M) == [
+        ("uncorrected-labels.h5", "labels.h5"),
+        ("uncorrected-revised.h5", "revised.h5"),
+    ]
+    (work / "my.mk").write_text("labels.h5: lifted.h5\n\t$(call run,box-cat $< -o $@)\n")
+    for word, message in [("RULES=my.mk", "make uncorrected-labels.h5"), ("WEIGHTS=my.mk", "WEIGHTS")]:
+        assert message in make(run, work, "view", "EDITS=edits.csv", word, check=False).stderr
+
+    make(run, work, "discover", "EDITS=edits.csv")
+    for locked in ("false", "true"):
+        run("ov3d", "view", "OUT=out", cwd=work)
+        assert f'"locked":{locked}' in (work / "out/view.html").read_text()
+        (work / "edits.csv").unlink(missing_ok=True)
 
 
 def test_a_video_has_every_frame_with_the_objects_that_it_sees(run, work):

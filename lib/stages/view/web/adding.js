@@ -6,7 +6,8 @@ const DRAFT_COLOUR = '#ffd23f';
 const draft = { clicks: [], box: null };
 
 const draftPoints = () => draft.clicks.flatMap((click) => click.xyz);
-const draftShapes = () => (inventory.tool === 'add' && draft.box ? [{ box: draft.box, colour: DRAFT_COLOUR, width: 3 }] : []);
+const draftShapes = () =>
+  inventory.tool === 'add' && draft.box ? [{ box: draft.box, colour: DRAFT_COLOUR, width: 3 }] : [];
 
 function setClicks(clicks) {
   draft.clicks = clicks;
@@ -15,8 +16,11 @@ function setClicks(clicks) {
 }
 
 function clickOn(point) {
-  const { xyz, overview } = state.scene;
-  return { point, xyz: growRegion(xyz, point, byId('reach').valueAsNumber, overview.pointSize) };
+  const { xyz, overview } = state.scene,
+    seed = new THREE.Vector3().fromArray(xyz, 3 * point),
+    reach = byId('reach').valueAsNumber,
+    others = inventory.items.filter(({ box }) => centreOf(box).distanceTo(seed) < reach + radiusOf(box));
+  return { point, xyz: growRegion(xyz, seed, reach, overview.pointSize, others.map(pointsOf)) };
 }
 
 function startAdding() {
@@ -44,7 +48,9 @@ function finishAdding(event) {
 
 function drawAdding() {
   byId('reach-value').textContent = `${byId('reach').valueAsNumber.toFixed(2)} m`;
-  byId('taken').textContent = draft.box ? `${plural(draftPoints().length / 3, 'point')}, ${sizeText(draft.box)}` : 'No points yet';
+  byId('taken').textContent = draft.box
+    ? `${plural(draftPoints().length / 3, 'point')}, ${sizeText(draft.box)}`
+    : 'No points yet';
   byId('finish').disabled = byId('take-back').disabled = !draft.box;
 }
 

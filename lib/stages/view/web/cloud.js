@@ -80,7 +80,8 @@ class Cloud {
     uniforms.ground.value = overview.floor;
     uniforms.centre.value.set(...overview.target);
     uniforms.away.value.copy(uniforms.centre.value).sub(camera.position).normalize();
-    uniforms.cut.value = this.cut && overview.isRoom && !focus && camera.position.z - overview.floor > CUT_FAR_METRES;
+    uniforms.cut.value =
+      this.cut && overview.isRoom && !focus && camera.position.z - overview.floor > CUT_FAR_METRES;
     uniforms.focused.value = Boolean(focus);
     uniforms.clearTo.value = 0;
     if (!focus) return;

@@ -115,7 +115,8 @@ class Corrections {
     const { built, saved, scenes } = this;
     try {
       localStorage.removeItem(this.draftKey);
-      if (this.text !== built || this.unsaved) localStorage.setItem(this.draftKey, JSON.stringify({ built, saved, scenes }));
+      if (this.text !== built || this.unsaved)
+        localStorage.setItem(this.draftKey, JSON.stringify({ built, saved, scenes }));
     } catch {}
   }
 

@@ -41,7 +41,9 @@ function boxAround(xyz, yaw) {
     bounds = new THREE.Box3(),
     point = new THREE.Vector3();
   for (let i = 0; i < xyz.length; i += 3)
-    bounds.expandByPoint(point.set(cos * xyz[i] + sin * xyz[i + 1], cos * xyz[i + 1] - sin * xyz[i], xyz[i + 2]));
+    bounds.expandByPoint(
+      point.set(cos * xyz[i] + sin * xyz[i + 1], cos * xyz[i + 1] - sin * xyz[i], xyz[i + 2]),
+    );
   const { x, y, z } = bounds.getCenter(point),
     sides = bounds.getSize(point).toArray();
   return [cos * x - sin * y, sin * x + cos * y, z, ...sides.map((side) => Math.max(side, LEAST_SIDE)), yaw];

@@ -2,13 +2,18 @@
 
 // A plane that holds this share of the points just beyond the reach is a floor, a wall or a table top.
 const SURROUNDINGS_PER_REACH = 1.6;
-const PLANE_SHARE = 0.2;
+const PLANE_SHARE = 0.12;
 const PLANE_TRIALS = 150;
 const MOST_PLANES = 3;
-const MOST_PLANE_POINTS = 1500;
+const MOST_PLANE_POINTS = 1000;
+const SAME_POINT_METRES = 0.04;
+// Denser points are thinned, to bound the work of a click.
+const MOST_GROWN_POINTS = 12000;
 
 const evenly = (list, most) =>
-  list.length <= most ? list : Array.from({ length: most }, (_, i) => list[Math.floor((i * list.length) / most)]);
+  list.length <= most
+    ? list
+    : Array.from({ length: most }, (_, i) => list[Math.floor((i * list.length) / most)]);
 
 // RANSAC, with a fixed sequence of samples so that a click always gives the same points.
 function largePlanes(surroundings, thickness) {
@@ -31,39 +36,64 @@ function largePlanes(surroundings, thickness) {
   return planes;
 }
 
-// The points in cells of this size that touch the seed's, directly or through others.
-function connected(points, seed, cell) {
+// Gives a function that lists those of the points that lie within `radius` of a place.
+function neighbourFinder(points, radius) {
   const cells = new Map(),
-    side = 1024,
-    steps = (point, axis) => Math.round((point[axis] - seed[axis]) / cell);
+    side = 4096,
+    keyOf = ({ x, y, z }) =>
+      Math.floor(x / radius) + side * (Math.floor(y / radius) + side * Math.floor(z / radius)),
+    around = [-1, 0, 1].flatMap((x) =>
+      [-1, 0, 1].flatMap((y) => [-1, 0, 1].map((z) => x + side * (y + side * z))),
+    );
   for (const point of points) {
-    const key = steps(point, 'x') + side * (steps(point, 'y') + side * steps(point, 'z'));
-    if (!cells.has(key)) cells.set(key, []);
-    cells.get(key).push(point);
+    if (!cells.has(keyOf(point))) cells.set(keyOf(point), []);
+    cells.get(keyOf(point)).push(point);
   }
-  const around = [-1, 0, 1].flatMap((x) => [-1, 0, 1].flatMap((y) => [-1, 0, 1].map((z) => x + side * (y + side * z)))),
-    reached = new Set([0]);
-  for (const key of reached) for (const step of around) if (cells.has(key + step)) reached.add(key + step);
-  return [...reached].flatMap((key) => cells.get(key));
+  return (at) => {
+    const key = keyOf(at),
+      found = [];
+    for (const step of around)
+      for (const point of cells.get(key + step) ?? []) if (point.distanceTo(at) < radius) found.push(point);
+    return found;
+  };
 }
 
-// The points within `reach` of point number `clicked` that are connected to it other than through a large plane.
-// A plane that the click itself is on stays, as for a picture on a wall. `spacing` is that of the points.
-function growRegion(xyz, clicked, reach, spacing) {
-  const seed = new THREE.Vector3().fromArray(xyz, 3 * clicked),
-    point = new THREE.Vector3(),
-    [near, surroundings] = [[], []];
-  for (let i = 0; i < xyz.length; i += 3) {
-    const distance = point.fromArray(xyz, i).distanceTo(seed);
-    if (distance < SURROUNDINGS_PER_REACH * reach) (distance < reach ? near : surroundings).push(point.clone());
-  }
-  const thickness = clamp(spacing / 2, 0.015, 0.03),
+function pointsWithin(xyz, centre, radius) {
+  const points = [],
+    point = new THREE.Vector3();
+  for (let i = 0; i < xyz.length; i += 3)
+    if (point.fromArray(xyz, i).distanceTo(centre) < radius) points.push(point.clone());
+  return points;
+}
+
+// The points within `reach` of the seed that are connected to it, other than through a large plane or through the
+// points of `others`, the known objects. A plane or an object that the seed itself is on does not count, as for a
+// picture on a wall. `spacing` is that of the points.
+function growRegion(xyz, seed, reach, spacing, others) {
+  const around = pointsWithin(xyz, seed, SURROUNDINGS_PER_REACH * reach),
+    isNear = (at) => at.distanceTo(seed) < reach,
+    near = around.filter(isNear),
+    thickness = clamp(spacing / 2, 0.015, 0.04),
+    step = Math.max(spacing * Math.sqrt(Math.max(1, near.length / MOST_GROWN_POINTS)), 0.02),
     isOff = (plane, at) => Math.abs(plane.distanceToPoint(at)) > thickness,
-    planes = largePlanes(surroundings, thickness).filter((plane) => isOff(plane, seed));
+    planes = largePlanes(
+      around.filter((at) => !isNear(at)),
+      thickness,
+    ).filter((plane) => isOff(plane, seed)),
+    known = others.filter((own) => pointsWithin(own, seed, SAME_POINT_METRES).length === 0),
+    knownNear = neighbourFinder(
+      known.flatMap((own) => pointsWithin(own, seed, reach + SAME_POINT_METRES)),
+      SAME_POINT_METRES,
+    );
   // What lies beyond a plane, as under a table top, goes with it.
-  const isOwn = (at) =>
-    planes.every((plane) => isOff(plane, at) && plane.distanceToPoint(at) * plane.distanceToPoint(seed) > 0);
-  return connected(near.filter(isOwn), seed, Math.max(spacing, 0.015)).flatMap((at) => at.toArray());
+  const isFree = (at) =>
+    planes.every(
+      (plane) => isOff(plane, at) && plane.distanceToPoint(at) * plane.distanceToPoint(seed) > 0,
+    ) && knownNear(at).length === 0;
+  const neighbours = neighbourFinder(evenly(near, MOST_GROWN_POINTS).filter(isFree), step),
+    reached = new Set([seed]);
+  for (const point of reached) for (const next of neighbours(point)) reached.add(next);
+  return [...reached].flatMap((at) => at.toArray());
 }
 
 // The box of least volume, among yaws three degrees apart.

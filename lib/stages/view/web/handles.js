@@ -53,7 +53,8 @@ class Handles {
   }
 
   liftHandle() {
-    const drag = (box, from, to) => shifted(box, UP.clone().multiplyScalar(this.along(topOf(box), UP, from, to)));
+    const drag = (box, from, to) =>
+      shifted(box, UP.clone().multiplyScalar(this.along(topOf(box), UP, from, to)));
     return { kind: 'lift', title: 'Raise or lower', sign: '↕', at: topOf, drag };
   }
 
@@ -72,7 +73,9 @@ class Handles {
   // How many metres the drag goes in this direction from the point.
   along(point, direction, from, to) {
     const step = 0.01,
-      [start, end] = [0, step].map((metres) => this.space.project(point.clone().addScaledVector(direction, metres)));
+      [start, end] = [0, step].map((metres) =>
+        this.space.project(point.clone().addScaledVector(direction, metres)),
+      );
     if (!start || !end) return 0;
     const perMetre = end.sub(start).divideScalar(step),
       dragged = new THREE.Vector2(to.clientX - from.clientX, to.clientY - from.clientY);

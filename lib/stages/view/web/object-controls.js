@@ -112,14 +112,17 @@ function travel(from, to) {
   else selectObjects(selection);
 }
 
-const undo = () => (inventory.tool === 'add' ? takeBackClick() : travel(corrections.done, corrections.undone));
+const undo = () =>
+  inventory.tool === 'add' ? takeBackClick() : travel(corrections.done, corrections.undone);
 const redo = () => travel(corrections.undone, corrections.done);
 
 function save() {
   document.activeElement.blur(); // a name that is being typed counts
   corrections.save();
   drawSaving();
-  tell(`Saved as ${corrections.file}, where this browser puts downloads. Apply it with EDITS=${corrections.file}`);
+  tell(
+    `Saved as ${corrections.file}, where this browser puts downloads. Apply it with EDITS=${corrections.file}`,
+  );
 }
 
 function find(onlyName) {
@@ -170,7 +173,12 @@ function buildMeasures() {
     const index = MEASURES.indexOf(name),
       input = html('input', { id: `measure-${name}`, type: 'number', step: name === 'yaw' ? 1 : 0.01 });
     input.onchange = () => setMeasure(index, input.valueAsNumber);
-    return html('label', {}, name === 'yaw' ? 'yaw, degrees' : name, Object.assign(input, { disabled: !canCorrect }));
+    return html(
+      'label',
+      {},
+      name === 'yaw' ? 'yaw, degrees' : name,
+      Object.assign(input, { disabled: !canCorrect }),
+    );
   };
   fill(byId('measures'), {}, [
     html('h2', {}, 'Box, in metres'),
@@ -186,7 +194,9 @@ function connectSpace() {
     drawMeasures(box);
     drawPicture(selectedItems()[0], box);
   };
-  handles = new Handles(space, byId('handles'), onDrag, (box) => withSelection((items) => correctItems(items, { box })));
+  handles = new Handles(space, byId('handles'), onDrag, (box) =>
+    withSelection((items) => correctItems(items, { box })),
+  );
 }
 
 function buildInventory() {
@@ -210,7 +220,7 @@ function buildInventory() {
   byId('locked').hidden = canCorrect;
   byId('scroller').onscroll = drawList;
   addEventListener('resize', drawList);
-  addEventListener('beforeunload', (event) => corrections.unsaved && event.preventDefault());
+  onbeforeunload = () => corrections.unsaved || undefined;
   document.body.classList.toggle('locked', !canCorrect);
   buildMeasures();
   buildAdding();

@@ -24,7 +24,11 @@ function drawHighlights(dragged) {
     shape = (item, width, box = item.box) => ({ box, width, colour: colourOfName(item.name) }),
     hovered = inventory.byKey.get(inventory.hovered);
   space?.highlight(
-    [...items.map((item) => shape(item, 3, dragged)), ...(hovered ? [shape(hovered, 2.5)] : []), ...draftShapes()],
+    [
+      ...items.map((item) => shape(item, 3, dragged)),
+      ...(hovered ? [shape(hovered, 2.5)] : []),
+      ...draftShapes(),
+    ],
     items.length === 1 && inventory.tool !== 'merge' ? (dragged ?? items[0].box) : null,
   );
 }
@@ -48,7 +52,7 @@ function drawObjectsInSpace() {
       tag: named && (selected.has(item) || (!alone && item.name !== UNNAMED)) && item.name,
     })),
   );
-  const own = alone ? items[0].parts.flatMap((found) => [...positionsOf(found.points, state.scene.points)]) : [];
+  const own = alone ? pointsOf(items[0]) : [];
   space?.cloud.mark(tool === 'add' ? draftPoints() : own, alone ? colourOfName(items[0].name) : DRAFT_COLOUR);
   handles?.show(tool === 'adjust' ? items[0].box : null);
   drawHighlights();
@@ -84,7 +88,9 @@ function correctionLine(correction) {
 
 // Those that do not fit come first, then the latest.
 function drawCorrections() {
-  const own = [...corrections.of(state.index)].reverse().sort((a, b) => (a.fit === 'fits') - (b.fit === 'fits')),
+  const own = [...corrections.of(state.index)]
+      .reverse()
+      .sort((a, b) => (a.fit === 'fits') - (b.fit === 'fits')),
     more = corrections.count - Math.min(own.length, MOST_LISTED_CORRECTIONS),
     elsewhere = own.length > MOST_LISTED_CORRECTIONS ? '' : ' in other scenes';
   byId('corrections').replaceChildren(
@@ -105,10 +111,16 @@ function drawSummary() {
   for (const { name } of items) counts.set(name, (counts.get(name) ?? 0) + 1);
   const commonest = [...counts].sort(([a, m], [b, n]) => n - m || a.localeCompare(b)).slice(0, MOST_COUNTS);
   byId('total').textContent = plural(items.length, 'object');
-  byId('progress').textContent = `${plural(counts.size, 'kind')} · ${items.filter((item) => item.confirmed).length} confirmed`;
+  byId('progress').textContent =
+    `${plural(counts.size, 'kind')} · ${items.filter((item) => item.confirmed).length} confirmed`;
   byId('counts').replaceChildren(
     ...commonest.map(([name, count]) => {
-      const button = chip(() => showOnly(name), swatch(colourOfName(name)), html('span', { class: 'name' }, name), html('b', {}, count));
+      const button = chip(
+        () => showOnly(name),
+        swatch(colourOfName(name)),
+        html('span', { class: 'name' }, name),
+        html('b', {}, count),
+      );
       return fill(button, { 'aria-pressed': name === inventory.onlyName }, []);
     }),
     counts.size > MOST_COUNTS ? html('span', { class: 'faint' }, `${counts.size - MOST_COUNTS} more`) : '',
@@ -125,7 +137,9 @@ function cardFrame(item) {
 function drawPicture(item, dragged) {
   const frame = cardFrame(item),
     jpeg = item.parts[0]?.photo;
-  byId('picture').replaceChildren(frame ? closeUp(frame, item, dragged) : jpeg ? html('img', { src: jpegOf({ jpeg }), alt: '' }) : '');
+  byId('picture').replaceChildren(
+    frame ? closeUp(frame, item, dragged) : jpeg ? html('img', { src: jpegOf({ jpeg }), alt: '' }) : '',
+  );
 }
 
 function drawViews(item) {
@@ -136,7 +150,11 @@ function drawViews(item) {
   const button = (frame) =>
     html(
       'button',
-      { title: `frame ${frame.name}`, 'aria-pressed': frame === cardFrame(item), onclick: () => choose(frame) },
+      {
+        title: `frame ${frame.name}`,
+        'aria-pressed': frame === cardFrame(item),
+        onclick: () => choose(frame),
+      },
       thumbnail(frame, item.box),
     );
   byId('views').replaceChildren(...(framesOf(item).length > 1 ? framesOf(item).map(button) : []));
@@ -144,7 +162,8 @@ function drawViews(item) {
 
 function drawMeasures(box) {
   MEASURES.forEach((name, i) => {
-    byId(`measure-${name}`).value = name === 'yaw' ? Math.round(THREE.Math.radToDeg(box[i])) : box[i].toFixed(2);
+    byId(`measure-${name}`).value =
+      name === 'yaw' ? Math.round(THREE.Math.radToDeg(box[i])) : box[i].toFixed(2);
   });
 }
 
@@ -163,22 +182,29 @@ function drawCard() {
   byId('name').value = items.every(({ name }) => name === item.name) ? item.name : '';
   byId('name').placeholder = one ? 'Name' : 'Name them all';
   byId('card-colour').style.background = colourOfName(item.name);
-  byId('facts').textContent = one ? factsOf(item).filter(Boolean).join(' · ') : `${plural(items.length, 'object')} selected`;
+  byId('facts').textContent = one
+    ? factsOf(item).filter(Boolean).join(' · ')
+    : `${plural(items.length, 'object')} selected`;
   byId('confirm').disabled = items.every(({ confirmed }) => confirmed);
   byId('adjust').disabled = !one || !space;
   for (const tool of ['adjust', 'merge']) byId(tool).setAttribute('aria-pressed', inventory.tool === tool);
   for (const id of ['picture', 'other-names', 'measures']) byId(id).hidden = !one;
   byId('history').hidden = !one || !item.correction;
   if (!one) {
-    byId('views').replaceChildren(...items.slice(0, 24).map((each) => html('div', { class: 'photo' }, photoOf(each))));
+    byId('views').replaceChildren(
+      ...items.slice(0, 24).map((each) => html('div', { class: 'photo' }, photoOf(each))),
+    );
     return;
   }
-  const others = otherNamesOf(item).map((name) => chip(() => rename(name), html('span', { class: 'name' }, name)));
+  const others = otherNamesOf(item).map((name) =>
+    chip(() => rename(name), html('span', { class: 'name' }, name)),
+  );
   byId('other-names').replaceChildren(
     ...(others.length > 0 ? [html('h2', {}, 'Could also be'), html('div', { class: 'chips' }, others)] : []),
   );
   if (item.correction)
-    byId('history').firstChild.textContent = `${describeCorrection(item.correction)}. ${MISFITS[item.correction.fit] ?? ''}`;
+    byId('history').firstChild.textContent =
+      `${describeCorrection(item.correction)}. ${MISFITS[item.correction.fit] ?? ''}`;
   drawPicture(item);
   drawViews(item);
   drawMeasures(item.box);
@@ -189,7 +215,8 @@ function drawSaving() {
   byId('undo').disabled = done.length === 0;
   byId('redo').disabled = undone.length === 0;
   byId('save').disabled = count === 0 && !unsaved;
-  byId('saved').textContent = count > 0 || unsaved ? `${plural(count, 'correction')}, ${unsaved ? 'not saved' : 'saved'}` : '';
+  byId('saved').textContent =
+    count > 0 || unsaved ? `${plural(count, 'correction')}, ${unsaved ? 'not saved' : 'saved'}` : '';
   byId('saved').classList.toggle('unsaved', unsaved);
 }
 

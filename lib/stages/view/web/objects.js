@@ -60,7 +60,9 @@ function listItems() {
     });
   const untouched = objects.flatMap((found, key) => {
     const { box, score, confirmed } = found;
-    return taken.has(key) ? [] : { key, name: nameOf(found), box, takes: [key], parts: [found], score, confirmed };
+    return taken.has(key)
+      ? []
+      : { key, name: nameOf(found), box, takes: [key], parts: [found], score, confirmed };
   });
   return [...corrected, ...untouched].sort((a, b) => (a.takes[0] ?? -1) - (b.takes[0] ?? -1));
 }
@@ -93,6 +95,7 @@ function updateInventory() {
 }
 
 const selectedItems = () => inventory.selection.map((key) => inventory.byKey.get(key));
+const pointsOf = (item) => item.parts.flatMap((found) => [...positionsOf(found.points, state.scene.points)]);
 const asFound = (found) => ({ name: nameOf(found), box: found.box });
 
 // The correction that leaves the item as it is.
@@ -119,7 +122,13 @@ function correctItems(items, changes = {}) {
 function deleteItems(items) {
   const deletions = items.map(confirmationOf).flatMap(({ found, takes, fit }, i) => {
     const parts = takes.length > 0 ? items[i].parts.map(asFound) : found;
-    return parts.map((part, k) => ({ ...part, found: [part], takes: takes.slice(k, k + 1), deleted: true, fit }));
+    return parts.map((part, k) => ({
+      ...part,
+      found: [part],
+      takes: takes.slice(k, k + 1),
+      deleted: true,
+      fit,
+    }));
   });
   replaceItems(items, deletions);
 }

@@ -32,7 +32,9 @@ const framesByBox = new WeakMap();
 function framesOf({ box, parts }) {
   if (!framesByBox.has(box)) {
     const { frames } = state.scene,
-      sources = parts.flatMap((found) => found.views).flatMap((view) => frames.filter((f) => f.index === view.frame));
+      sources = parts
+        .flatMap((found) => found.views)
+        .flatMap((view) => frames.filter((f) => f.index === view.frame));
     const others = frames
       .map((frame) => [prominence(frame, box), frame])
       .filter(([score]) => score > 0)
@@ -48,7 +50,8 @@ function framesOf({ box, parts }) {
 // The part of the frame around the box, as x, y, width and height.
 function cropAround(frame, box, aspect, margin) {
   const ends = projectedEdges(frame, box).flat(),
-    range = (axis, size) => [Math.min, Math.max].map((end) => clamp(end(...ends.map((at) => at[axis])), 0, size)),
+    range = (axis, size) =>
+      [Math.min, Math.max].map((end) => clamp(end(...ends.map((at) => at[axis])), 0, size)),
     [x0, x1] = range(0, frame.width),
     [y0, y1] = range(1, frame.height),
     wanted = Math.max(margin * (x1 - x0), margin * aspect * (y1 - y0), frame.width / 5),
@@ -63,7 +66,11 @@ function cropAround(frame, box, aspect, margin) {
 }
 
 function thumbnail(frame, box) {
-  return fill(framePicture(frame, [], [], cropAround(frame, box, 1, 1.1)), { preserveAspectRatio: 'xMidYMid slice' }, []);
+  return fill(
+    framePicture(frame, [], [], cropAround(frame, box, 1, 1.1)),
+    { preserveAspectRatio: 'xMidYMid slice' },
+    [],
+  );
 }
 
 // With the box drawn in. `box` may be a dragged one, while the crop stays the item's.
@@ -77,5 +84,7 @@ function photoOf(item) {
   const jpeg = item.parts.length === 1 && item.parts[0].photo;
   if (jpeg) return html('img', { src: jpegOf({ jpeg }), alt: '' });
   const [frame] = framesOf(item);
-  return frame ? thumbnail(frame, item.box) : html('i', { style: `background: ${colourOfName(item.name)}` }, [...item.name][0] ?? '');
+  return frame
+    ? thumbnail(frame, item.box)
+    : html('i', { style: `background: ${colourOfName(item.name)}` }, [...item.name][0] ?? '');
 }

@@ -12,7 +12,15 @@ class Space {
   // Throws where there is no WebGL. `onClick` gets the `item` of the shape under the pointer, or null, and the event.
   constructor(element, tagLayer, onClick) {
     this.renderer = new THREE.WebGLRenderer({ antialias: true, alpha: true });
-    Object.assign(this, { element, tagLayer, onClick, shapes: [], tags: [], afterDrawing() {}, onHover() {} });
+    Object.assign(this, {
+      element,
+      tagLayer,
+      onClick,
+      shapes: [],
+      tags: [],
+      afterDrawing() {},
+      onHover() {},
+    });
     this.world = new THREE.Scene();
     this.cloud = new Cloud(this.world);
     this.outlines = new Outlines(this.world);
@@ -116,7 +124,8 @@ class Space {
       points = [];
     for (let i = 0; i < xyz.length; i += 3 * Math.ceil(xyz.length / 3 / FITTED_POINTS))
       points.push(new THREE.Vector3().fromArray(xyz, i).applyMatrix4(viewFromWorld));
-    const highest = (of) => points.map(of).sort((a, b) => b - a)[Math.floor(STRAY_SHARE * points.length)] ?? 0;
+    const highest = (of) =>
+      points.map(of).sort((a, b) => b - a)[Math.floor(STRAY_SHARE * points.length)] ?? 0;
     // The camera's place along the axis, and the distance at which the points span the view that way.
     const fit = (axis, tangent) => {
       const [high, low] = [1, -1].map((sign) => highest((at) => sign * at[axis] + tangent * at.z));
@@ -158,7 +167,9 @@ class Space {
   project(point) {
     const { x, y, z } = point.clone().project(this.camera),
       { clientWidth, clientHeight } = this.element;
-    return Math.abs(z) > 1 ? null : new THREE.Vector2(((1 + x) * clientWidth) / 2, ((1 - y) * clientHeight) / 2);
+    return Math.abs(z) > 1
+      ? null
+      : new THREE.Vector2(((1 + x) * clientWidth) / 2, ((1 - y) * clientHeight) / 2);
   }
 
   // The smallest box under the pointer, so that things on furniture can be reached.
@@ -180,7 +191,10 @@ class Space {
   }
 
   pickPoint(event) {
-    return this.cloud.pick(this.rayOf(event), THREE.Math.degToRad(this.camera.fov) / this.element.clientHeight);
+    return this.cloud.pick(
+      this.rayOf(event),
+      THREE.Math.degToRad(this.camera.fov) / this.element.clientHeight,
+    );
   }
 
   redraw() {

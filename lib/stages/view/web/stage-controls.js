@@ -117,4 +117,8 @@ function stepFrame(step) {
   openFrame(frames.at((frames.indexOf(state.frame) + step) % frames.length));
 }
 
-const STAGE_KEYS = { arrowup: () => stepFrame(-1), arrowdown: () => stepFrame(1), escape: () => select(null) };
+const STAGE_KEYS = {
+  arrowup: () => stepFrame(-1),
+  arrowdown: () => stepFrame(1),
+  escape: () => select(null),
+};
