@@ -57,6 +57,10 @@ const OvDetectionsInfo *ov_detections_info(const OvDetections *detections);
 const OvNames *ov_detections_scenes(const OvDetections *detections);
 /* A scene that the file lacks has no frames. */
 OV_CHECKED OvSceneDetections *ov_detections_get(OvDetections *detections, const char *scene, GError **error);
+/* For a long scene, a frame at a time: the names of its frames, and the one at this position among them. */
+OV_CHECKED GStrv ov_detections_frame_names(OvDetections *detections, const char *scene, GError **error);
+OV_CHECKED OvSceneDetections *ov_detections_get_frame(OvDetections *detections, const char *scene,
+                                                      size_t frame, GError **error);
 
 /* Writing, from one thread at a time */
 

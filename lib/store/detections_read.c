@@ -164,16 +164,23 @@ static OvDetection *read_rows(OvSceneDetections *scene, const OvDetections *dete
     return !detections->has_masks || read_masks(rows, scene, file, first, n, error) ? rows : NULL;
 }
 
-OvSceneDetections *ov_detections_get(OvDetections *detections, const char *name, GError **error)
+/* The position in the file of the scene's first frame. *count gets how many it has. */
+static size_t find_frames(size_t *count, const OvDetections *detections, const char *scene)
+{
+    const int s = ov_names_find(detections->scenes, scene);
+
+    *count = s < 0 ? 0 : detections->frame_offsets[s + 1] - detections->frame_offsets[s];
+    return s < 0 ? 0 : detections->frame_offsets[s];
+}
+
+static OvSceneDetections *read_frames(OvDetections *detections, size_t first_frame, size_t n, GError **error)
 {
     g_autoptr(OvSceneDetections) scene = g_new0(OvSceneDetections, 1);
-    int s = ov_names_find(detections->scenes, name);
 
     scene->storage = g_ptr_array_new_with_free_func(g_free);
-    if (s < 0)
+    if (n == 0)
         return g_steal_pointer(&scene);
 
-    size_t first_frame = detections->frame_offsets[s], n = detections->frame_offsets[s + 1] - first_frame;
     const size_t *offsets = detections->offsets + first_frame;
     OvDetection *rows = read_rows(scene, detections, offsets[0], offsets[n] - offsets[0], error);
     g_autofree char **names =
@@ -187,4 +194,30 @@ OvSceneDetections *ov_detections_get(OvDetections *detections, const char *name,
         scene->frames[f] = (OvFrameDetections){keep(scene, names[f]), offsets[f + 1] - offsets[f],
                                                rows + (offsets[f] - offsets[0])};
     return g_steal_pointer(&scene);
+}
+
+OvSceneDetections *ov_detections_get(OvDetections *detections, const char *scene, GError **error)
+{
+    size_t count;
+    const size_t first = find_frames(&count, detections, scene);
+
+    return read_frames(detections, first, count, error);
+}
+
+GStrv ov_detections_frame_names(OvDetections *detections, const char *scene, GError **error)
+{
+    size_t count;
+    const size_t first = find_frames(&count, detections, scene);
+
+    return ov_h5_read_string_slice(detections->file, "frames", first, count, error);
+}
+
+OvSceneDetections *ov_detections_get_frame(OvDetections *detections, const char *scene, size_t frame,
+                                           GError **error)
+{
+    size_t count;
+    const size_t first = find_frames(&count, detections, scene);
+
+    g_assert(frame < count);
+    return read_frames(detections, first + frame, 1, error);
 }

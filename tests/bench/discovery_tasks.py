@@ -42,6 +42,7 @@ FURNITURE = Task("furniture", SUN / "vocab.yaml", SUN / "expected-truth.csv", SU
 SCANNET60 = Task(
     "scannet60", ROOT / "data/vocab/scannet60.yaml", SCANNET / "expected-truth.csv", SCANNET / "owlvit"
 )
+UNLISTED = Task("table", ROOT / "data/indoor-classes.yaml", SCANNET60.truth, SCANNET60.owlvit, False)
 
 
 @dataclass(frozen=True)

@@ -230,7 +230,7 @@ static void measure_support(Grouper *grouper, OvInstance *instance)
         const float share = grouper->shown.count[member->keyframe] / samples;
 
         instance->found += share;
-        instance->score += share * MIN(member->region->score, 1);
+        instance->score += share * member->score;
     }
     instance->score /= MAX(instance->found, FLT_MIN);
 }

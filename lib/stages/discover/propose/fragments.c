@@ -15,7 +15,7 @@ enum { MIN_POINTS = 6, OUTLINE_RAYS = 32 };
 
 typedef struct {
     const OvScene *scene;
-    const OvSceneDetections *regions;
+    OvDetections *regions;
     const size_t *frames; /* for each of the regions' frames, its position in the scene */
     float floor_z;
     OvFragments *result;
@@ -187,18 +187,23 @@ static bool touches_edge(const OvView *view, const float box2d[4])
     return box2d[0] < margin || box2d[1] < margin || box2d[2] > width - margin || box2d[3] > height - margin;
 }
 
-static void lift_region(Lifted *lifted, const OvView *view, const GArray *visible, const OvDetection *region)
+static void lift_region(Lifted *lifted, const OvView *view, const GArray *visible,
+                        const OvFrameDetections *regions, size_t number)
 {
+    const OvDetection *region = &regions->detections[number];
     const OvPixelRect window = ov_view_window(view, region->box);
 
     if (!(ov_window_area(window) > 0) || region->score < ov_tuned.min_region_score)
         return;
     g_auto(OvMaskIndex) mask = ov_mask_index(&region->mask, view);
     g_autoptr(GArray) points = select_points(visible, view, &mask, window);
-    OvFragment fragment = {.region = region,
+    OvFragment fragment = {.region = number,
+                           .score = MIN(region->score, 1),
+                           .quality = region->quality,
                            .weight = sqrtf(MIN(region->score, 1)),
                            .truncated = touches_edge(view, region->box)};
 
+    memcpy(fragment.box2d, region->box, sizeof fragment.box2d);
     fragment.on_floor = lifted->keyframe.floor_seen && drop_floor(points, lifted);
     if (points->len < MIN_POINTS)
         return;
@@ -212,8 +217,9 @@ static void *lift_frame(size_t item, void *context, GError **error)
     const Lifter *lifter = context;
     const OvVoxelCloud *cloud = lifter->result->cloud;
     const size_t listed = g_array_index(cloud->keyframes, size_t, item);
-    const OvFrameDetections *regions = &lifter->regions->frames[listed];
-    g_autoptr(OvView) view = ov_view_read(lifter->scene, lifter->frames[listed], error);
+    g_autoptr(OvSceneDetections) regions =
+        ov_detections_get_frame(lifter->regions, lifter->scene->name, listed, error);
+    g_autoptr(OvView) view = regions ? ov_view_read(lifter->scene, lifter->frames[listed], error) : NULL;
 
     if (!view)
         return NULL;
@@ -223,6 +229,7 @@ static void *lift_frame(size_t item, void *context, GError **error)
 
     *lifted = (Lifted){.cloud = cloud,
                        .keyframe = {.frame = lifter->frames[listed],
+                                    .listed = listed,
                                     .visible = g_array_sized_new(FALSE, FALSE, sizeof(int32_t), visible->len),
                                     .floor_z = view->origin[2] + layout.floor_z,
                                     .floor_seen = layout.floor_spread <= ov_tuned.floor_seen_sigma_m,
@@ -230,8 +237,8 @@ static void *lift_frame(size_t item, void *context, GError **error)
                        .fragments = new_fragments()};
     for (size_t i = 0; i < visible->len; i++)
         g_array_append_val(lifted->keyframe.visible, g_array_index(visible, OvVisiblePoint, i).point);
-    for (size_t i = 0; i < regions->n; i++)
-        lift_region(lifted, view, visible, &regions->detections[i]);
+    for (size_t i = 0; i < regions->frames->n; i++)
+        lift_region(lifted, view, visible, regions->frames, i);
     return lifted;
 }
 
@@ -252,10 +259,15 @@ static gboolean keep_frame(size_t item, void *result, void *context, G_GNUC_UNUS
     return TRUE;
 }
 
-OvFragments *ov_fragments_lift(const OvScene *scene, const OvSceneDetections *regions,
-                               const char *regions_path, GError **error)
+OvFragments *ov_fragments_lift(const OvScene *scene, OvDetections *regions, const char *regions_path,
+                               GError **error)
 {
-    g_autofree size_t *frames = g_new(size_t, regions->n_frames);
+    g_auto(GStrv) names = ov_detections_frame_names(regions, scene->name, error);
+
+    if (!names)
+        return NULL;
+    const size_t count = g_strv_length(names);
+    g_autofree size_t *frames = g_new(size_t, count);
     g_autoptr(OvFragments) result = g_new0(OvFragments, 1);
     Lifter lifter = {scene, regions, frames, NAN, result};
     const OvJob job = {NULL, lift_frame, keep_frame, free_lifted, &lifter};
@@ -263,18 +275,18 @@ OvFragments *ov_fragments_lift(const OvScene *scene, const OvSceneDetections *re
     result->fragments = new_fragments();
     result->keyframes = g_array_new(FALSE, FALSE, sizeof(OvKeyframe));
     g_array_set_clear_func(result->keyframes, clear_keyframe);
-    for (size_t i = 0; i < regions->n_frames; i++) {
-        const int frame = ov_scene_find_frame(scene, regions->frames[i].frame);
+    for (size_t i = 0; i < count; i++) {
+        const int frame = ov_scene_find_frame(scene, names[i]);
 
         if (frame < 0) {
             ov_fail(error, "%s: scene %s has no frame %s; were the regions made from other scenes?",
-                    regions_path, scene->name, regions->frames[i].frame);
+                    regions_path, scene->name, names[i]);
             return NULL;
         }
         frames[i] = (size_t)frame;
     }
     return ov_scene_floor(&lifter.floor_z, scene, error) &&
-                   (result->cloud = ov_voxel_cloud_new(scene, frames, regions->n_frames, error)) &&
+                   (result->cloud = ov_voxel_cloud_new(scene, frames, count, error)) &&
                    ov_parallel(&job, 0, result->cloud->keyframes->len, error)
                ? g_steal_pointer(&result)
                : NULL;

@@ -6,8 +6,9 @@
 #include "store/detections.h"
 
 typedef struct {
-    const OvDetection *region;
     int32_t keyframe;
+    size_t region; /* its position among that frame's, which gives the next three */
+    float box2d[4], score, quality;
     GArray *points; /* of int32_t */
     float weight;   /* of its votes: the square root of the region's score */
     float depth;    /* the mean, in metres */
@@ -19,6 +20,7 @@ typedef struct {
 
 typedef struct {
     size_t frame;    /* its position in the scene */
+    size_t listed;   /* and among the scene's frames in the regions' file */
     GArray *visible; /* of int32_t: the points that it shows */
     float floor_z;   /* in the world */
     bool floor_seen;
@@ -31,8 +33,8 @@ typedef struct {
     GArray *fragments; /* of OvFragment, keyframe by keyframe */
 } OvFragments;
 
-/* The result refers to `regions`. `regions_path` is for messages. */
-OV_CHECKED OvFragments *ov_fragments_lift(const OvScene *scene, const OvSceneDetections *regions,
+/* `regions_path` is for messages. */
+OV_CHECKED OvFragments *ov_fragments_lift(const OvScene *scene, OvDetections *regions,
                                           const char *regions_path, GError **error);
 void ov_fragments_free(OvFragments *fragments);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvFragments, ov_fragments_free)

@@ -16,6 +16,7 @@ enum { MANY_VIEWS = 3 };
 
 typedef struct {
     const OvScene *scene;
+    OvDetections *regions;
     const OvProtocol *shape;
     const OvFragments *fragments;
     GArray *proposals;       /* one for each instance */
@@ -45,7 +46,7 @@ static const OvFragment *choose_views(OvProposal *proposal, const OvInstance *in
         const OvFragment *member = ov_fragment_at(fragments, members[order[k]]);
 
         proposal->view_frames[k] = (int32_t)ov_keyframe_at(fragments, member->keyframe)->frame;
-        memcpy(proposal->view_boxes[k], member->region->box, sizeof *proposal->view_boxes);
+        memcpy(proposal->view_boxes[k], member->box2d, sizeof *proposal->view_boxes);
     }
     return ov_fragment_at(fragments, members[order[0]]);
 }
@@ -74,9 +75,14 @@ static void *complete_frame(size_t item, void *context, GError **error)
 {
     const Scene *job = context;
     const OvKeyframe *keyframe = ov_keyframe_at(job->fragments, (int32_t)item);
-    g_autoptr(OvView) view = job->to_complete[item] ? ov_view_read(job->scene, keyframe->frame, error) : NULL;
 
-    if (job->to_complete[item] && !view)
+    if (!job->to_complete[item])
+        return context;
+    g_autoptr(OvSceneDetections) regions =
+        ov_detections_get_frame(job->regions, job->scene->name, keyframe->listed, error);
+    g_autoptr(OvView) view = regions ? ov_view_read(job->scene, keyframe->frame, error) : NULL;
+
+    if (!view)
         return NULL;
     for (const GSList *next = job->to_complete[item]; next; next = next->next) {
         const size_t i = GPOINTER_TO_SIZE(next->data);
@@ -84,7 +90,8 @@ static void *complete_frame(size_t item, void *context, GError **error)
         const OvBox *seen = &proposal->seen;
         OvEvidence evidence;
 
-        if (!ov_evidence_gather(&evidence, view, &keyframe->layout, job->best[i]->region))
+        if (!ov_evidence_gather(&evidence, view, &keyframe->layout,
+                                &regions->frames->detections[job->best[i]->region]))
             continue;
         const bool stands =
             seen->z - seen->h / 2 - keyframe->floor_z < ov_tuned.hidden_base * MAX(seen->l, seen->w);
@@ -137,15 +144,14 @@ static void add_proposal(const Scene *job, const OvInstance *instance)
 GArray *ov_instances_propose(const OvScene *scene, OvDetections *regions, const char *regions_path,
                              const OvProtocol *shape, GError **error)
 {
-    g_autoptr(OvSceneDetections) found = ov_detections_get(regions, scene->name, error);
-    g_autoptr(OvFragments) fragments = found ? ov_fragments_lift(scene, found, regions_path, error) : NULL;
+    g_autoptr(OvFragments) fragments = ov_fragments_lift(scene, regions, regions_path, error);
 
     if (!fragments)
         return NULL;
     g_autoptr(GArray) instances = ov_group_fragments(fragments);
     g_autoptr(GArray) proposals = ov_proposals_new();
     g_autofree const OvFragment **best = g_new(const OvFragment *, instances->len);
-    Scene job = {scene, shape, fragments, proposals, best, NULL};
+    Scene job = {scene, regions, shape, fragments, proposals, best, NULL};
 
     for (size_t i = 0; i < instances->len; i++)
         add_proposal(&job, &g_array_index(instances, OvInstance, i));

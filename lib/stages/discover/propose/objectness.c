@@ -18,7 +18,7 @@ static float log_odds(const OvInstance *instance, const OvBox *seen, const OvFra
     for (size_t m = 0; m < instance->members->len; m++) {
         const OvFragment *member = ov_fragment_at(fragments, ov_numbers(instance->members)[m]);
         const float weight = (float)member->points->len;
-        const float quality = member->region->quality > 0 ? MIN(member->region->quality, 1) : USUAL_QUALITY;
+        const float quality = member->quality > 0 ? MIN(member->quality, 1) : USUAL_QUALITY;
 
         total += weight;
         on_floor += member->on_floor ? weight : 0;
