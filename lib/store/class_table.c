@@ -140,6 +140,16 @@ int ov_class_table_find(const OvClassTable *table, const OvClass *entry)
     return find_name(table, by_prompt ? entry->prompt : entry->name);
 }
 
+bool ov_class_table_is_kind(const OvClassTable *table, const char *name, const char *parent)
+{
+    const GPtrArray *above = g_hash_table_lookup(table->parents, name);
+
+    for (guint i = 0; above && i < above->len; i++)
+        if (g_str_equal(above->pdata[i], parent) || ov_class_table_is_kind(table, above->pdata[i], parent))
+            return true;
+    return false;
+}
+
 /* ---- Distractors ---- */
 
 /* Takes from the distractors the row of `name`, if it has one, and the rows that `links` lead to. */

@@ -22,5 +22,8 @@ int ov_class_table_find(const OvClassTable *table, const OvClass *entry);
  * this class alone, never on the rest of its vocabulary. Thread-safe. */
 void ov_class_table_distractors(bool *distractors, const OvClassTable *table, const OvClass *entry);
 
+/* Whether `name` is a kind of `parent`, directly or not. Both are spelt as the table spells them. */
+bool ov_class_table_is_kind(const OvClassTable *table, const char *name, const char *parent);
+
 /* A key under which "key_board", "key-board" and "keyboard" meet. Free with g_free(). */
 char *ov_joined_key(const char *name);

@@ -46,13 +46,18 @@ class Building:
         new[offsets] = offsets_of(np.tile(np.diff(old[offsets])[rows], len(self.shifts)))
 
     def scenes(self, new: h5py.File, old: h5py.File) -> None:
-        self.repeat(new, old, self.frames, "color_camera", "color_from_depth", "depth_camera", "depth_encoding")
+        self.repeat(
+            new, old, self.frames, "color_camera", "color_from_depth", "depth_camera", "depth_encoding"
+        )
         self.repeat_bytes(new, old, self.frames, "depth_bytes", "depth_offsets")
         poses = np.tile(old["world_from_cam"][:][self.frames], (len(self.shifts), 1, 1))
         poses[:, :, 3:12:4] += self.shifts[:, None]
         new["world_from_cam"], new["world_from_source"] = poses.reshape(-1, 16), old["world_from_source"][:]
         new["frames"], new["frame_paths"], new["frame_offsets"] = self.names, self.names, [0, len(self.names)]
-        new["color_bytes"], new["color_offsets"] = np.zeros(0, np.uint8), np.zeros(len(self.names) + 1, np.int64)
+        new["color_bytes"], new["color_offsets"] = (
+            np.zeros(0, np.uint8),
+            np.zeros(len(self.names) + 1, np.int64),
+        )
         new["points"] = (old["points"][:] + self.shifts[:, None]).reshape(-1, 3)
         new["point_colors"] = np.tile(old["point_colors"], (len(self.shifts), 1))
         new["point_offsets"] = [0, len(new["points"])]
@@ -84,7 +89,9 @@ def measure(*command: object) -> str:
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     peak_mb = run_tool(str(command[0]), *command[1:], "--quiet", "--threads", 1).peak_mb
     rows = len(h5py.File(str(command[-1]))["score"])
-    return f"{rows} | {sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before:.1f} s, {peak_mb:.0f} MB"
+    return (
+        f"{rows} | {sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before:.1f} s, {peak_mb:.0f} MB"
+    )
 
 
 def main() -> None:

@@ -62,6 +62,10 @@ setup() { cd "$BATS_FILE_TMPDIR" || return; }
     threaded backproject scenes.h5 detections.h5 --vocab rooms/vocab.yaml -o lifted.h5
     threaded cagnostic3d scenes.h5 -o proposals.h5
     threaded hungarian-match lifted.h5 proposals.h5 --scenes scenes.h5 --vocab rooms/vocab.yaml -o labels.h5
+    for scenes in scenes one; do # threads take whole scenes, or one scene's frames
+        threaded cagnostic3d $scenes.h5 --regions detections.h5 --extent whole -o instances.h5
+    done
+    threaded hungarian-match labels.h5 proposals.h5 --method objects --unlisted --scenes scenes.h5 -o objects.h5
     threaded eval-report truth.h5 labels.h5 lifted.h5 --scenes scenes.h5 --detections detections.h5 -o report.html
     threaded scene-view scenes.h5 labels.h5 --truth truth.h5 --detections detections.h5 -o view.html
 }

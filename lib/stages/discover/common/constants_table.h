@@ -116,19 +116,18 @@ X(MATCH, second_score_floor, 0.05, POSITIVE, "Added to the 3D detector's score, 
 X(MATCH, second_min_score, 0.25, SHARE, "An unpaired prediction is kept from this score")
 X(MATCH, second_new_score, 0.03, SHARE, "As a label of this score")
 
-/* Objects (match/candidates.c, objects.c) */
-X(MATCH, min_object_score, 0.35, POSITIVE, "A less likely object is left out")
-X(MATCH, min_name_score, 0.15, POSITIVE, "A name that scores less does not fit")
-X(MATCH, name_veto, 0.1, SHARE, "Nor does one under this share of SigLIP's best distractor")
-X(MATCH, undetected_score, 0.1, SHARE, "The least score of a pseudo-label, in naming an object")
-X(MATCH, unconfirmed_odds, 0.25, POSITIVE, "The odds kept by a pseudo-label that SigLIP did not look at")
-X(MATCH, object_name, 2, WEIGHT, "Without a list, log-odds gained per score of the best name")
-X(MATCH, object_usual_name, 0.4, SHARE, "Counted from this score")
-X(MATCH, object_background, 2, WEIGHT, "And lost per probability of being wall, floor or ceiling")
-X(MATCH, object_iou, 0.25, SHARE, "Candidates that overlap more are one object")
+/* Objects (match/candidates.c, distinct.c) */
+X(MATCH, min_object_score, 0.38, POSITIVE, "A less likely object is left out")
+X(MATCH, label_power, 4, POSITIVE, "A pseudo-label vouches for an object by this power of its score")
+X(MATCH, label_floor, 0.07, POSITIVE, "Added to that score, in the evidence for a name")
+X(MATCH, opinion_floor, 0.04, POSITIVE, "And to SigLIP's probability")
+X(MATCH, even_name, 0.015, POSITIVE, "A name fits if the product of the two reaches this")
+X(MATCH, rare_name, 0.35, POSITIVE, "Without a list, the evidence kept by a class that few rooms hold")
+X(MATCH, close_name, 0.5, SHARE, "A name with this share of the best one's evidence is close")
+X(MATCH, name_veto, 0.1, SHARE, "None fits under this share of SigLIP's best distractor")
+X(MATCH, object_iou, 0.27, SHARE, "Candidates that overlap more are one object")
 X(MATCH, part_volume, 0.6, SHARE, "A part has this share of its volume in its whole")
-X(MATCH, shared_name, 0.6, SHARE, "And a name that has this share of the whole's best score")
-X(MATCH, whole_score, 0.5, SHARE, "The whole stays if it has this share of the part's score")
+X(MATCH, whole_odds, 0.15, POSITIVE, "A whole with a lower share of a piece's odds is a group")
 
 /* Proposals from masks (propose/cloud.c, fragments.c, consensus.c, instances.c, objectness.c) */
 X(PROPOSE, frame_spacing, 0.008, SMALL, "The spacing of a lone frame's points, over their depth")
@@ -161,6 +160,7 @@ X(PROPOSE, fine_cluster_m, 0.04, POSITIVE, "The gap that separates clusters insi
 X(PROPOSE, coarse_cluster_m, 0.1, POSITIVE, "And the outer ones")
 X(PROPOSE, cut_volume_share, 0.92, SHARE, "A cut must leave less than this share of the volume")
 X(PROPOSE, cut_score_decay, 0.8, SHARE, "Each cut multiplies a part's score by this")
+X(PROPOSE, own_yaw_footprint, 0.8, SHARE, "The walls' yaw gives way to one with this share of the area")
 X(PROPOSE, half_score_points, 60, POSITIVE, "A part with this many points scores a half")
 X(PROPOSE, largest_object_m, 5, POSITIVE, "No cluster, and nothing flat on the floor, is longer")
 X(PROPOSE, standing_m, 0.15, WEIGHT, "A part that ends this near the floor or ceiling touches it")

@@ -1,165 +1,247 @@
 #include "stages/discover/match/candidates.h"
 
-#include "geom/iou.h"
+#include "geom/box_tree.h"
 #include "stages/discover/common/classes.h"
 #include "stages/discover/common/constants.h"
+#include "stages/discover/common/slabs.h"
+#include "stages/discover/match/naming.h"
+
+/* Weaker pseudo-labels are most of a file, and change no name. */
+static const float LEAST_LABEL_SCORE = 0.03f;
+
+/* One proposal's evidence. All zeros stands for no proposal. */
+typedef struct {
+    float objectness;     /* 0 unless it comes from masks */
+    const float *opinion; /* SigLIP's probability for each of the file's classes; NULL if it did not look */
+    float best, other;    /* its highest for any thing, and for a thing that is not in the vocabulary */
+    float background;
+} Evidence;
 
 typedef struct {
     const OvObjectSources *sources;
-    size_t first, end; /* the scene's proposals */
-    /* Their columns; each may be NULL. */
-    const float *views, *crops, *class_scores, *other_score, *background_score;
-    int *columns; /* for each class of the vocabulary, its place in class_scores or -1 */
-} Proposals;
+    GArray *proposals; /* of OvLabel */
+    size_t first;      /* their first row in the file */
+    Evidence *evidence;
+    int *columns; /* for each class of the vocabulary, its place in an opinion, or -1 */
+    bool annotated, has_instances;
+} Scene;
+
+OvBox ov_overlap_box(OvBox box)
+{
+    return ov_box_thickened(box, ov_tuned.pair_thickness_m);
+}
 
 void ov_candidate_add_name(OvCandidate *candidate, OvName name)
 {
     OvName *names = candidate->names;
     size_t k = 0;
 
-    while (k + 1 < OV_OBJECT_NAMES && names[k].score > 0 && names[k].label != name.label)
+    while (k + 1 < OV_OBJECT_NAMES && names[k].evidence > 0 && names[k].label != name.label)
         k++;
-    if (name.score <= names[k].score)
+    if (name.evidence <= names[k].evidence)
         return;
-    for (; k > 0 && names[k - 1].score < name.score; k--)
+    for (; k > 0 && names[k - 1].evidence < name.evidence; k--)
         names[k] = names[k - 1];
     names[k] = name;
 }
 
-int32_t ov_candidate_class(const OvCandidate *candidate)
+bool ov_candidate_may_be(const OvCandidate *candidate, int32_t label)
 {
-    const OvName best = candidate->names[0];
+    const OvName *names = candidate->names;
 
-    return best.score >= ov_tuned.min_name_score ? best.label : -1;
+    for (size_t k = 0; k < OV_OBJECT_NAMES; k++)
+        if (names[k].label == label && names[k].evidence > ov_tuned.close_name * names[0].evidence)
+            return true;
+    return false;
 }
 
-static bool is_instance(const Proposals *proposals, size_t row)
+/* ---- Evidence ---- */
+
+static float cell(const float *column, size_t row)
 {
-    return row < proposals->end && proposals->views && proposals->views[row] > 0;
+    return column ? CLAMP(column[row], 0, 1) : 0;
 }
 
-static bool has_second_opinion(const Proposals *proposals, ptrdiff_t row)
+static void read_evidence(Scene *scene)
 {
-    return row != OV_NO_INSTANCE && proposals->crops && proposals->class_scores && proposals->crops[row] > 0;
+    const OvBoxes *file = scene->sources->proposals;
+    const size_t width = file->classes->n;
+    const float *views = ov_boxes_column(file, OV_VIEWS, 1),
+                *other = ov_boxes_column(file, OV_OTHER_SCORE, 1);
+    const float *crops = ov_has_name_scores(file) ? ov_boxes_column(file, OV_CROPS, 1) : NULL;
+    const float *opinions = ov_boxes_column(file, OV_CLASS_SCORES, width);
+    const float *background = ov_boxes_column(file, OV_BACKGROUND_SCORE, 1);
+
+    for (size_t i = 0, row = scene->first; i < scene->proposals->len; i++, row++) {
+        Evidence *evidence = &scene->evidence[i];
+
+        *evidence = (Evidence){.objectness = cell(views, row) > 0 ? cell(file->score, row) : 0,
+                               .opinion = cell(crops, row) > 0 ? opinions + row * width : NULL,
+                               .best = cell(other, row),
+                               .other = cell(other, row),
+                               .background = cell(background, row)};
+        for (size_t c = 0; evidence->opinion && c < width; c++)
+            evidence->best = MAX(evidence->best, cell(evidence->opinion, c));
+        scene->has_instances |= evidence->objectness > 0;
+    }
 }
 
-/* The geometric mean of a pseudo-label's score and SigLIP's probability, so that a name needs both; 0 where
- * SigLIP much prefers a thing that is not on the list. */
-static float name_score(const Proposals *proposals, ptrdiff_t row, int32_t label, float label_score)
+static bool has_opinion(const Scene *scene, const Evidence *evidence, int32_t label)
 {
-    if (!has_second_opinion(proposals, row) || proposals->columns[label] < 0)
-        return label_score;
-    const size_t width = proposals->sources->proposals->classes->n;
-    const float second =
-        CLAMP(proposals->class_scores[(size_t)row * width + (size_t)proposals->columns[label]], 0, 1);
-
-    if (proposals->other_score && second < ov_tuned.name_veto * proposals->other_score[row])
-        return 0;
-    return sqrtf(second * MAX(label_score, ov_tuned.undetected_score));
+    return evidence->opinion && scene->columns[label] >= 0;
 }
 
-/* The row of the label's proposal, if that comes from masks. One that the label does not touch is of another
- * file than the labels were made from. */
-static ptrdiff_t instance_of(const OvLabel *label, float paired_row, const Proposals *proposals)
+static float opinion_of(const Scene *scene, const Evidence *evidence, int32_t label)
 {
-    const size_t row = proposals->first + (size_t)CLAMP(paired_row, 0, (float)G_MAXINT32);
-
-    return paired_row >= 0 && is_instance(proposals, row) &&
-                   ov_box_intersection(&label->box, &proposals->sources->proposals->box[row]) > 0
-               ? (ptrdiff_t)row
-               : OV_NO_INSTANCE;
+    return has_opinion(scene, evidence, label) ? cell(evidence->opinion, (size_t)scene->columns[label]) : 0;
 }
 
-static void add_label(OvCandidate *candidate, const OvLabel *label, const Proposals *proposals)
+static float chance_of(const Scene *scene, const OvLabel *label)
 {
-    const float given = CLAMP(label->score, 0, 1);
-    const float chance = proposals->sources->options->raw_scores ? sqrtf(given) : given;
-    const OvName name = {label->label, name_score(proposals, candidate->instance, label->label, chance)};
+    const float given = label ? CLAMP(label->score, 0, 1) : 0;
 
-    if (name.score > candidate->names[0].score)
-        candidate->label = *label;
-    if (name.score >= ov_tuned.min_name_score)
-        candidate->score = MAX(candidate->score, chance);
-    ov_candidate_add_name(candidate, name);
+    return scene->sources->options->raw_scores ? sqrtf(given) : given;
 }
 
-/* Without a list, the question is whether any object is there: its proposal's objectness answers, helped by a
- * name that fits and harmed by looking like a wall or a floor. */
-static void score_unlisted(OvCandidate *candidate, const Proposals *proposals)
+static float prior_of(const Scene *scene, int32_t label)
 {
-    const ptrdiff_t row = candidate->instance;
-    const float background = proposals->background_score ? CLAMP(proposals->background_score[row], 0, 1) : 0;
-
-    for (int32_t label = 0; has_second_opinion(proposals, row) && label < proposals->sources->vocab->n;
-         label++)
-        ov_candidate_add_name(candidate, (OvName){label, name_score(proposals, row, label, 0)});
-    candidate->score =
-        ov_scale_odds(CLAMP(proposals->sources->proposals->score[row], 0, 1),
-                      expf(ov_tuned.object_name * (candidate->names[0].score - ov_tuned.object_usual_name) -
-                           ov_tuned.object_background * background));
+    return ov_class_is_rare(scene->sources->facts, label) ? ov_tuned.rare_name : 1;
 }
 
-/* The box of its best name's pseudo-label, which knows the class's size; else its proposal's. */
-static void finish(OvCandidate *candidate, const Proposals *proposals, bool has_instances)
+/* The product of the two models' opinions, each with a floor, so that one alone can name a thing. Where
+ * SigLIP did not look, it counts as agreeing faintly. A name is refused where SigLIP much prefers one that is
+ * not on the list. */
+static void add_name(OvCandidate *candidate, const Scene *scene, const Evidence *evidence, int32_t label,
+                     const OvLabel *found)
 {
-    const OvObjectSources *sources = proposals->sources;
-    const bool unlisted = sources->options->unlisted, paired = candidate->instance != OV_NO_INSTANCE;
+    const bool asked = has_opinion(scene, evidence, label);
+    const float opinion =
+        asked ? opinion_of(scene, evidence, label) : ov_tuned.opinion_floor * chance_of(scene, found);
+    const float product =
+        (chance_of(scene, found) + ov_tuned.label_floor) * (opinion + ov_tuned.opinion_floor);
 
-    if (paired && unlisted)
-        score_unlisted(candidate, proposals);
-    else if (!paired && has_instances && unlisted)
-        candidate->score = 0;
-    else if (proposals->crops && !has_second_opinion(proposals, candidate->instance))
-        candidate->score = ov_scale_odds(candidate->score, ov_tuned.unconfirmed_odds);
-    const bool labelled =
-        candidate->label.box.l > 0 && candidate->label.label == ov_candidate_class(candidate);
-
-    candidate->box = paired && (!labelled || (unlisted && sources->proposals->protocol.seen_extent))
-                         ? sources->proposals->box[candidate->instance]
-                         : candidate->label.box;
+    if (asked && opinion < ov_tuned.name_veto * evidence->other)
+        return;
+    ov_candidate_add_name(candidate,
+                          (OvName){label, prior_of(scene, label) * product / ov_tuned.even_name, found});
 }
 
-static Proposals find_proposals(const char *scene, const OvObjectSources *sources)
-{
-    const OvBoxes *boxes = sources->proposals;
-    g_autofree int *class_map = ov_discover_classes_map(sources->vocab, boxes->classes);
-    Proposals proposals = {.sources = sources,
-                           .views = ov_boxes_column(boxes, OV_VIEWS, 1),
-                           .crops = ov_boxes_column(boxes, OV_CROPS, 1),
-                           .class_scores = ov_boxes_column(boxes, OV_CLASS_SCORES, boxes->classes->n),
-                           .other_score = ov_boxes_column(boxes, OV_OTHER_SCORE, 1),
-                           .background_score = ov_boxes_column(boxes, OV_BACKGROUND_SCORE, 1),
-                           .columns = g_new(int, (size_t)sources->vocab->n)};
+/* ---- Pseudo-labels onto proposals ---- */
 
-    ov_boxes_find_scene(&proposals.first, &proposals.end, boxes, scene);
-    for (int label = 0; label < sources->vocab->n; label++)
-        proposals.columns[label] = -1;
-    for (size_t c = 0; c < boxes->classes->n; c++)
-        if (class_map[c] >= 0)
-            proposals.columns[class_map[c]] = (int)c;
-    return proposals;
+/* How well the label lies on the proposal; 0 if it is of another thing. A proposal may be only the part of a
+ * thing that has depth, such as a table's top, if SigLIP gives it the label's name. */
+static double agreement(const Scene *scene, const OvLabel *label, size_t index)
+{
+    const OvLabel *proposal = ov_label_at(scene->proposals, index);
+    const Evidence *evidence = &scene->evidence[index];
+    const OvBox boxes[] = {ov_overlap_box(label->box), ov_overlap_box(proposal->box)};
+    const OvBox seen[] = {ov_overlap_box(label->seen), ov_overlap_box(proposal->seen)};
+    const double iou = fmax(ov_box_iou(&boxes[0], &boxes[1]), ov_box_iou(&seen[0], &seen[1]));
+    const bool named_part =
+        iou > ov_tuned.object_iou / 3 &&
+        opinion_of(scene, evidence, label->label) > ov_tuned.close_name * evidence->best &&
+        ov_box_intersection(&boxes[0], &boxes[1]) > ov_tuned.part_volume * ov_box_volume(&boxes[1]);
+
+    return iou > ov_tuned.object_iou || named_part ? iou * (1 + 2 * evidence->objectness) : 0;
 }
 
-/* The first candidates are one for each of the scene's proposals, in their order. */
-static void add_labels(GArray *candidates, const char *scene, const Proposals *proposals)
+/* `candidates` starts with one for each proposal. */
+static void add_labels(GArray *candidates, const GArray *labels, const Scene *scene)
 {
-    const OvObjectSources *sources = proposals->sources;
-    g_autoptr(GArray) labels = ov_labels_of_scene(sources->labels, scene, sources->class_map);
-    const float *paired_rows = ov_boxes_column(sources->labels, "proposal", 1);
-    size_t first, end;
+    g_autofree OvBox *boxes = ov_labels_boxes(scene->proposals);
+    g_autoptr(OvBoxTree) tree = ov_box_tree_new(boxes, scene->proposals->len);
+    g_autofree int32_t *near = g_new(int32_t, tree->n);
 
-    ov_boxes_find_scene(&first, &end, sources->labels, scene);
     for (size_t i = 0; i < labels->len; i++) {
         const OvLabel *label = ov_label_at(labels, i);
-        const ptrdiff_t instance = instance_of(label, paired_rows ? paired_rows[first + i] : -1, proposals);
-        const size_t place =
-            instance == OV_NO_INSTANCE ? candidates->len : (size_t)instance - proposals->first;
+        const OvPrism prism = ov_prism(&label->box);
+        size_t place = candidates->len;
+        double most = 0;
 
-        if (label->label < 0)
+        if (label->label < 0 || label->score < LEAST_LABEL_SCORE)
             continue;
-        if (instance == OV_NO_INSTANCE)
-            g_array_append_vals(candidates, &(OvCandidate){.instance = OV_NO_INSTANCE}, 1);
-        add_label(&g_array_index(candidates, OvCandidate, place), label, proposals);
+        for (size_t k = 0, count = ov_box_tree_near(near, tree, &prism, ov_tuned.pair_thickness_m); k < count;
+             k++) {
+            const double value = agreement(scene, label, (size_t)near[k]);
+
+            if (value > most || (value == most && value > 0 && (size_t)near[k] < place)) {
+                most = value;
+                place = (size_t)near[k];
+            }
+        }
+        if (most == 0)
+            g_array_set_size(candidates, candidates->len + 1);
+        add_name(&g_array_index(candidates, OvCandidate, place), scene,
+                 most > 0 ? &scene->evidence[place] : &(Evidence){0}, label->label, label);
+    }
+}
+
+/* ---- Scores and boxes ---- */
+
+/* Either source can vouch for an object: 1 - (1 - objectness) (1 - label^power). The best of 460 names is
+ * often wrong, and a real object that masks missed is rare, so there a pseudo-label must be surer. */
+static float existence(const Scene *scene, const OvCandidate *candidate, const Evidence *evidence)
+{
+    const OvName best = candidate->names[0];
+    const float power = scene->sources->options->unlisted ? ov_tuned.label_power
+                        : scene->has_instances            ? ov_tuned.label_power / 2
+                                                          : 1;
+    const float label =
+        best.found ? ov_scale_odds(chance_of(scene, best.found), prior_of(scene, best.label)) : 0;
+    const float background = ov_candidate_class(candidate) < 0 ? evidence->background : 0;
+
+    return 1 - (1 - evidence->objectness * (1 - background)) * (1 - powf(label, power));
+}
+
+/* Its name's pseudo-label knows the class's size, which an amodal box needs. Where boxes cover what was
+ * seen, the surer of the two gives it. */
+static OvBox choose_box(const Scene *scene, const OvCandidate *candidate, size_t index)
+{
+    const OvProtocol *shape = &scene->sources->labels->protocol;
+    const OvLabel *found = candidate->names[0].found, *proposal = ov_label_at(scene->proposals, index);
+    const float objectness = scene->evidence[index].objectness;
+    const bool seen_of_amodal = shape->seen_extent && !scene->sources->proposals->protocol.seen_extent;
+    const OvBox *own = seen_of_amodal ? &proposal->seen : &proposal->box;
+
+    if (found && ov_candidate_class(candidate) >= 0 &&
+        (!shape->seen_extent || chance_of(scene, found) > objectness))
+        return found->box;
+    return shape->axis_aligned ? ov_box_aligned(own) : *own;
+}
+
+static void finish_proposal(OvCandidate *candidate, const Scene *scene, size_t index)
+{
+    const Evidence *evidence = &scene->evidence[index];
+    const OvVocab *vocab = scene->sources->vocab;
+
+    /* The annotation has every object of a base class. */
+    for (int32_t label = 0; evidence->opinion && label < vocab->n; label++)
+        if (!(scene->annotated && vocab->classes[label].base))
+            add_name(candidate, scene, evidence, label, NULL);
+    candidate->instance = evidence->objectness > 0 ? (ptrdiff_t)(scene->first + index) : OV_NO_INSTANCE;
+    candidate->score = existence(scene, candidate, evidence);
+    candidate->box = choose_box(scene, candidate, index);
+}
+
+static void finish_label(OvCandidate *candidate, const Scene *scene)
+{
+    candidate->instance = OV_NO_INSTANCE;
+    candidate->score = existence(scene, candidate, &(Evidence){0});
+    candidate->box = candidate->names[0].found->box;
+}
+
+static void add_annotation(GArray *candidates, const GArray *annotation)
+{
+    for (size_t i = 0; i < annotation->len; i++) {
+        const OvLabel *base = ov_label_at(annotation, i);
+        const OvCandidate candidate = {.box = base->box,
+                                       .score = 1,
+                                       .names = {{base->label, FLT_MAX, NULL}},
+                                       .instance = OV_NO_INSTANCE,
+                                       .annotated = true};
+
+        if (base->label >= 0)
+            g_array_append_val(candidates, candidate);
     }
 }
 
@@ -167,43 +249,45 @@ static int best_first(const void *left, const void *right)
 {
     const OvCandidate *a = left, *b = right;
 
-    return (a->score < b->score) - (a->score > b->score);
+    return a->annotated != b->annotated ? b->annotated - a->annotated
+                                        : (a->score < b->score) - (a->score > b->score);
 }
 
-GArray *ov_list_candidates(const char *scene, const GArray *annotation, const OvObjectSources *sources)
+static int *find_columns(const OvVocab *vocab, const OvNames *classes)
 {
-    const Proposals proposals = find_proposals(scene, sources);
-    g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(OvCandidate));
-    GArray *candidates = g_array_new(FALSE, FALSE, sizeof(OvCandidate));
-    bool has_instances = false;
+    g_autofree int *class_map = ov_discover_classes_map(vocab, classes);
+    int *columns = g_new(int, (size_t)vocab->n);
 
-    for (size_t row = proposals.first; row < proposals.end; row++) {
-        const OvCandidate candidate = {.instance =
-                                           is_instance(&proposals, row) ? (ptrdiff_t)row : OV_NO_INSTANCE};
+    for (int label = 0; label < vocab->n; label++)
+        columns[label] = -1;
+    for (size_t c = 0; c < classes->n; c++)
+        if (class_map[c] >= 0)
+            columns[class_map[c]] = (int)c;
+    return columns;
+}
 
-        has_instances |= candidate.instance != OV_NO_INSTANCE;
-        g_array_append_val(found, candidate);
+GArray *ov_list_candidates(const char *name, const GArray *labels, const GArray *annotation,
+                           const OvObjectSources *sources)
+{
+    g_autoptr(GArray) proposals = ov_labels_of_scene(sources->proposals, name, NULL);
+    g_autofree Evidence *evidence = g_new0(Evidence, proposals->len);
+    g_autofree int *columns = find_columns(sources->vocab, sources->proposals->classes);
+    GArray *candidates = g_array_new(FALSE, TRUE, sizeof(OvCandidate));
+    Scene scene = {sources, proposals, .evidence = evidence, .columns = columns,
+                   .annotated = annotation != NULL};
+    size_t end;
+
+    ov_boxes_find_scene(&scene.first, &end, sources->proposals, name);
+    read_evidence(&scene);
+    add_labels(g_array_set_size(candidates, proposals->len), labels, &scene);
+    for (size_t i = 0; i < candidates->len; i++) {
+        if (i < proposals->len)
+            finish_proposal(&g_array_index(candidates, OvCandidate, i), &scene, i);
+        else
+            finish_label(&g_array_index(candidates, OvCandidate, i), &scene);
     }
-    add_labels(found, scene, &proposals);
-    for (size_t i = 0; annotation && i < annotation->len; i++) {
-        const OvLabel *base = ov_label_at(annotation, i);
-        const OvCandidate candidate = {.box = base->box,
-                                       .score = 1,
-                                       .names = {{base->label, 1}},
-                                       .instance = OV_NO_INSTANCE,
-                                       .annotated = true};
-
-        if (base->label >= 0)
-            g_array_append_val(candidates, candidate);
-    }
-    for (size_t i = 0; i < found->len; i++) {
-        OvCandidate *candidate = &g_array_index(found, OvCandidate, i);
-
-        finish(candidate, &proposals, has_instances);
-        if (ov_box_is_valid(&candidate->box))
-            g_array_append_val(candidates, *candidate);
-    }
+    if (annotation)
+        add_annotation(candidates, annotation);
     g_array_sort(candidates, best_first);
-    g_free(proposals.columns);
     return candidates;
 }

@@ -34,6 +34,7 @@ typedef struct {
     OvVocab *vocab;
     OvNames *wanted; /* the scenes to label */
     OvAgreement *agreement;
+    OvClassFacts *facts;
     OvBoxes *labels;
     bool seen_of_amodal; /* the labels cover what was seen, but the proposals are amodal */
     atomic_size_t unnamed, annotated;
@@ -51,6 +52,7 @@ static void clear_match(Match *match)
     g_clear_pointer(&match->vocab, ov_vocab_free);
     g_clear_pointer(&match->wanted, ov_names_free);
     g_clear_pointer(&match->agreement, ov_agreement_free);
+    g_clear_pointer(&match->facts, ov_class_facts_free);
     g_clear_pointer(&match->labels, ov_boxes_free);
 }
 
@@ -207,6 +209,7 @@ static void *list_objects(size_t item, void *context, GError **error)
     const char *name = match->wanted->name[item];
     const OvObjectSources sources = {.options = &match->options->objects,
                                      .vocab = match->vocab,
+                                     .facts = match->facts,
                                      .labels = match->lifted.boxes,
                                      .proposals = match->proposals.boxes,
                                      .class_map = match->lifted.class_map};
@@ -384,6 +387,7 @@ gboolean ov_match_files(const char *output, const char *lifted_path, const char 
         !read_input(&match.proposals, proposals_path, wanted, error) ||
         (options->base && !read_input(&match.base, options->base, options->vocab ? wanted : NULL, error)) ||
         !check_protocols(&match, error) || !map_classes(&match, error) || !choose_scenes(&match, error) ||
+        (options->objects.unlisted && !(match.facts = ov_class_facts_read(match.vocab, error))) ||
         (match.method == SECOND && !measure_agreement(&match, error)))
         return FALSE;
 

@@ -51,14 +51,25 @@ static const OvFragment *choose_views(OvProposal *proposal, const OvInstance *in
     return ov_fragment_at(fragments, members[order[0]]);
 }
 
+/* Around all the points. Most things stand square to the walls, so their own yaw must save some area. */
+static OvBox fit_all(const OvProposal *proposal, float wall_yaw, bool axis_aligned, float min_side)
+{
+    const float *xyz = proposal->xyz;
+    const size_t count = proposal->n_points;
+    const OvBox square = ov_box_fit(xyz, count, axis_aligned ? 0 : wall_yaw, min_side);
+    const OvBox own = axis_aligned ? square : ov_box_fit(xyz, count, ov_min_area_yaw(xyz, count), min_side);
+
+    return own.l * own.w < ov_tuned.own_yaw_footprint * square.l * square.w ? own : square;
+}
+
 static OvBox fit_seen(const OvProposal *proposal, const Scene *job, const OvFragment *best)
 {
     const OvKeyframe *keyframe = ov_keyframe_at(job->fragments, best->keyframe);
     const float min_side = ov_min_side(best->depth);
-    OvBox box = ov_tight_box(proposal->xyz, proposal->n_points, job->shape->axis_aligned, min_side);
-
-    if (proposal->views >= MANY_VIEWS)
-        box = ov_box_fit(proposal->xyz, proposal->n_points, box.yaw, min_side);
+    const bool aligned = job->shape->axis_aligned;
+    OvBox box = proposal->views >= MANY_VIEWS
+                    ? fit_all(proposal, keyframe->layout.wall_yaw, aligned, min_side)
+                    : ov_tight_box(proposal->xyz, proposal->n_points, aligned, min_side);
 
     /* Its lowest points were removed with the floor. */
     const float gap = box.z - box.h / 2 - keyframe->floor_z;

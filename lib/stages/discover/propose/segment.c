@@ -71,8 +71,7 @@ static bool propose(Room *room, const float *xyz, size_t count, float plausibili
     if (!room->shape->axis_aligned) {
         const OvBox own = ov_box_fit(xyz, count, ov_min_area_yaw(xyz, count), OV_MIN_SIZE_M);
 
-        /* Leaving the walls' yaw costs as much as a cut. */
-        box = own.l * own.w < ov_tuned.cut_score_decay * box.l * box.w ? own : box;
+        box = own.l * own.w < ov_tuned.own_yaw_footprint * box.l * box.w ? own : box;
     }
     add_box(room, xyz, count, bottom < ov_tuned.standing_m ? down_to_floor(box) : box,
             bottom < ov_tuned.standing_m ? score : score / 2);
