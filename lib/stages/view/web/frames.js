@@ -42,7 +42,7 @@ function taggedRectangle(frame, { box: [x0, y0, x1, y1], colour, width, tag }, p
   if (free) placed.push(at);
   return [
     svg('rect', { x: x0, y: y0, width: x1 - x0, height: y1 - y0, stroke: colour, 'stroke-width': width }),
-    free && svg('text', { x: at.x, y: at.y, fill: colour, 'font-size': size }, tag),
+    free && svg('text', { x: at.x, y: at.y, fill: '#fff', 'font-size': size }, tag),
   ];
 }
 

@@ -144,7 +144,7 @@ class Space {
       pitch = clamp(Math.atan2(z, Math.hypot(x, y)), 0.25, 0.7),
       offset = new THREE.Vector3(Math.cos(heading), Math.sin(heading), Math.tan(pitch)),
       narrowness = Math.max(1, (1.25 * this.element.clientHeight) / this.element.clientWidth);
-    this.look(offset.setLength((1.4 + 3.2 * radiusOf(box)) * narrowness).add(target), target);
+    this.look(offset.setLength((1 + 3.6 * radiusOf(box)) * narrowness).add(target), target);
   }
 
   lookFromFrame(frame) {
