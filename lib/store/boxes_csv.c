@@ -4,6 +4,7 @@
 #include "base/output.h"
 #include "base/text.h"
 #include "store/boxes_heading.h"
+#include "store/float_text.h"
 #include "store/frame_check.h"
 
 #include <math.h>
@@ -313,19 +314,12 @@ OvBoxes *ov_boxes_read_csv(const char *path, GError **error)
     return g_steal_pointer(&boxes);
 }
 
-/* With the fewest digits that parse back to the same float. */
 static void put_numbers(FILE *stream, const float *values, size_t n)
 {
-    for (size_t i = 0; i < n; i++) {
-        char text[32];
+    char text[OV_FLOAT_TEXT];
 
-        for (int digits = 7; digits <= 9; digits++) {
-            snprintf(text, sizeof text, ",%.*g", digits, values[i] + 0.0); /* and no negative zero */
-            if (strtof(text + 1, NULL) == values[i])
-                break;
-        }
-        fputs(text, stream);
-    }
+    for (size_t i = 0; i < n; i++)
+        fprintf(stream, ",%s", ov_float_text(text, values[i]));
 }
 
 /* A coordinate far from the origin goes to a tenth of a millimetre. */

@@ -4,6 +4,7 @@
 #include "base/output.h"
 #include "base/path.h"
 #include "geom/camera.h"
+#include "store/float_text.h"
 
 #include <math.h>
 
@@ -24,14 +25,9 @@ typedef struct {
 /* As a double that prints with the fewest digits that give the float back. */
 static json_t *short_real(float value)
 {
-    char text[G_ASCII_DTOSTR_BUF_SIZE];
+    char text[OV_FLOAT_TEXT];
 
-    for (int digits = 7; digits <= 9; digits++) {
-        snprintf(text, sizeof text, "%.*g", digits, value + 0.0); /* and no negative zero */
-        if (strtof(text, NULL) == value)
-            break;
-    }
-    return json_real(strtod(text, NULL));
+    return json_real(strtod(ov_float_text(text, value), NULL));
 }
 
 static json_t *short_reals(const float *values, size_t n)

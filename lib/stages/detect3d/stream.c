@@ -56,7 +56,7 @@ static gboolean choose_up(OvVector *up, Stream *stream, const OvCloud *cloud, GE
     if (ov_length(stream->up) == 0) {
         if (!ov_cloud_find_up(up, cloud, error))
             return FALSE;
-        stream->up = *up;
+        stream->up = *up = ov_add_scaled((OvVector){0}, *up, 1); /* without negative zeros */
         ov_note("cloud %zu shows up, which is kept from here on: --up %.4f,%.4f,%.4f", stream->clouds, up->x,
                 up->y, up->z);
     }
