@@ -10,19 +10,20 @@ void ov_model_header_clear(OvModelHeader *header)
     g_free(header->classes.vectors);
 }
 
-OvH5 *ov_model_create(const char *path, const OvModelHeader *header, GError **error)
+OvH5 *ov_model_create(const char *path, GError **error)
 {
-    OvH5 *file = ov_h5_create(path, "model", FORMAT_VERSION, error);
+    return ov_h5_create(path, "model", FORMAT_VERSION, error);
+}
+
+void ov_model_write_header(OvH5 *file, const OvModelHeader *header)
+{
     const size_t classes = (size_t)header->classes.n;
 
-    if (!file)
-        return NULL;
     ov_h5_set_text(file, "preset", header->preset);
     if (header->encoder)
         ov_h5_set_text(file, "encoder", header->encoder);
     ov_h5_write_strings(file, "classes", header->classes.names, classes);
     ov_h5_write(file, "vectors", OV_H5_F32, header->classes.vectors, classes, (size_t)header->text_width);
-    return file;
 }
 
 void ov_model_write_setting(OvH5 *file, const char *name, const double *values, size_t count)
@@ -65,17 +66,23 @@ static gboolean read_header(OvModelHeader *header, OvH5 *file, GError **error)
     return header->classes.vectors != NULL;
 }
 
-gboolean ov_is_model_file(const char *path)
+static gboolean has_kind(const char *path, const char *wanted)
 {
     g_autoptr(OvH5) file = ov_h5_is_hdf5(path) ? ov_h5_open(path, NULL, 0, NULL) : NULL;
     g_autofree char *kind = file ? ov_h5_get_text(file, "kind") : NULL;
 
-    return g_strcmp0(kind, "model") == 0;
+    return g_strcmp0(kind, wanted) == 0;
+}
+
+gboolean ov_is_model_file(const char *path)
+{
+    return has_kind(path, "model") || has_kind(path, OV_CHECKPOINT_KIND);
 }
 
 OvH5 *ov_model_open(const char *path, OvModelHeader *header, GError **error)
 {
-    g_autoptr(OvH5) file = ov_h5_open(path, "model", FORMAT_VERSION, error);
+    const char *kind = has_kind(path, OV_CHECKPOINT_KIND) ? OV_CHECKPOINT_KIND : "model";
+    g_autoptr(OvH5) file = ov_h5_open(path, kind, FORMAT_VERSION, error);
 
     return file && read_header(header, file, error) ? g_steal_pointer(&file) : NULL;
 }

@@ -14,13 +14,17 @@ typedef struct {
 void ov_model_header_clear(OvModelHeader *header);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(OvModelHeader, ov_model_header_clear)
 
-/* Add settings and weights, then call ov_h5_commit(). */
-OV_CHECKED OvH5 *ov_model_create(const char *path, const OvModelHeader *header, GError **error);
+/* Training's checkpoints hold a model's entries too, and are read as models. */
+#define OV_CHECKPOINT_KIND "checkpoint"
+
+/* Add the header, settings and weights, then call ov_h5_commit(). */
+OV_CHECKED OvH5 *ov_model_create(const char *path, GError **error);
+void ov_model_write_header(OvH5 *file, const OvModelHeader *header);
 void ov_model_write_setting(OvH5 *file, const char *name, const double *values, size_t count);
 void ov_model_write_weights(OvH5 *file, const char *name, const float *values, size_t rows, size_t cols);
 void ov_model_write_prototypes(OvH5 *file, const float *values, size_t rows, size_t cols);
 
-/* Whether the file says that it is a model; FALSE too if it cannot be read. */
+/* Whether the file says that it is a model or a checkpoint; FALSE too if it cannot be read. */
 gboolean ov_is_model_file(const char *path);
 /* Fills a zeroed `header`. */
 OV_CHECKED OvH5 *ov_model_open(const char *path, OvModelHeader *header, GError **error);

@@ -119,6 +119,43 @@ def test_resuming_repeats_bit_for_bit(run, rooms, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["log.csv", "model.h5"]
 
 
+def test_validation_scores_the_checkpoints_and_keeps_the_best(run, rooms, tmp_path):
+    model, log, board = (tmp_path / name for name in ("model.h5", "log.csv", "board"))
+    held_out = [*rooms.inputs, *SMALL, "--hold-out", "0/2", "--epochs", 60, "--learning-rate", 0.03]
+    validated = [*held_out, "--val-truth", rooms.truth, "--val-count", 3, "--keep-best", "--log", log]
+
+    def scored(path):
+        run("detect3d", path, rooms.scenes, "--fold", "0/2", "--views", 1, "-o", tmp_path / "found.h5")
+        options = ["--vocab", rooms.vocab, "--listed-scenes", "--json"]
+        scores = json.loads(run("eval-ap", rooms.truth, tmp_path / "found.h5", *options).stdout)
+        return weights(path), [100 * scores[group]["ap"] for group in ("base", "novel", "mean")]
+
+    expected = []
+    for _ in range(2):
+        run("train3d", *validated, "-o", model, "--stop-after", 20, check=False)
+        expected.append(scored(f"{model}.checkpoint"))
+    run("train3d", *validated, "-o", model, "--tensorboard", board)
+    run("train3d", *held_out, "-o", tmp_path / "last.h5")  # validating must not have changed the training
+    expected.append(scored(tmp_path / "last.h5"))
+
+    rows = [row for row in csv.DictReader(log.read_text().splitlines()) if row["val_ap25_mean"]]
+    logged = [[float(row[f"val_ap25_{group}"]) for group in ("base", "novel", "mean")] for row in rows]
+    assert [row["step"] for row in rows] == ["20", "40", "60"] and np.max(logged) > 0
+    assert np.allclose(logged, [scores for _, scores in expected], atol=0.006)
+    assert weights(model) == max(reversed(expected), key=lambda pair: pair[1][0])[0]
+    assert [event.step for event in EventAccumulator(str(board)).Reload().Scalars("val_ap25_base")] == [20, 40, 60]
+
+
+def test_validation_refuses_what_could_not_be_trusted(run, rooms, tmp_path):
+    for options, message in [
+        (["--val-truth", rooms.truth, "--val-scenes", rooms.scenes], "that training does not see"),
+        (["--val-truth", rooms.novel, "--hold-out", "0/2", "--keep-best"], "ground truth of base classes"),
+        (["--keep-best"], "expected --val-truth"),
+    ]:
+        done = run("train3d", *rooms.short, *options, "-o", tmp_path / "model.h5", check=False)
+        assert done.returncode != 0 and message in done.stderr
+
+
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGUSR1])
 def test_a_signal_saves_and_stops(rooms, tmp_path, number):
     log = tmp_path / "log.csv"

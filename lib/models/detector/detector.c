@@ -123,19 +123,18 @@ gboolean ov_detector_read_prototypes(OvRegions **prototypes, OvH5 *model, const 
     return TRUE;
 }
 
-gboolean ov_detector_save(const OvDetector *detector, OvParamBuffer buffer, const OvClasses *classes,
-                          const OvRegions *prototypes, const char *path, GError **error)
+gboolean ov_detector_write(const OvDetector *detector, OvParamBuffer buffer, const OvClasses *classes,
+                           const OvRegions *prototypes, OvH5 *file, GError **error)
 {
     const OvModelHeader header = {.preset = (char *)detector->preset->name,
                                   .encoder = classes ? classes->encoder : NULL,
                                   .text_width = classes ? classes->width : 1,
                                   .classes = classes ? classes->levels[OV_LEVEL_CLASS] : ov_any_object};
     g_autofree float *flat = g_new(float, ov_params_size(detector->params));
-    g_autoptr(OvH5) file = NULL;
 
-    if (!ov_params_read(detector->params, buffer, flat, error) ||
-        !(file = ov_model_create(path, &header, error)))
+    if (!ov_params_read(detector->params, buffer, flat, error))
         return FALSE;
+    ov_model_write_header(file, &header);
     ov_detector_write_settings(detector, file);
     if (prototypes)
         write_prototypes(file, prototypes);
@@ -145,7 +144,7 @@ gboolean ov_detector_save(const OvDetector *detector, OvParamBuffer buffer, cons
         ov_model_write_weights(file, param->name, flat + param->offset, (size_t)param->rows,
                                (size_t)param->cols);
     }
-    return ov_h5_commit(file, error);
+    return TRUE;
 }
 
 const OvPreset *ov_detector_read_settings(OvNetSettings *settings, OvH5 *model, const OvModelHeader *header,

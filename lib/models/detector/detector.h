@@ -23,11 +23,11 @@ OvDetector *ov_detector_new(const OvPreset *preset, const OvNetSettings *setting
 void ov_detector_free(OvDetector *detector);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvDetector, ov_detector_free)
 
-/* Writes the weights in `buffer`, with the bottom level of `classes`, which is NULL for a class-agnostic
- * model, and the prototypes of its zero-shot head, or NULL. */
-OV_CHECKED gboolean ov_detector_save(const OvDetector *detector, OvParamBuffer buffer,
-                                     const OvClasses *classes, const OvRegions *prototypes, const char *path,
-                                     GError **error);
+/* Writes a model's entries: the weights in `buffer`, with the bottom level of `classes`, which is NULL for a
+ * class-agnostic model, and the prototypes of its zero-shot head, or NULL. */
+OV_CHECKED gboolean ov_detector_write(const OvDetector *detector, OvParamBuffer buffer,
+                                      const OvClasses *classes, const OvRegions *prototypes, OvH5 *file,
+                                      GError **error);
 
 void ov_detector_write_settings(const OvDetector *detector, OvH5 *file);
 

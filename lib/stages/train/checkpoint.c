@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#define KIND "checkpoint"
+#define KIND OV_CHECKPOINT_KIND
 
 enum { FORMAT_VERSION = 1 };
 
@@ -38,7 +38,30 @@ gboolean ov_checkpoint_write(const OvRun *run, const OvLossState *loss_state, co
                 return FALSE;
             ov_h5_write(file, BUFFER_NAMES[buffer], OV_H5_F32, flat, size, 0);
         }
-    return ov_h5_commit(file, error);
+    if (run->validation)
+        ov_h5_write(file, "validation", OV_H5_F32, run->validation->scores->data,
+                    run->validation->scores->len, OV_MAIN_GROUPS);
+    if (run->validation && run->validation->best)
+        ov_h5_write(file, "best", OV_H5_F32, run->validation->best, size, 0);
+    /* With a model's entries too, so that detect3d reads it. */
+    return ov_detector_write(run->detector, ov_run_model_buffer(run), run->classes, run->prototypes, file,
+                             error) &&
+           ov_h5_commit(file, error);
+}
+
+static gboolean read_validation(const OvRun *run, OvH5 *file, GError **error)
+{
+    OvValidation *validation = run->validation;
+    const size_t count = ov_validations_after(validation, run->records->len);
+
+    if (count == 0)
+        return TRUE;
+    g_array_set_size(validation->scores, (guint)count);
+    return ov_h5_read_rows(validation->scores->data, file, "validation", OV_H5_F32, 0, count, OV_MAIN_GROUPS,
+                           error) &&
+           (!run->options->keep_best ||
+            (validation->best =
+                 ov_h5_read(file, "best", OV_H5_F32, ov_params_size(run->detector->params), 0, error)));
 }
 
 static gboolean read_state(OvRun *run, OvH5 *file, GError **error)
@@ -65,7 +88,7 @@ static gboolean read_state(OvRun *run, OvH5 *file, GError **error)
                 return FALSE;
             ov_params_write(run->detector->params, buffer, flat);
         }
-    return TRUE;
+    return read_validation(run, file, error);
 }
 
 /* Where the checkpoint of the run with this digest waits while another run uses `path`. */

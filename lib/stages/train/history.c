@@ -2,6 +2,10 @@
 
 #include "stages/train/tensorboard.h"
 
+#include <math.h>
+
+#define AP_PREFIX "val_ap25_"
+
 enum { ROWS = 400, STEPS_PER_ROW_MAX = 100 };
 
 enum {
@@ -14,6 +18,7 @@ struct OvHistory {
     char *csv_path, *events_path;
     FILE *csv, *events;
     const char *names[OV_RECORD_VALUES]; /* NULL for a value that is not shown */
+    const OvValidation *validation;
     gint64 step, steps, steps_per_row;
     double sums[OV_RECORD_VALUES], counts[OV_RECORD_VALUES];
 };
@@ -46,6 +51,8 @@ static gboolean open_csv(OvHistory *log, const char *path, GError **error)
     for (int i = 0; i < OV_RECORD_VALUES; i++)
         if (log->names[i])
             fprintf(log->csv, ",%s", log->names[i]);
+    for (int group = 0; log->validation && group < OV_MAIN_GROUPS; group++)
+        fprintf(log->csv, "," AP_PREFIX "%s", ov_main_groups[group].name);
     fputc('\n', log->csv);
     return flush(log->csv, path, error);
 }
@@ -63,10 +70,12 @@ static gboolean open_events(OvHistory *log, const char *folder, GError **error)
 }
 
 OvHistory *ov_history_open(const char *csv_path, const char *tensorboard_folder, gint64 steps,
-                           const gboolean shown[OV_TERMS], gboolean sigma, gboolean things, GError **error)
+                           const gboolean shown[OV_TERMS], gboolean sigma, gboolean things,
+                           const OvValidation *validation, GError **error)
 {
     g_autoptr(OvHistory) log = g_new0(OvHistory, 1);
 
+    log->validation = validation;
     log->steps = steps;
     log->steps_per_row = CLAMP(steps / ROWS, 1, STEPS_PER_ROW_MAX);
     name_values(log, shown);
@@ -91,6 +100,22 @@ void ov_history_free(OvHistory *log)
     g_free(log);
 }
 
+/* `score` is NULL in a row without a validation, whose cells stay empty. */
+static void write_scores(const OvHistory *log, const OvValidationScore *score)
+{
+    for (int group = 0; log->validation && group < OV_MAIN_GROUPS; group++) {
+        g_autofree char *name = g_strconcat(AP_PREFIX, ov_main_groups[group].name, NULL);
+        const float ap = score ? score->ap[group] : NAN;
+
+        if (log->csv)
+            fputc(',', log->csv);
+        if (log->csv && !isnan(ap))
+            fprintf(log->csv, "%.2f", ap);
+        if (log->events && !isnan(ap))
+            ov_tensorboard_scalar(log->events, log->step, name, ap);
+    }
+}
+
 gboolean ov_history_add(OvHistory *log, const OvRecord *record, GError **error)
 {
     float values[OV_RECORD_VALUES];
@@ -101,7 +126,11 @@ gboolean ov_history_add(OvHistory *log, const OvRecord *record, GError **error)
         log->counts[i] +=
             values[i] != 0 || (i != SIGMA_BASE && i != SIGMA_NOVEL); /* a step may have no sigma */
     }
-    if (++log->step % log->steps_per_row != 0 && log->step < log->steps)
+
+    const size_t before = ov_validations_after(log->validation, log->step++);
+    const gboolean validated = ov_validations_after(log->validation, log->step) > before;
+
+    if (log->step % log->steps_per_row != 0 && log->step < log->steps && !validated)
         return TRUE;
     if (log->csv)
         fprintf(log->csv, "%" G_GINT64_FORMAT, log->step);
@@ -114,6 +143,7 @@ gboolean ov_history_add(OvHistory *log, const OvRecord *record, GError **error)
             ov_tensorboard_scalar(log->events, log->step, log->names[i], (float)mean);
         log->sums[i] = log->counts[i] = 0;
     }
+    write_scores(log, validated ? &g_array_index(log->validation->scores, OvValidationScore, before) : NULL);
     if (log->csv)
         fputc('\n', log->csv);
 

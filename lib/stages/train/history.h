@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "models/detector/loss.h"
+#include "stages/train/validation.h"
 
 /* One step. Only floats, so that a run's records are a matrix in its checkpoint. */
 typedef struct {
@@ -17,10 +18,11 @@ typedef struct OvHistory OvHistory;
 
 /* Starts the CSV file and TensorBoard's folder afresh; either may be NULL. A row is the mean of as many steps
  * as gives a few hundred rows, and has the terms that `shown` names, with `sigma` the mean uncertainties, and
- * with `things` the zero-shot head's loss. */
+ * with `things` the zero-shot head's loss. Unless `validation` is NULL, each of its steps ends a row, which
+ * has its scores. */
 OV_CHECKED OvHistory *ov_history_open(const char *csv_path, const char *tensorboard_folder, gint64 steps,
                                       const gboolean shown[OV_TERMS], gboolean sigma, gboolean things,
-                                      GError **error);
+                                      const OvValidation *validation, GError **error);
 void ov_history_free(OvHistory *log);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvHistory, ov_history_free)
 

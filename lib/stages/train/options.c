@@ -7,7 +7,7 @@
 #include <math.h>
 
 static const double CHECKPOINT_SECONDS = 60;
-static const int RANK_TIMEOUT = 1800;
+static const int RANK_TIMEOUT = 1800, VALIDATIONS = 10, VALIDATIONS_MAX = 100000;
 /* Rotation augmentation, in degrees. It is limited for single frames, where the viewing direction helps to
  * predict amodal boxes. */
 static const double TURN_FRAMES = 30, TURN_ROOMS = 180, TURN_AXIS_ALIGNED = 3;
@@ -67,6 +67,7 @@ OvTrainOptions ov_train_options_unset(void)
         .checkpoint_seconds = CHECKPOINT_SECONDS,
         .stop_after = OV_UNSET,
         .rank_timeout = RANK_TIMEOUT,
+        .val_count = VALIDATIONS,
         .net = {.voxel = OV_UNSET, .width = OV_UNSET, .depth = OV_UNSET, .queries = OV_UNSET}};
 
     G_STATIC_ASSERT(G_N_ELEMENTS(NUMBERS) * sizeof(double) == sizeof(OvRecipe));
@@ -77,11 +78,11 @@ OvTrainOptions ov_train_options_unset(void)
 
 void ov_train_options_clear(OvTrainOptions *options)
 {
-    char *const texts[] = {options->base,        options->novel,         options->classes,
-                           options->init,        options->checkpoint,    options->log,
-                           options->tensorboard, options->range,         options->preset_name,
-                           options->loss_name,   options->schedule_name, options->hold_out,
-                           options->things,      options->regions};
+    char *const texts[] = {
+        options->base,        options->novel,     options->classes,       options->init,
+        options->checkpoint,  options->log,       options->tensorboard,   options->range,
+        options->preset_name, options->loss_name, options->schedule_name, options->hold_out,
+        options->things,      options->regions,   options->val_truth,     options->val_scenes};
 
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
@@ -134,6 +135,13 @@ GOptionEntry *ov_train_option_entries(OvTrainOptions *o)
     };
     const GOptionEntry after[] = {
         {"no-augment", 0, 0, G_OPTION_ARG_NONE, &o->no_augment, "Turn all augmentation off", NULL},
+        {"val-truth", 0, 0, G_OPTION_ARG_FILENAME, &o->val_truth,
+         "Validate: log the AP against this ground truth, on the fold of --hold-out", "TRUTH"},
+        {"val-scenes", 0, 0, G_OPTION_ARG_FILENAME, &o->val_scenes, "Validate on these scenes instead",
+         "SCENES.h5"},
+        {"val-count", 0, 0, G_OPTION_ARG_INT, &o->val_count, "Validate N times in the run (default 10)", "N"},
+        {"keep-best", 0, 0, G_OPTION_ARG_NONE, &o->keep_best,
+         "Write the model with the base classes' best validation AP, instead of the last", NULL},
         {"log", 0, 0, G_OPTION_ARG_FILENAME, &o->log, "Write the losses here, as CSV", "LOG.csv|.txt"},
         {"tensorboard", 0, 0, G_OPTION_ARG_FILENAME, &o->tensorboard, "Write them here for TensorBoard",
          "FOLDER"},
@@ -306,7 +314,11 @@ gboolean ov_train_options_complete(OvTrainOptions *options, const OvProtocol *pr
         return ov_misuse(error, "expected either --classes or --agnostic");
     if (!options->things != !options->regions || (options->things && options->agnostic))
         return ov_misuse(error, "expected --things and --regions together, and with --classes");
+    if (options->val_truth ? !options->val_scenes && !options->hold_out
+                           : options->val_scenes || options->keep_best)
+        return ov_misuse(error, "expected --val-truth with --hold-out or --val-scenes, to validate");
     if (!ov_device_options_check(&options->device, error) ||
+        !ov_option_range("--val-count", options->val_count, 1, VALIDATIONS_MAX, error) ||
         !ov_option_range("--checkpoint-seconds", options->checkpoint_seconds, 0, G_MAXINT, error) ||
         (options->stop_after != OV_UNSET &&
          !ov_option_range("--stop-after", options->stop_after, 0, G_MAXINT, error)) ||

@@ -23,11 +23,12 @@ typedef struct {
 typedef struct {
     char *base, *novel, *things, *regions, *classes, *init;
     char *checkpoint, *log, *tensorboard;
+    char *val_truth, *val_scenes;
     char *preset_name, *loss_name, *schedule_name, *range, *hold_out;
-    gboolean agnostic, labels_complete, matched_only, no_augment;
+    gboolean agnostic, labels_complete, matched_only, no_augment, keep_best;
     gint64 seed;
     double checkpoint_seconds;
-    int stop_after, rank_timeout;
+    int stop_after, rank_timeout, val_count;
     OvDeviceOptions device;
     OvNetSettings net;
     OvRecipe recipe;

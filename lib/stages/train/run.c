@@ -39,6 +39,8 @@ static gboolean read_inputs(OvRun *run, const char *scenes_path, OvTrainOptions 
         return ov_misuse(error, "--batch: expected a scene or more for each of %d ranks, found %g in all",
                          ov_rank().count, options->recipe.batch);
     run->steps = (gint64)steps;
+    if (options->val_truth && !(run->validation = ov_validation_new(options, run->scenes, run->steps, error)))
+        return FALSE;
     return (run->dataset = ov_dataset_cache_new(run->scenes, run->targets, options, error)) != NULL;
 }
 
@@ -87,6 +89,8 @@ static gboolean digest_settings(OvRun *run, GError **error)
 
     run->digest = ov_digest(run->digest, &run->dataset->digest, sizeof run->dataset->digest);
     run->digest = ov_digest(ov_digest(run->digest, text, strlen(text)), &o->recipe, sizeof o->recipe);
+    if (run->validation)
+        run->digest = ov_digest(run->digest, &run->validation->digest, sizeof run->validation->digest);
     if (o->init) {
         const size_t size = ov_params_size(run->detector->params);
         g_autofree float *start = g_new(float, size);
@@ -142,9 +146,15 @@ void ov_run_free(OvRun *run)
     ov_regions_free(run->prototypes);
     g_clear_pointer(&run->classes, ov_classes_free);
     g_clear_pointer(&run->scenes, ov_scenes_free);
+    ov_validation_free(run->validation);
     g_free(run->emphasis);
     g_array_unref(run->records);
     g_free(run);
+}
+
+OvParamBuffer ov_run_model_buffer(const OvRun *run)
+{
+    return run->options->recipe.average > 0 ? OV_AVERAGES : OV_VALUES;
 }
 
 OvLoader *ov_run_loader(const OvRun *run, GError **error)

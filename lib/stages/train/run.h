@@ -25,13 +25,17 @@ typedef struct {
 
     /* What a checkpoint holds, with the parameters' buffers. */
     OvLossState loss_state;
-    GArray *records; /* an OvRecord for each step taken */
+    GArray *records;          /* an OvRecord for each step taken */
+    OvValidation *validation; /* NULL for none */
 } OvRun;
 
 /* Completes `options`, which must outlive the run, reads every input and makes the untrained network. */
 OV_CHECKED OvRun *ov_run_new(const char *scenes_path, OvTrainOptions *options, GError **error);
 void ov_run_free(OvRun *run);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvRun, ov_run_free)
+
+/* The buffer whose weights a model file gets. */
+OvParamBuffer ov_run_model_buffer(const OvRun *run);
 
 /* A loader for the steps that are left. */
 OV_CHECKED OvLoader *ov_run_loader(const OvRun *run, GError **error);

@@ -57,6 +57,50 @@ static gboolean fail_not_finite(const OvRun *run, GError **error)
                    names->str, run->records->len);
 }
 
+static gboolean save_model(const OvRun *run, const char *path, GError **error)
+{
+    g_autoptr(OvH5) file = ov_model_create(path, error);
+
+    return file &&
+           ov_detector_write(run->detector, ov_run_model_buffer(run), run->classes, run->prototypes, file,
+                             error) &&
+           ov_h5_commit(file, error);
+}
+
+/* Scores the weights as detect3d would read them from a model file. The first rank alone does so. */
+static gboolean validate_if_due(const OvRun *run, GError **error)
+{
+    OvValidation *validation = run->validation;
+    g_autofree char *path = NULL;
+
+    if (!validation || !writes() ||
+        validation->scores->len == ov_validations_after(validation, run->records->len))
+        return TRUE;
+
+    const int file = g_file_open_tmp("ov3d-model-XXXXXX", &path, error);
+
+    if (file < 0)
+        return FALSE;
+    g_close(file, NULL);
+
+    const gboolean scored =
+        save_model(run, path, error) && ov_validate(validation, path, &run->options->device, error);
+
+    g_unlink(path);
+    if (!scored || !run->options->keep_best || ov_validation_best(validation) + 1 != validation->scores->len)
+        return scored;
+    if (!validation->best)
+        validation->best = g_new(float, ov_params_size(run->detector->params));
+    return ov_params_read(run->detector->params, ov_run_model_buffer(run), validation->best, error);
+}
+
+static void restore_best(const OvRun *run)
+{
+    ov_params_write(run->detector->params, ov_run_model_buffer(run), run->validation->best);
+    ov_note("keeping the model of step %" G_GINT64_FORMAT ", which had the best validation AP",
+            ov_validation_step(run->validation, ov_validation_best(run->validation)));
+}
+
 /* Checks and logs the last step, once the device has been waited for. */
 static gboolean settle(Session *session, GError **error)
 {
@@ -71,7 +115,7 @@ static gboolean settle(Session *session, GError **error)
     record->gradient_norm = ov_optimiser_gradient_norm(run->optimiser);
     if (!isfinite(record->gradient_norm) || !isfinite(record->total))
         return fail_not_finite(run, error);
-    return ov_history_add(session->history, record, error);
+    return validate_if_due(run, error) && ov_history_add(session->history, record, error);
 }
 
 /* A checkpoint is saved here, when the next forward pass has shown the weights to be finite, and before it
@@ -154,9 +198,9 @@ static gboolean open_history(Session *session, GError **error)
                                       [OV_TERM_IOU] = options->preset->own_loss != NULL,
                                       [OV_TERM_IOU_PREDICT] = options->preset->own_loss != NULL};
 
-    session->history =
-        ov_history_open(writes() ? options->log : NULL, writes() ? options->tensorboard : NULL, run->steps,
-                        shown, run->loss.uncertainty, run->prototypes != NULL, error);
+    session->history = ov_history_open(writes() ? options->log : NULL, writes() ? options->tensorboard : NULL,
+                                       run->steps, shown, run->loss.uncertainty, run->prototypes != NULL,
+                                       writes() ? run->validation : NULL, error);
     for (guint i = 0; session->history && i < run->records->len; i++)
         if (!ov_history_add(session->history, &g_array_index(run->records, OvRecord, i), error))
             return FALSE;
@@ -258,8 +302,9 @@ gboolean ov_train(const char *model_path, const char *scenes_path, OvTrainOption
             scenes / g_timer_elapsed(timer, NULL));
     if (!writes())
         return TRUE;
-    if (!ov_detector_save(run->detector, options->recipe.average > 0 ? OV_AVERAGES : OV_VALUES, run->classes,
-                          run->prototypes, model_path, error))
+    if (run->validation && run->validation->best)
+        restore_best(run);
+    if (!save_model(run, model_path, error))
         return FALSE;
     if (checkpoint)
         g_unlink(checkpoint);
