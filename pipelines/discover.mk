@@ -34,7 +34,7 @@ $(call stage,lifted.h5): scenes.h5 detections.h5 priors.h5 vocab.yaml
 
 # PROPOSALS=scratch: a class-agnostic detector, trained on the base classes' boxes.
 agnostic.h5: private trained := yes
-agnostic.h5: private ignored := loss labels-complete
+agnostic.h5: private ignored := loss labels-complete keep-best val-count
 $(call stage,agnostic.h5): scenes.h5 base.h5
 	$(call launch,$(train3d) scenes.h5 --base base.h5 --agnostic $(ON_DEVICE) -o $@)
 

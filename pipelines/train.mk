@@ -40,10 +40,10 @@ THINGS := $(if $(filter yes,$(NEW_NAMES)),things.h5 regions.h5)
 
 model.h5: private trained := yes
 model.h5: private by_products := losses.csv tensorboard
-$(call stage,model.h5): $(NOVEL) $(TRAINING_INPUTS) $(FOLDS) $(THINGS) | $(SCORABLE)
+$(call stage,model.h5): $(NOVEL) $(TRAINING_INPUTS) $(FOLDS) $(THINGS) $(if $(VALIDATION),truth.h5) | $(SCORABLE)
 	$(call launch,$(train3d) scenes.h5 --base base.h5 $(NOVEL:%=--novel %) $(COMPLETE) --classes classes.h5 \
 		$(FOLDS:%=--init %/0.h5) $(if $(THINGS),--things things.h5 --regions regions.h5) $(ON_DEVICE) \
-		--log losses.csv --tensorboard tensorboard -o $@)
+		$(VALIDATION:%=--hold-out 0/% --val-truth truth.h5) --log losses.csv --tensorboard tensorboard -o $@)
 
 ifdef WEIGHTS
 $(call stage,predictions.h5): scenes.h5 $(if $(VOCABULARY),classes.h5)

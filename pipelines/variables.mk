@@ -12,6 +12,9 @@ $(if $(and $(WEIGHTS),$(EDITS)),$(error EDITS corrects what discovery found, and
 $(if $(WEIGHTS),,$(if $(call wants,detect),$(error detect needs WEIGHTS=model.h5)))
 $(if $(and $(filter 2,$(ROUNDS)),$(filter none,$(LABELS))),$(error ROUNDS=2 needs pseudo-labels to revise, found LABELS=none))
 $(if $(SEED),$(if $(shell [[ $$OV3D_SEED =~ ^[0-9]+$$ ]] || echo no),$(error SEED: expected a whole number, found '$(SEED)')))
+$(if $(VALIDATION),$(if $(shell [[ $$OV3D_VALIDATION =~ ^([2-9]|[1-9][0-9]+)$$ ]] || echo no),\
+	$(error VALIDATION: expected a whole number of 2 or more, found '$(VALIDATION)')))
+$(if $(and $(VALIDATION),$(filter 2,$(ROUNDS))),$(error VALIDATION cannot be used with ROUNDS=2, whose first round trains on every scene))
 ifeq ($(HIERARCHY),table)
 LLM_URL :=
 LLM_MODEL :=

@@ -163,6 +163,14 @@ END
     [ "$steps" = "llm-hier scene-import train3d" ]
 }
 
+@test "VALIDATION holds scenes out of training, and logs their AP" {
+    dag train report VALIDATION=2
+    grep '^train3d: 2 scenes with' messages
+    [ "$(grep -c 'validation AP25 after step' messages)" = 2 ]
+    grep -q val_ap25_novel 'out dir/losses.csv' 'out dir/report.html'
+    refuses 'VALIDATION: expected' ov3d train DATASET=synthetic VALIDATION=1
+}
+
 @test "a second round revises the labels, and novel truth does not reach it" {
     dag discover train ROUNDS=2
     [ "$(grep -c '^+ train3d' messages)" = 3 ]

@@ -1,5 +1,5 @@
-"""A seeded walk through settings, goals, edits, dry runs and failures in one OUT, against fresh OUTs and a model of
-what each file depends on. WALKS and WALK_STEPS in the environment make it longer."""
+"""A seeded walk through settings, goals, edits, dry runs and failures in one OUT, against fresh OUTs
+and a model of what each file depends on. WALKS and WALK_STEPS in the environment make it longer."""
 
 import hashlib
 import os
@@ -54,12 +54,18 @@ def dependencies(meant):
         "priors.h5": (lifting, ["detections.h5", "base.h5", "vocab.yaml"]),
         "lifted.h5": (lifting, ["detections.h5", "priors.h5", "vocab.yaml"]),
         "agnostic.h5": ([meant["SEED"]], ["scenes.h5", "base.h5"]),
-        "proposals.h5": ([meant["PROPOSALS"]], ["scenes.h5"] + ["agnostic.h5"] * (meant["PROPOSALS"] == "scratch")),
+        "proposals.h5": (
+            [meant["PROPOSALS"]],
+            ["scenes.h5"] + ["agnostic.h5"] * (meant["PROPOSALS"] == "scratch"),
+        ),
         "labels.h5": ([meant["METHOD"]], ["lifted.h5", "proposals.h5", "base.h5", "vocab.yaml"]),
         "objects.h5": ([meant["METHOD"]], ["labels.h5", "proposals.h5", "base.h5", "vocab.yaml"]),
         "model.h5": ([meant["SEED"], meant["LOSS"], meant["METHOD"]], ["labels.h5", "base.h5", "classes.h5"]),
         "predictions.h5": ([], ["model.h5", "eval/scenes.h5"]),
-        "view.html": ([], ["lifted.h5", "proposals.h5", "labels.h5", "objects.h5", "detections.h5", "truth.h5"]),
+        "view.html": (
+            [],
+            ["lifted.h5", "proposals.h5", "labels.h5", "objects.h5", "detections.h5", "truth.h5"],
+        ),
     }
 
 
@@ -149,7 +155,9 @@ class Walk:
 
     def change(self):
         name = self.random.choice(list(CHOICES))
-        self.chosen[name] = self.random.choice([choice for choice in CHOICES[name] if choice != self.chosen[name]])
+        self.chosen[name] = self.random.choice(
+            [choice for choice in CHOICES[name] if choice != self.chosen[name]]
+        )
 
     def edit(self):
         file = self.random.choice(EDITABLE)
@@ -159,7 +167,9 @@ class Walk:
             self.precious.add(digest(self.out / file))
 
     def delete(self):
-        file = self.random.choice([file for file in self.graph() if file not in ("model.h5", "agnostic.h5", *self.edits)])
+        file = self.random.choice(
+            [file for file in self.graph() if file not in ("model.h5", "agnostic.h5", *self.edits)]
+        )
         (self.out / file).unlink(missing_ok=True)
 
     def fail(self):
@@ -177,6 +187,8 @@ class Walk:
 def test_an_outs_history_never_shows_and_nothing_is_lost(tmp_path: Path, seed):
     walk = Walk(tmp_path, seed)
     for _ in range(int(os.environ.get("WALK_STEPS", 6))):
-        for event in walk.random.choices([walk.change, walk.edit, walk.delete, walk.fail, walk.refuse], [6, 3, 1, 2, 1], k=3):
+        for event in walk.random.choices(
+            [walk.change, walk.edit, walk.delete, walk.fail, walk.refuse], [6, 3, 1, 2, 1], k=3
+        ):
             event()
         walk.run()

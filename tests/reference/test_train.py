@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -11,7 +12,7 @@ from types import SimpleNamespace
 import h5py
 import numpy as np
 import pytest
-from conftest import BUILD
+from conftest import BUILD, ROOT
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 SMALL = ["--voxel", 0.16, "--width", 8, "--batch", 2, "--device", "cpu"]
@@ -143,7 +144,35 @@ def test_validation_scores_the_checkpoints_and_keeps_the_best(run, rooms, tmp_pa
     assert [row["step"] for row in rows] == ["20", "40", "60"] and np.max(logged) > 0
     assert np.allclose(logged, [scores for _, scores in expected], atol=0.006)
     assert weights(model) == max(reversed(expected), key=lambda pair: pair[1][0])[0]
-    assert [event.step for event in EventAccumulator(str(board)).Reload().Scalars("val_ap25_base")] == [20, 40, 60]
+    assert [event.step for event in EventAccumulator(str(board)).Reload().Scalars("val_ap25_base")] == [
+        20,
+        40,
+        60,
+    ]
+
+
+def test_the_manuals_pytorch_examples_give_the_boxes_of_detect3d(run, rooms, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = (ROOT / "docs/pytorch.md").read_text()
+    for name, path in dict(
+        scenes=rooms.scenes, base=rooms.base, labels=rooms.novel, model=rooms.model
+    ).items():
+        shutil.copy(path, f"{name}.h5")
+    shutil.copy(rooms.vocab, "vocab.yaml")
+    for line in re.search(r"```sh\n(.*?)```", page, re.S)[1].splitlines():
+        run(*line.split())
+    example = {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.S)), example)
+    with h5py.File("boxes.h5") as file:
+        assert sum(len(scene["boxes"]) for batch in example["batches"] for scene in batch) == len(file["box"])
+
+    run("detect3d", "model.h5", "scenes.h5", "--views", 1, "--precision", "float32", "-o", "found.h5")
+    with h5py.File("found.h5") as file:
+        box, label, score = (file[name][:20] for name in ("box", "label", "score"))
+        assert file["offsets"][1] >= 20 and example["classes"] == list(file["classes"].asstr())
+    assert np.abs(example["scores"][:20].numpy() - score).max() < 1e-4
+    assert example["labels"][:20].tolist() == label.tolist()
+    assert np.abs(example["boxes"][:20].numpy() - box).max() < 1e-3
 
 
 def test_validation_refuses_what_could_not_be_trusted(run, rooms, tmp_path):
