@@ -11,7 +11,8 @@ PKG_CONFIG ?= pkg-config
 .DEFAULT_GOAL := all
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 
-PACKAGES := glib-2.0 hdf5 yaml-0.1 jansson yajl libcurl libturbojpeg libjpeg libpng libdeflate libxxhash
+PACKAGES := glib-2.0 hdf5 yaml-0.1 jansson yajl libcurl libturbojpeg libjpeg libpng libdeflate libxxhash \
+	sqlite3 libzstd liblz4
 TOOL_NAMES := $(sort $(basename $(notdir $(wildcard tools/*.c))))
 
 # Not every distribution gives these two a pkg-config file.

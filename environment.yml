@@ -18,6 +18,9 @@ dependencies:
   - libpng
   - libdeflate
   - xxhash
+  - libsqlite
+  - zstd
+  - lz4-c
   - liblzf
   - openexr
   - cairo

@@ -35,6 +35,10 @@ OvCloud *ov_cloud_read(const char *path, GError **error)
 {
     const gboolean is_pcd = ov_path_has_ending(path, ".pcd");
 
+    if (ov_path_has_ending(path, ".bag")) { /* any file that is no capture ends up here */
+        ov_fail(error, "%s: ROS 1 bags are not read; rosbags-convert makes a ROS 2 bag of one", path);
+        return NULL;
+    }
     if (!is_pcd && !ov_path_has_ending(path, ".npy"))
         return ov_ply_read_cloud(path, error);
 

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define SEPARATORS ",;\t|"
+#define MAX_TITLE_LINES 5
 #define MAX_NUMBER 1000000000
 
 void ov_class_list_free(OvClassList *list)
@@ -179,15 +180,33 @@ static const char *field_at(const Table *table, guint line, int column)
     return column >= 0 && (guint)column < at->n ? table->fields->pdata[at->first + (guint)column] : NULL;
 }
 
-/* The column of the first line that matches, or -1. */
-static int find_heading(const Table *table, const char *pattern)
+/* The column of the line that matches, or -1. */
+static int find_heading(const Table *table, guint line, const char *pattern)
 {
     g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_CASELESS, 0, NULL);
 
-    for (int column = 0; field_at(table, 0, column); column++)
-        if (g_regex_match(regex, field_at(table, 0, column), 0, NULL))
+    for (int column = 0; field_at(table, line, column); column++)
+        if (g_regex_match(regex, field_at(table, line, column), 0, NULL))
             return column;
     return -1;
+}
+
+static int find_name_column(const Table *table, guint line)
+{
+    const int name = find_heading(table, line, "^((class|category|label)[ _]?names?|names?)$");
+
+    return name >= 0 ? name : find_heading(table, line, "^(class(es)?|category|categories)$");
+}
+
+/* Drops the lines above a heading of several columns. */
+static void drop_titles(Table *table)
+{
+    for (guint i = 1; i < MIN(table->lines->len, MAX_TITLE_LINES) && line_at(table, i - 1)->n == 1; i++) {
+        if (line_at(table, i)->n > 1 && find_name_column(table, i) >= 0) {
+            g_array_remove_range(table->lines, 0, i);
+            return;
+        }
+    }
 }
 
 static gboolean is_numbers(const Table *table, guint first_line, int column)
@@ -258,17 +277,15 @@ static gboolean take_fields(OvClassList *list, const Table *table, guint first_l
 
 static gboolean take_names(OvClassList *list, const Table *table, GError **error)
 {
-    const int name = find_heading(table, "^((class|category|label)[ _]?names?|names?)$");
-    const int heading = name >= 0 ? name : find_heading(table, "^(class(es)?|category|categories)$");
+    const int heading = find_name_column(table, 0);
+    const int id = find_heading(table, 0, "^((class|category|label)[ _]?)?(id|index)$");
     const guint n_columns = line_at(table, 0)->n, n_lines = table->lines->len;
 
-    if (heading >= 0 && (n_columns == 1 || n_lines > 1)) {
+    if (heading >= 0 && (n_columns == 1 || n_lines > 1 || id >= 0)) {
         ov_note("line %d of the class list, '%.80s', is taken as a heading", line_at(table, 0)->number,
                 line_at(table, 0)->text);
-        return n_columns == 1
-                   ? take_fields(list, table, 1, error)
-                   : take_columns(list, table, 1, heading,
-                                  find_heading(table, "^((class|category|label)[ _]?)?(id|index)$"), error);
+        return n_columns == 1 ? take_fields(list, table, 1, error)
+                              : take_columns(list, table, 1, heading, id, error);
     }
     for (int number = 0; number < 2 && n_columns == 2 && table->fields->len == 2 * n_lines; number++)
         if (is_numbers(table, 0, number))
@@ -318,10 +335,15 @@ static OvClassList *from_lines(char *text, GError **error)
 
     for (char *line; !is_full(&table) && (line = strsep(&text, "\n"));)
         add_line(&table, g_strstrip(line), ++number, alone);
+    drop_titles(&table);
     if (lines->len && !is_full(&table) && !take_names(list, &table, error))
         return NULL;
     if (is_full(&table) || list->names->len > OV_VOCAB_MAX_CLASSES) {
         ov_fail(error, "expected at most %d classes, found more", OV_VOCAB_MAX_CLASSES);
+        return NULL;
+    }
+    if (list->names->len > 1 && is_numbers(&table, 1, 0) && line_at(&table, 0)->n == 1 && lines->len > 1) {
+        ov_fail(error, "expected names, found only numbers");
         return NULL;
     }
     if (!list->numbers->len)
@@ -350,8 +372,9 @@ static char *replace(const char *text, const char *pattern, const char *replacem
  * "NAME =", makes a tuple a list, and keeps every line's place. */
 static char *without_markup(const char *text)
 {
+    g_autofree char *spaced = replace(text, "\u00a0|\u202f", " ");
     g_autofree char *unmarked =
-        replace(text, "^(```.*|([*]|\u2022|[0-9]++[.)])[ \\t]++|\\w++ *+= *+(?=[\\[({\"']))", "");
+        replace(spaced, "^(```.*|([*]|\u2022|[0-9]++[.)])[ \\t]++|\\w++ *+= *+(?=[\\[({\"']))", "");
 
     return replace(unmarked, "(?s)\\A(\\s*+)\\((\\s*+[\"'].*)\\)\\s*+\\z", "\\1[\\2]");
 }

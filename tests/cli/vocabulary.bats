@@ -23,7 +23,7 @@ classes() {
         "\x60\x60\x60text\n1. sofa\n* night stand\n\x60\x60\x60" \
         '["sofa", "night stand"]' 'base:\nNovel:\n  - name: sofa\n  - night stand' \
         'sofa . night stand .' 'sofa. night stand' 'sofa.night stand.' 'sofa.\nnight stand.' 'sofa | night stand' \
-        'sofa,\nnight stand' 'sofa, and night stand.' '0 sofa\n1 night stand' '0: sofa\n1: night stand' \
+        'sofa,\nnight\xc2\xa0stand' 'My classes\nid;name\n0;sofa\n1;night stand' 'sofa, and night stand.' '0 sofa\n1 night stand' '0: sofa\n1: night stand' \
         '62\tsofa\n63\tnight stand' 'sofa 0\nnight stand 1' 'sofa,0\nnight stand,1' '0 sofa, 1 night stand' \
         'id,name,colour\n0,sofa,red\n1,night stand,' '| id | name |\n|---|---|\n| 0 | sofa |\n| 1 | night stand |' \
         'nc: 2\nnames:\n  0: sofa\n  1: night stand' '{"sofa": 0, "night stand": 1}' \
@@ -34,7 +34,7 @@ classes() {
 }
 
 @test "numbers and dots that belong to names stay" {
-    for text in '2 seater\n3 seater' '3 d printer' 'St. Bernard' 't.v.\nmisc. items' '3.5 inch disk\n007'; do
+    for text in '2 seater\n3 seater' '3 d printer' 'St. Bernard' 't.v.\nmisc. items' '007\n3.5 inch disk'; do
         printf '%b\n' "$text" >names.txt
         completed names.txt | sed -n "s/^- name: //p" | tr -d "\"'" | diff - names.txt
     done
@@ -111,6 +111,7 @@ base: chair, table|expected a list
 ["a\\nb"]|one line
 [a, b|invalid YAML
 chair,red\ntable,blue|line 1.*one name a line
+id\n0\n1|only numbers
 chair,red,\ntable,blue,|line 1.*one name a line
 caf\xe9|UTF-8
 END

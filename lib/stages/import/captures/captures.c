@@ -7,8 +7,9 @@
 enum { MAX_NESTING = 4 };
 
 static const OvCaptureLayout *const LAYOUTS[] = {
-    &ov_layout_arkit,   &ov_layout_tum,     &ov_layout_scanner_app, &ov_layout_polycam, &ov_layout_record3d,
-    &ov_layout_rtabmap, &ov_layout_replica, &ov_layout_nerfstudio,  &ov_layout_plain,   &ov_layout_numbered};
+    &ov_layout_arkit,    &ov_layout_tum,      &ov_layout_scanner_app, &ov_layout_polycam,
+    &ov_layout_record3d, &ov_layout_rtabmap,  &ov_layout_replica,     &ov_layout_nerfstudio,
+    &ov_layout_plain,    &ov_layout_numbered, &ov_layout_bag};
 
 /* What a scan is: a capture, or one of its loose frames. */
 typedef struct {

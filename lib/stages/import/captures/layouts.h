@@ -41,7 +41,7 @@ typedef struct {
 
 extern const OvCaptureLayout ov_layout_arkit, ov_layout_tum, ov_layout_numbered, ov_layout_plain;
 extern const OvCaptureLayout ov_layout_scanner_app, ov_layout_polycam, ov_layout_record3d,
-    ov_layout_nerfstudio, ov_layout_rtabmap, ov_layout_replica;
+    ov_layout_nerfstudio, ov_layout_rtabmap, ov_layout_replica, ov_layout_bag;
 
 /* Adds a shot named after its colour image, or after its depth if `color` is NULL. Both are below `folder`.
  */
