@@ -38,7 +38,7 @@ static bool is_duplicate(const Choice *choice, const OvCandidate *weaker, const 
     const bool unlike = own >= 0 && other >= 0 && !ov_candidate_may_be(weaker, other) &&
                         !(classes[own].mid && g_strcmp0(classes[own].mid, classes[other].mid) == 0);
 
-    return iou > (unlike && weaker->score > 2 * ov_tuned.min_object_score ? 2 : 1) * ov_tuned.object_iou;
+    return iou > (unlike && weaker->score > 2 * ov_tuned.min_object_score ? 2.0 : 1.0) * ov_tuned.object_iou;
 }
 
 /* Non-maximum suppression across classes. */

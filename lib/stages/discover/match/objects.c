@@ -1,13 +1,10 @@
 #include "stages/discover/match/objects.h"
 
-#include "stages/discover/common/blocks.h"
 #include "stages/discover/common/classes.h"
+#include "stages/discover/match/crop.h"
 #include "stages/discover/match/distinct.h"
-#include "stages/discover/propose/proposal.h"
 
 #include <string.h>
-
-enum { OBJECT_POINTS = 2048 };
 
 /* A name gives way to a more general one that is close behind: one room's chairs then count as chairs, and
  * not as chairs, office chairs and rocking chairs. The two change places. */
@@ -76,35 +73,6 @@ static void add_object(OvBoxes *objects, const OvCandidate *object, const OvBoxe
     add_views(objects, row, object, proposals);
 }
 
-static OvPointBlocks *read_points(OvScenes *scenes, const char *name, GError **error)
-{
-    g_autoptr(OvScene) scene =
-        ov_scenes_get(scenes, (size_t)ov_names_find(ov_scenes_names(scenes), name), error);
-    g_autoptr(OvPoints) points = scene ? ov_surface_points(scene, error) : NULL;
-
-    return points ? ov_point_blocks_new((const float *)points->xyz, points->n) : NULL;
-}
-
-/* Objects without points take the scene's that lie in their boxes. */
-static gboolean crop_points(OvBoxes *objects, OvScenes *scenes, const char *name, GError **error)
-{
-    g_autoptr(OvPointBlocks) points = NULL;
-
-    for (size_t row = 0; row < objects->n; row++) {
-        OvProposal crop = {.score = 1};
-
-        if (ov_boxes_points(&crop.n_points, objects, row))
-            continue;
-        if (!points && !(points = read_points(scenes, name, error)))
-            return FALSE;
-        crop.xyz = ov_point_blocks_crop(&crop.n_points, points, &objects->box[row]);
-        ov_proposal_thin(&crop, OBJECT_POINTS);
-        ov_boxes_set_points(objects, row, crop.xyz, crop.n_points);
-        g_free(crop.xyz);
-    }
-    return TRUE;
-}
-
 OvBoxes *ov_objects_of_scene(const char *scene, const GArray *annotation, const OvObjectSources *sources,
                              OvScenes *scenes, GError **error)
 {
@@ -123,5 +91,5 @@ OvBoxes *ov_objects_of_scene(const char *scene, const GArray *annotation, const 
         if (sources->options->unlisted || ov_candidate_class(object) >= 0)
             add_object(objects, object, sources->proposals);
     }
-    return !scenes || crop_points(objects, scenes, scene, error) ? g_steal_pointer(&objects) : NULL;
+    return !scenes || ov_crop_object_points(objects, scenes, error) ? g_steal_pointer(&objects) : NULL;
 }

@@ -186,7 +186,7 @@ static float covisible_iou(const Grouper *grouper, int32_t index, float instance
         const int32_t point = ov_numbers(fragment->points)[i * count / samples];
 
         inside += grouper->inside.count[point];
-        judged += possible_votes(grouper, point) > 0;
+        judged += possible_votes(grouper, point) > 0 ? 1.0f : 0;
     }
     if (inside == 0 || MAX(inside / (float)samples, held / instance_samples) < ov_tuned.member_overlap)
         return 0;
