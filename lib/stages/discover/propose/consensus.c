@@ -116,7 +116,7 @@ static void keep_main_cluster(const Grouper *grouper, GArray *points)
 
     for (size_t i = 0; i < count; i++)
         memcpy(xyz + 3 * i, grouper->all->cloud->points->xyz[numbers[i]], 3 * sizeof *xyz);
-    ov_cluster_points(xyz, count, ov_tuned.coarse_cluster_m, cluster);
+    ov_cluster_points(xyz, count, 2 * ov_tuned.fine_cluster_m, cluster);
     for (size_t i = 0; i < count; i++) {
         votes[cluster[i]] += grouper->votes.count[numbers[i]];
         most = MAX(most, votes[cluster[i]]);
