@@ -1,3 +1,4 @@
+#include "stages/import/frame_choice.h"
 #include "stages/import/import.h"
 
 enum { ROOM, FRAME, MAX_COUNT = 1000000 };
@@ -6,7 +7,8 @@ static const char *const PROTOCOLS[] = {"room", "frame", NULL};
 
 int main(int argc, char **argv)
 {
-    static OvImportOptions options = {.split = "all", .max_frames = 100, .stride = 1, .voxel_m = 0.02};
+    static OvImportOptions options = {
+        .split = "all", .max_frames = OV_FRAMES_BY_SIZE, .stride = 1, .voxel_m = 0.02};
     static char *out, *truth, *protocol = "room";
     static gboolean list, list_inputs, digest;
     static const GOptionEntry entries[] = {
@@ -21,7 +23,9 @@ int main(int argc, char **argv)
         {"index", 0, 0, G_OPTION_ARG_FILENAME, &options.index, "Keep the frames that this COCO index lists",
          "COCO.json"},
         {"max-frames", 0, 0, G_OPTION_ARG_INT, &options.max_frames,
-         "Otherwise keep this many of a scan, those that show the most (default 100; 0 for all)", "N"},
+         "Otherwise keep this many of a scan, those that show the most (default: 100, or more of a large "
+         "one; 0 for all)",
+         "N"},
         {"stride", 0, 0, G_OPTION_ARG_INT, &options.stride, "Choose them from every Nth frame (default 1)",
          "N"},
         {"voxel", 0, 0, G_OPTION_ARG_DOUBLE, &options.voxel_m,
@@ -57,7 +61,7 @@ int main(int argc, char **argv)
     gboolean listing = list || list_inputs || digest;
     OvListing what = digest ? OV_LIST_DIGEST : list_inputs ? OV_LIST_INPUTS : OV_LIST_SCANS;
     gboolean ok = ov_option_choice(&unit, "--protocol", protocol, PROTOCOLS, &error) &&
-                  ov_option_range("--max-frames", options.max_frames, 0, MAX_COUNT, &error) &&
+                  ov_option_range("--max-frames", options.max_frames, OV_FRAMES_BY_SIZE, MAX_COUNT, &error) &&
                   ov_option_range("--stride", options.stride, 1, MAX_COUNT, &error) &&
                   ov_option_range("--voxel", options.voxel_m, 0.002, 1, &error) &&
                   (listing || out || ov_misuse(&error, "expected -o SCENES.h5"));

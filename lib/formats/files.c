@@ -77,6 +77,18 @@ GStrv ov_list_folder(const char *folder, const char *const *endings, GError **er
     return (GStrv)g_ptr_array_free(names, FALSE);
 }
 
+char *ov_find_path_in_any_case(const char *folder, const char *const *names)
+{
+    char *exact = ov_find_path(folder, names);
+    g_auto(GStrv) entries = exact ? NULL : ov_list_folder(folder, NULL, NULL);
+
+    for (; entries && *names; names++)
+        for (GStrv entry = entries; *entry; entry++)
+            if (g_ascii_strcasecmp(*entry, *names) == 0)
+                return g_build_filename(folder, *entry, NULL);
+    return exact;
+}
+
 char *ov_path_stem(const char *path)
 {
     char *stem = g_path_get_basename(path), *dot = strrchr(stem, '.');
@@ -112,13 +124,10 @@ static gboolean is_heading(const char *line)
     return numbers <= words + 1;
 }
 
-GPtrArray *ov_read_number_rows(const char *path, GError **error)
+GPtrArray *ov_parse_number_rows(char **lines, const char *path, GError **error)
 {
-    g_auto(GStrv) lines = ov_text_lines(path, error);
     g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
 
-    if (!lines)
-        return NULL;
     for (size_t i = 0; lines[i]; i++) {
         g_autoptr(GError) failure = NULL;
 
@@ -134,6 +143,13 @@ GPtrArray *ov_read_number_rows(const char *path, GError **error)
         }
     }
     return g_steal_pointer(&rows);
+}
+
+GPtrArray *ov_read_number_rows(const char *path, GError **error)
+{
+    g_auto(GStrv) lines = ov_text_lines(path, error);
+
+    return lines ? ov_parse_number_rows(lines, path, error) : NULL;
 }
 
 GArray *ov_read_numbers(const char *path, GError **error)

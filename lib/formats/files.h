@@ -9,6 +9,9 @@ gboolean ov_is_file(const char *folder, const char *name);
 /* The path of the first of the NULL-terminated `names` that exists in `folder`, or NULL. */
 char *ov_find_path(const char *folder, const char *const *names);
 
+/* The same, but failing that in any letter case, which takes a look at the whole folder. */
+char *ov_find_path_in_any_case(const char *folder, const char *const *names);
+
 /* The names in a folder, in the order people mean (2 before 10), without hidden ones. `endings` is
  * NULL-terminated and blind to letter case; NULL takes every name. An absent folder has no names. */
 OV_CHECKED GStrv ov_list_folder(const char *folder, const char *const *endings, GError **error);
@@ -21,6 +24,8 @@ const char *ov_without_padding(const char *number);
 /* The numbers on each line of a text file, as GArrays of doubles. Empty lines, comments and a heading before
  * the first numbers are left out. */
 OV_CHECKED GPtrArray *ov_read_number_rows(const char *path, GError **error);
+/* The same from the lines, which it changes; `path` is for the message. */
+OV_CHECKED GPtrArray *ov_parse_number_rows(char **lines, const char *path, GError **error);
 /* The same as one GArray. */
 OV_CHECKED GArray *ov_read_numbers(const char *path, GError **error);
 

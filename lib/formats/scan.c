@@ -114,10 +114,14 @@ void ov_scan_drop_lost(OvScan *scan)
 
     for (size_t i = 0; i < scan->shots->len; i++) {
         const OvFrame *frame = &ov_scan_shot(scan, i)->frame;
+        const gboolean contradicts = ov_scan_shot(scan, i)->contradicts;
 
-        valid[i] = ov_rigid_is_valid(&frame->world_from_cam);
+        valid[i] = !contradicts && ov_rigid_is_valid(&frame->world_from_cam);
         if (!valid[i])
-            ov_scan_skip(scan, "frames with an invalid pose", frame->name);
+            ov_scan_skip(scan,
+                         contradicts ? "frames that contradict the others, as where tracking was lost"
+                                     : "frames with an invalid pose",
+                         frame->name);
     }
     ov_scan_keep_shots(scan, valid);
 }

@@ -1,6 +1,7 @@
 /* A scan as a download or a capture holds it, on its way into a scenes file. */
 #pragma once
 
+#include "geom/depth_view.h"
 #include "geom/distortion.h"
 #include "store/boxes.h"
 #include "store/scenes.h"
@@ -27,6 +28,9 @@ typedef struct {
     OvStored confidence_at;              /* of each depth reading; its file is NULL without one */
     int min_confidence;                  /* readings under it are dropped */
     OvDistortion color_lens, depth_lens; /* undone as the images are loaded */
+    OvDepthKind depth_kind;              /* which becomes z as it is loaded */
+    float inverse_product;               /* as for ov_view_convert() */
+    gboolean contradicts;                /* the scan's other frames */
     const char *label_file;              /* an image of each pixel's class, or NULL */
     int quarter_turns;                   /* clockwise, that would stand its images upright */
     GBytes *color, *depth;               /* once loaded, as a scenes file keeps them */
@@ -40,7 +44,8 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    gboolean is_frame; /* one shot that is a scene by itself, under the scan's name */
+    gboolean is_frame;     /* one shot that is a scene by itself, under the scan's name */
+    gboolean check_frames; /* against each other, as they are chosen */
     OvRigid world_from_source;
     GArray *shots;          /* of OvShot */
     OvPoints *points;       /* a mesh's vertices or a point cloud; NULL where depth gives them */
@@ -84,7 +89,7 @@ void ov_scan_annotate(OvScan *scan);
 /* A box that is not finite, or has no volume, is skipped. */
 void ov_scan_add_box(OvScan *scan, OvBox box, const char *label);
 
-/* Skips the shots whose pose is invalid. */
+/* Skips the shots whose pose is invalid, or contradicts the others. */
 void ov_scan_drop_lost(OvScan *scan);
 /* Moves the poses and points from the source's coordinates into the world. */
 void ov_scan_place(OvScan *scan, const OvRigid *world_from_source);
@@ -92,7 +97,7 @@ void ov_scan_place(OvScan *scan, const OvRigid *world_from_source);
 /* Width and height, from the header of an image file. */
 OV_CHECKED gboolean ov_image_file_size(int size[2], const char *path, GError **error);
 
-/* The same for a stored image. Bare samples have the size of `camera`. */
+/* The same for a stored image. Bare samples, and a part of a file, have the size of `camera`. */
 OV_CHECKED gboolean ov_stored_size(int size[2], const OvStored *at, const OvCamera *camera, GError **error);
 
 /* The median reading of EXR or NPY depth, in the file's unit: 0 without a reading, NaN for other formats. */

@@ -41,10 +41,11 @@ static GBytes *read_stored(const OvStored *at, GError **error)
 
 gboolean ov_stored_size(int size[2], const OvStored *at, const OvCamera *camera, GError **error)
 {
-    g_autoptr(GBytes) bytes = at->raw ? NULL : read_stored(at, error);
+    const gboolean is_sized = at->raw || (at->inside && !at->load);
+    g_autoptr(GBytes) bytes = is_sized ? NULL : read_stored(at, error);
     OvImageInfo info = {.width = camera->width, .height = camera->height};
 
-    if (!at->raw && !bytes)
+    if (!is_sized && !bytes)
         return FALSE;
 
     g_autoptr(OvRaster) raster = NULL;
@@ -176,6 +177,19 @@ static gboolean drop_unconfident(OvShot *shot, uint16_t *units, GError **error)
     return replace_depth(shot, units) != NULL;
 }
 
+/* Makes the depth a pinhole camera's z. */
+static void rectify_depth(OvShot *shot, uint16_t *units)
+{
+    const gboolean is_distorted = !ov_distortion_is_none(&shot->depth_lens);
+
+    if (is_distorted)
+        ov_undistort_depth(units, &shot->depth_lens, &shot->frame.depth);
+    ov_view_convert(&(OvDepthView){.camera = shot->frame.depth, .units = units}, shot->depth_kind,
+                    shot->inverse_product);
+    if (is_distorted || shot->depth_kind > OV_DEPTH_Z)
+        replace_depth(shot, units);
+}
+
 uint16_t *ov_shot_load_depth(OvShot *shot, GError **error)
 {
     gboolean just_read = !shot->depth;
@@ -189,6 +203,8 @@ uint16_t *ov_shot_load_depth(OvShot *shot, GError **error)
         ov_shot_fail_in(error, shot, &shot->depth_at);
     else if (just_read && shot->confidence_at.file && !drop_unconfident(shot, units, error))
         return NULL;
+    else if (just_read)
+        rectify_depth(shot, units);
     return g_steal_pointer(&units);
 }
 
@@ -212,6 +228,21 @@ static gboolean check_color(OvShot *shot, GError **error)
     return TRUE;
 }
 
+static gboolean rectify_color(OvShot *shot, GError **error)
+{
+    if (ov_distortion_is_none(&shot->color_lens))
+        return TRUE;
+
+    g_autoptr(OvImage) image = ov_image_decode(shot->color, error);
+
+    if (!image)
+        return FALSE;
+    ov_undistort_color(image->rgb, &shot->color_lens, &shot->frame.color);
+    g_bytes_unref(shot->color);
+    shot->color = ov_image_encode_jpeg(image, OV_SHOT_JPEG_QUALITY);
+    return TRUE;
+}
+
 gboolean ov_shot_load_color(OvShot *shot, GError **error)
 {
     if (!shot->color_at.file)
@@ -219,5 +250,6 @@ gboolean ov_shot_load_color(OvShot *shot, GError **error)
     if (!shot->color_at.file || shot->color)
         return TRUE;
     return (shot->color = read_stored(&shot->color_at, error)) &&
-           (check_color(shot, error) || ov_shot_fail_in(error, shot, &shot->color_at));
+           ((check_color(shot, error) && rectify_color(shot, error)) ||
+            ov_shot_fail_in(error, shot, &shot->color_at));
 }

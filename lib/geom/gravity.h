@@ -15,6 +15,12 @@ typedef enum { OV_EDGE_UNKNOWN, OV_EDGE_TOP, OV_EDGE_RIGHT, OV_EDGE_BOTTOM, OV_E
 OV_CHECKED gboolean ov_up_from_views(OvVector *up, const GArray *views, double units_per_m, OvImageEdge given,
                                      OvVector usual, GError **error);
 
+/* Fails if the views clearly show another way to be up. */
+OV_CHECKED gboolean ov_check_up(OvVector up, const GArray *views, double units_per_m, GError **error);
+
+/* Whether the images stand upright on one of the world's axes. Only the poses are read. */
+gboolean ov_views_are_level(const GArray *views);
+
 /* For frames without poses: the edge that is up in a sample of them, and then up in each. Unless the user
  * gave the edge, a frame that looks turned another way fails. */
 OV_CHECKED gboolean ov_edge_of_frames(OvImageEdge *edge, const GArray *views, double units_per_m,

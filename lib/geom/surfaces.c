@@ -1,5 +1,7 @@
 #include "geom/surfaces.h"
 
+#include "geom/quantile.h"
+
 enum { NORMALS_ACROSS = 48, PATCH_RADIUS = 2, PATCH_STEPS_ACROSS = 90, MIN_PATCH_PAIRS = 9 };
 
 static const double MAX_ROUGHNESS = 0.012; /* of a flat patch, as a share of its depth */
@@ -80,4 +82,58 @@ void ov_surfaces_clear(OvSurfaces *surfaces)
 {
     g_array_unref(surfaces->normals);
     g_array_unref(surfaces->offsets);
+}
+
+/* How far from the cameras the last surface in this direction lies, if it faces them; otherwise 0. */
+static double distance_to_end(const OvSurfaces *surfaces, OvVector direction)
+{
+    const double facing = -0.95, min_share = 0.02, max_share_beyond = 0.03, beyond = 1.25;
+    const guint n = surfaces->normals->len;
+    g_autofree float *distances = g_new(float, n + 1);
+    size_t n_facing = 0, n_beyond = 0;
+
+    for (guint i = 0; i < n; i++) {
+        distances[n_facing] = (float)ov_dot(g_array_index(surfaces->offsets, OvVector, i), direction);
+        n_facing += ov_dot(g_array_index(surfaces->normals, OvVector, i), direction) < facing &&
+                    distances[n_facing] > 0;
+    }
+    if ((double)n_facing <= min_share * n)
+        return 0;
+
+    const double end = ov_quantile(distances, n_facing, 0.8F);
+
+    for (guint i = 0; i < n; i++)
+        n_beyond += ov_dot(g_array_index(surfaces->offsets, OvVector, i), direction) > beyond * end;
+    return (double)n_beyond <= max_share_beyond * n ? end : 0;
+}
+
+static double gap_along(const OvSurfaces *surfaces, OvVector direction)
+{
+    const double ahead = distance_to_end(surfaces, direction),
+                 behind = distance_to_end(surfaces, ov_scaled(direction, -1));
+
+    return ahead && behind ? ahead + behind : 0;
+}
+
+OvEnclosure ov_surfaces_enclosure(const OvSurfaces *surfaces, OvVector up)
+{
+    const OvVector e = ov_across(up), f = ov_cross(up, e);
+    double upright = 0;
+    double cosines = 0, sines = 0; /* of 4 times the walls' bearing, which is the same for all of them */
+
+    for (guint i = 0; i < surfaces->normals->len; i++) {
+        const OvVector normal = g_array_index(surfaces->normals, OvVector, i);
+        const double a = ov_dot(normal, e), b = ov_dot(normal, f), c = a * a - b * b, s = 2 * a * b;
+
+        cosines += c * c - s * s;
+        sines += 2 * c * s;
+        upright += fabs(ov_dot(normal, up)) < 0.3;
+    }
+
+    const double bearing = atan2(sines, cosines) / 4;
+    const OvVector wall = ov_add_scaled(ov_scaled(e, cos(bearing)), f, sin(bearing));
+    const double first = gap_along(surfaces, wall), second = gap_along(surfaces, ov_cross(up, wall));
+
+    return (OvEnclosure){gap_along(surfaces, up), MAX(first, second),
+                         first && second ? MAX(first, second) : 0, upright / MAX(surfaces->normals->len, 1)};
 }

@@ -1,17 +1,7 @@
 /* The flat patches that depth images show. */
 #pragma once
 
-#include "geom/camera.h"
-#include "geom/vertical.h"
-
-#include <stdint.h>
-
-/* A frame's decoded depth, with its pose as the capture gives it. */
-typedef struct {
-    OvCamera camera;
-    OvRigid pose;
-    uint16_t *units;
-} OvDepthView;
+#include "geom/depth_view.h"
 
 /* Both are of OvVector, by patch, along the axes of the views' poses. */
 typedef struct {
@@ -24,12 +14,12 @@ OvSurfaces ov_surfaces_find(const OvDepthView *views, size_t n, double units_per
 void ov_surfaces_clear(OvSurfaces *surfaces);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(OvSurfaces, ov_surfaces_clear)
 
-/* A direction of the camera's, along the axes of its pose. */
-static inline OvVector ov_view_direction(const OvDepthView *view, OvVector in_cam)
-{
-    const double(*m)[4] = view->pose.m;
+/* Between surfaces that face each other across the cameras, with nothing beyond them; 0 where there are none.
+ */
+typedef struct {
+    double height, width;
+    double length;        /* the width, but only with walls on all four sides */
+    double upright_share; /* of all patches */
+} OvEnclosure;
 
-    return (OvVector){ov_dot((OvVector){m[0][0], m[0][1], m[0][2]}, in_cam),
-                      ov_dot((OvVector){m[1][0], m[1][1], m[1][2]}, in_cam),
-                      ov_dot((OvVector){m[2][0], m[2][1], m[2][2]}, in_cam)};
-}
+OvEnclosure ov_surfaces_enclosure(const OvSurfaces *surfaces, OvVector up);

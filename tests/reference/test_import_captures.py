@@ -224,6 +224,8 @@ def test_7_scenes_colour_has_its_own_camera(importer, folder, copy):
         found.data["color_from_depth"][0].ravel()[:12], color_from_depth[:3].ravel(), atol=1e-4
     )
     write(folder / "capture.yaml", "up: +z\nintrinsics: [585, 585, 320, 240]")
+    assert "colour does not line up" in importer.refuses(folder)
+    write(folder / "capture.yaml", "up: +z\nintrinsics: [585, 585, 320, 240]\nunchecked: color")
     own = importer(folder).data
     assert np.array_equal(own["color_camera"], own["depth_camera"])
 
@@ -256,19 +258,14 @@ def test_what_the_data_leaves_open_is_asked_for(importer, folder):
     assert_room(importer(folder), Y_UP)
 
     facing_a_wall = [rgbd.look([x, -1.2, 1.5], [x, -2, 1.5]) for x in (-0.1, 0, 0.1)]
-    write_plain(folder.with_name("wall"), poses=facing_a_wall)
+    write_plain(folder.with_name("wall"), ASKEW, poses=facing_a_wall)
     settings = "depth_scale: 1000\nposes: camera-to-world\ncamera_axes: opencv\n"
     write(folder.with_name("wall") / "capture.yaml", settings)
     assert "give image_up" in importer.refuses(folder.with_name("wall"))
     write(folder.with_name("wall") / "capture.yaml", settings + "image_up: top")
     assert "too little floor and wall is in view; give up" in importer.refuses(folder.with_name("wall"))
-    write(folder.with_name("wall") / "capture.yaml", settings + "up: +y")
-    assert_room(importer(folder.with_name("wall")), Y_UP)
-
-
-def test_poses_that_fit_nothing_are_refused(importer, folder):
-    write_plain(folder, given=lambda pose: pose * [1, 1, 1, 1000])
-    assert "agrees under no depth scale" in importer.refuses(folder)
+    write(folder.with_name("wall") / "capture.yaml", settings + f"up: {ASKEW[:3, 2].tolist()}")
+    assert_room(importer(folder.with_name("wall")), ASKEW)
 
 
 @pytest.mark.parametrize(

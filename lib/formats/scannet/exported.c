@@ -71,7 +71,9 @@ static gboolean calibrate(OvScan *scan, const char *folder, const Export *export
                                     : read_intrinsics(&shared->color, scan, folder, "color", error) &&
                                           read_intrinsics(&shared->depth, scan, folder, "depth", error);
 
-    if (!read || !fit_to_image(&shared->color, first.color_at.file, error) ||
+    if (!read ||
+        !fit_to_image(&shared->color, first.color_at.file ? first.color_at.file : first.depth_at.file,
+                      error) ||
         !fit_to_image(&shared->depth, first.depth_at.file, error))
         return FALSE;
     for (size_t i = 0; i < scan->shots->len; i++) {
@@ -82,6 +84,11 @@ static gboolean calibrate(OvScan *scan, const char *folder, const Export *export
         frame->units_per_m = shared->units_per_m;
     }
     return TRUE;
+}
+
+gboolean ov_scannet_calibrate(OvScan *scan, const char *folder, GError **error)
+{
+    return calibrate(scan, folder, &IN_FOLDERS, error);
 }
 
 /* The numbers of the frames that have a file of this pattern, as the files spell them. */

@@ -14,3 +14,6 @@ OV_CHECKED gboolean ov_scannet_read_exported(OvScan *scan, const char *folder, c
 /* Labels scan->points, and annotates the scan with each object's axis-aligned extent among them. */
 OV_CHECKED gboolean ov_scannet_read_objects(OvScan *scan, const char *segments_path, const char *objects_path,
                                             GError **error);
+
+/* Gives the shots, of which there must be some, the intrinsics of an export in folders. */
+OV_CHECKED gboolean ov_scannet_calibrate(OvScan *scan, const char *folder, GError **error);

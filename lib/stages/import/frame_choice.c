@@ -2,13 +2,16 @@
 
 #include "base/parallel.h"
 #include "geom/voxel.h"
+#include "stages/import/agreement.h"
 
 #include <math.h>
 
 /* Only this many frames for each one kept have their depth read. */
 enum { CANDIDATES_PER_FRAME = 3, SAMPLES_ACROSS = 64 };
+/* A budget by size is this, or a frame for each cube of CUBE_M in which a surface is seen. */
+enum { LEAST_BUDGET = 100 };
 
-static const float CELL_M = 0.15F;
+static const float CELL_M = 0.15F, CUBE_M = 1.05F;
 /* Farther things are too small to name, and their depth is noisy enough to look like new surface. */
 static const float USEFUL_RANGE_M = 4.5F;
 /* A cell's worth falls by this with each chosen frame that shows it: a second view still helps. */
@@ -16,11 +19,34 @@ static const float NEXT_VIEW_WORTH = 0.3F;
 /* Counted as motion for every frame, so that a still camera's frames are spread over time. */
 static const double LEAST_MOTION = 1e-4;
 
+/* What is kept of a candidate's depth. */
+typedef struct {
+    OvVoxels *cells;
+    OvDepthView small; /* where frames are checked */
+} Glimpse;
+
 typedef struct {
     OvScan *scan;
+    gboolean with_cells;
+    GArray *candidates; /* of guint: places in the scan, rising. The next two go by these. */
+    GPtrArray *shown;   /* of GArrays of cells (int32_t) */
+    GArray *views;
     OvVoxels *cells;
-    GArray **shown; /* for each shot, its cells (int32_t) */
 } Choice;
+
+static void clear_choice(Choice *choice)
+{
+    g_clear_pointer(&choice->candidates, g_array_unref);
+    g_clear_pointer(&choice->shown, g_ptr_array_unref);
+    g_clear_pointer(&choice->views, g_array_unref);
+    g_clear_pointer(&choice->cells, ov_voxels_free);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Choice, clear_choice)
+
+static OvShot *candidate_shot(const Choice *choice, size_t candidate)
+{
+    return ov_scan_shot(choice->scan, g_array_index(choice->candidates, guint, candidate));
+}
 
 double ov_motion_between(const OvRigid *a, const OvRigid *b)
 {
@@ -33,28 +59,41 @@ double ov_motion_between(const OvRigid *a, const OvRigid *b)
     return MIN(sqrt(shift), 1) + sqrt(turn) + LEAST_MOTION;
 }
 
-/* Keeps `count` shots, at equal steps of the camera's motion as far as there are shots to take. */
-static void thin_by_motion(OvScan *scan, size_t count)
+/* Adds up to `count` of the shots with colour, or of those without, at equal steps of the camera's motion. */
+static void add_by_motion(GArray *candidates, const OvScan *scan, gboolean with_color, size_t count)
 {
-    size_t n = scan->shots->len, kept = 0;
-    g_autofree double *travelled = g_new0(double, n);
-    g_autofree gboolean *keep = g_new0(gboolean, n);
+    g_autofree guint *shots = g_new(guint, scan->shots->len);
+    g_autofree double *travelled = g_new0(double, scan->shots->len);
+    size_t n = 0, kept = 0;
     double next = 0;
 
+    for (guint i = 0; i < scan->shots->len; i++)
+        if ((ov_scan_shot(scan, i)->color_at.file != NULL) == with_color)
+            shots[n++] = i;
     for (size_t i = 1; i < n; i++)
-        travelled[i] = travelled[i - 1] + ov_motion_between(&ov_scan_shot(scan, i - 1)->frame.world_from_cam,
-                                                            &ov_scan_shot(scan, i)->frame.world_from_cam);
+        travelled[i] =
+            travelled[i - 1] + ov_motion_between(&ov_scan_shot(scan, shots[i - 1])->frame.world_from_cam,
+                                                 &ov_scan_shot(scan, shots[i])->frame.world_from_cam);
     for (size_t i = 0; i < n && kept < count; i++) {
-        keep[i] = travelled[i] >= next || n - i == count - kept;
-        if (keep[i] && ++kept < count)
+        if (travelled[i] < next && n - i > count - kept)
+            continue;
+        g_array_append_val(candidates, shots[i]);
+        if (++kept < count)
             next = travelled[i] + (travelled[n - 1] - travelled[i]) / (double)(count - kept);
     }
-    ov_scan_keep_shots(scan, keep);
 }
 
-static void *find_cells(size_t item, void *context, GError **error)
+static void free_glimpse(void *glimpse)
 {
-    OvShot *shot = ov_scan_shot(((Choice *)context)->scan, item);
+    ov_voxels_free(((Glimpse *)glimpse)->cells);
+    g_free(((Glimpse *)glimpse)->small.units);
+    g_free(glimpse);
+}
+
+static void *take_glimpse(size_t item, void *context, GError **error)
+{
+    const Choice *choice = context;
+    OvShot *shot = candidate_shot(choice, item);
     g_autofree uint16_t *units = ov_shot_load_depth(shot, error);
     OvFrame near = shot->frame;
 
@@ -63,78 +102,172 @@ static void *find_cells(size_t item, void *context, GError **error)
     ov_shot_unload(shot);
     near.max_depth_m = USEFUL_RANGE_M;
 
-    g_autofree float *depth_m = ov_frame_metres(&near, units);
+    g_autofree float *depth_m = choice->with_cells ? ov_frame_metres(&near, units) : NULL;
     g_autoptr(OvPoints) points =
-        ov_frame_points(&near, depth_m, NULL, MAX(near.depth.width / SAMPLES_ACROSS, 1));
-    OvVoxels *cells = ov_voxels_new(points->n);
+        depth_m ? ov_frame_points(&near, depth_m, NULL, MAX(near.depth.width / SAMPLES_ACROSS, 1))
+                : ov_points_new(0, FALSE);
+    Glimpse glimpse = {.cells = ov_voxels_new(points->n)};
 
     for (size_t i = 0; i < points->n; i++)
-        ov_voxels_add(cells, ov_voxel_key(points->xyz[i], 1 / CELL_M));
-    return cells;
+        ov_voxels_add(glimpse.cells, ov_voxel_key(points->xyz[i], 1 / CELL_M));
+    if (choice->scan->check_frames)
+        glimpse.small =
+            ov_view_shrunk(&(OvDepthView){near.depth, near.world_from_cam, units}, OV_AGREEMENT_SIDE);
+    return g_memdup2(&glimpse, sizeof glimpse);
 }
 
-static gboolean number_cells(size_t item, void *result, void *context, GError **error G_GNUC_UNUSED)
+static gboolean keep_glimpse(size_t item G_GNUC_UNUSED, void *result, void *context,
+                             GError **error G_GNUC_UNUSED)
 {
     Choice *choice = context;
-    const OvVoxels *cells = result;
+    Glimpse *glimpse = result;
+    GArray *shown = g_array_sized_new(FALSE, FALSE, sizeof(int32_t), (guint)glimpse->cells->count);
+
+    for (size_t i = 0; i < glimpse->cells->count; i++)
+        g_array_append_vals(shown, &(int32_t){ov_voxels_add(choice->cells, glimpse->cells->keys[i])}, 1);
+    g_ptr_array_add(choice->shown, shown);
+    g_array_append_val(choice->views, glimpse->small);
+    glimpse->small.units = NULL;
+    return TRUE;
+}
+
+static int compare_places(const void *a, const void *b)
+{
+    return (*(const guint *)a > *(const guint *)b) - (*(const guint *)a < *(const guint *)b);
+}
+
+/* Reads the depth of up to `count` shots. Only those with colour can be named, so they come first. */
+static gboolean read_candidates(Choice *choice, size_t count, GError **error)
+{
+    clear_choice(choice);
+    *choice = (Choice){choice->scan,
+                       choice->with_cells,
+                       g_array_new(FALSE, FALSE, sizeof(guint)),
+                       g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
+                       ov_views_new(),
+                       ov_voxels_new(0)};
+    add_by_motion(choice->candidates, choice->scan, TRUE, count);
+    add_by_motion(choice->candidates, choice->scan, FALSE, count - choice->candidates->len);
+    g_array_sort(choice->candidates, compare_places);
+    return ov_parallel(&(OvJob){NULL, take_glimpse, keep_glimpse, free_glimpse, choice}, 0,
+                       choice->candidates->len, error);
+}
+
+static size_t count_cubes(const OvVoxels *cells)
+{
+    const OvVoxelKey mask = (1 << OV_VOXEL_BITS) - 1, side = (OvVoxelKey)lroundf(CUBE_M / CELL_M);
+    g_autoptr(OvVoxels) cubes = ov_voxels_new(0);
 
     for (size_t i = 0; i < cells->count; i++) {
-        int32_t cell = ov_voxels_add(choice->cells, cells->keys[i]);
+        OvVoxelKey cube = 0;
 
-        g_array_append_val(choice->shown[item], cell);
+        for (int shift = 0; shift < 3 * OV_VOXEL_BITS; shift += OV_VOXEL_BITS)
+            cube |= (cells->keys[i] >> shift & mask) / side << shift;
+        ov_voxels_add(cubes, cube);
+    }
+    return cubes->count;
+}
+
+/* The scan's size shows only as its depth is read, so the candidates at least double until they are enough.
+ */
+static gboolean find_budget(size_t *budget, Choice *choice, GError **error)
+{
+    *budget = LEAST_BUDGET;
+    for (size_t count = 0; 2 * count < CANDIDATES_PER_FRAME * *budget && count < choice->scan->shots->len;) {
+        count = CANDIDATES_PER_FRAME * *budget;
+        if (!read_candidates(choice, count, error))
+            return FALSE;
+        *budget = MAX(*budget, count_cubes(choice->cells));
     }
     return TRUE;
 }
 
-/* Greedy. A frame's gain never rises, so its last one bounds it and most need no new sum. */
-static void keep_best(const Choice *choice, size_t budget)
+typedef struct {
+    gboolean has_color;
+    double gain;
+    size_t candidate;
+} Offer;
+
+static int compare_offers(const void *left, const void *right, void *context G_GNUC_UNUSED)
 {
-    size_t n = choice->scan->shots->len;
-    g_autofree double *worth = g_new(double, choice->cells->count + 1), *gain = g_new(double, n);
-    g_autofree gboolean *keep = g_new0(gboolean, n);
+    const Offer *a = left, *b = right;
+
+    if (a->has_color != b->has_color)
+        return b->has_color - a->has_color;
+    return a->gain != b->gain ? (a->gain < b->gain) - (a->gain > b->gain)
+                              : (a->candidate > b->candidate) - (a->candidate < b->candidate);
+}
+
+/* Greedy. A frame's gain never rises, so one that leads even with its new sum is the best. Sets `keep`, by
+ * shot. */
+static void pick_best(gboolean *keep, const Choice *choice, size_t budget)
+{
+    const size_t n = choice->candidates->len;
+    g_autofree double *worth = g_new(double, choice->cells->count + 1);
+    g_autofree Offer *offers = g_new(Offer, n);
+    g_autoptr(GSequence) queue = g_sequence_new(NULL);
 
     for (size_t c = 0; c < choice->cells->count; c++)
         worth[c] = 1;
-    for (size_t i = 0; i < n; i++)
-        gain[i] = INFINITY;
-    for (size_t round = 0; round < budget; round++) {
-        size_t best = n;
-
-        for (size_t i = 0; i < n; i++) {
-            if (keep[i] || (best < n && gain[i] <= gain[best]))
-                continue;
-            gain[i] = 0;
-            for (guint k = 0; k < choice->shown[i]->len; k++)
-                gain[i] += worth[g_array_index(choice->shown[i], int32_t, k)];
-            if (best == n || gain[i] > gain[best])
-                best = i;
-        }
-        keep[best] = TRUE;
-        for (guint k = 0; k < choice->shown[best]->len; k++)
-            worth[g_array_index(choice->shown[best], int32_t, k)] *= NEXT_VIEW_WORTH;
+    for (size_t i = 0; i < n; i++) {
+        offers[i] = (Offer){candidate_shot(choice, i)->color_at.file != NULL, INFINITY, i};
+        if (!candidate_shot(choice, i)->contradicts)
+            g_sequence_insert_sorted(queue, &offers[i], compare_offers, NULL);
     }
-    ov_scan_keep_shots(choice->scan, keep);
+    while (budget && !g_sequence_is_empty(queue)) {
+        GSequenceIter *first = g_sequence_get_begin_iter(queue);
+        Offer *offer = g_sequence_get(first);
+        const GArray *shown = choice->shown->pdata[offer->candidate];
+
+        offer->gain = 0;
+        for (guint k = 0; k < shown->len; k++)
+            offer->gain += worth[g_array_index(shown, int32_t, k)];
+        g_sequence_sort_changed(first, compare_offers, NULL);
+        if (!g_sequence_iter_is_begin(first))
+            continue;
+        g_sequence_remove(first);
+        keep[g_array_index(choice->candidates, guint, offer->candidate)] = TRUE;
+        budget--;
+        for (guint k = 0; k < shown->len; k++)
+            worth[g_array_index(shown, int32_t, k)] *= NEXT_VIEW_WORTH;
+    }
 }
 
-gboolean ov_choose_frames(OvScan *scan, size_t budget, GError **error)
+static gboolean check_candidates(const Choice *choice, GError **error)
 {
-    if (scan->shots->len <= budget)
+    g_autofree gboolean *fits = g_new(gboolean, choice->views->len);
+
+    if (!ov_find_consensus(fits, choice->views, candidate_shot(choice, 0)->frame.units_per_m, error))
+        return ov_fail_in(error, "%s", choice->scan->name);
+    for (guint i = 0; i < choice->views->len; i++)
+        candidate_shot(choice, i)->contradicts = !fits[i];
+    return TRUE;
+}
+
+gboolean ov_choose_frames(OvScan *scan, int max_frames, GError **error)
+{
+    const size_t n = scan->shots->len;
+    size_t budget = max_frames == OV_FRAMES_BY_SIZE ? LEAST_BUDGET
+                    : max_frames == OV_ALL_FRAMES   ? n
+                                                    : (size_t)max_frames;
+    g_auto(Choice) choice = {.scan = scan, n > budget};
+    g_autofree gboolean *keep = g_new0(gboolean, n);
+
+    if (!n || (n <= budget && !scan->check_frames))
         return TRUE;
-    if (scan->shots->len > budget * CANDIDATES_PER_FRAME)
-        thin_by_motion(scan, budget * CANDIDATES_PER_FRAME);
-
-    g_autoptr(OvVoxels) cells = ov_voxels_new(0);
-    g_autoptr(GPtrArray) shown = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
-
-    for (size_t i = 0; i < scan->shots->len; i++)
-        g_ptr_array_add(shown, g_array_new(FALSE, FALSE, sizeof(int32_t)));
-
-    Choice choice = {scan, cells, (GArray **)shown->pdata};
-    OvJob job = {NULL, find_cells, number_cells, (GDestroyNotify)ov_voxels_free, &choice};
-
-    if (!ov_parallel(&job, 0, scan->shots->len, error))
+    if (!(max_frames == OV_FRAMES_BY_SIZE ? find_budget(&budget, &choice, error)
+                                          : read_candidates(&choice, CANDIDATES_PER_FRAME * budget, error)) ||
+        (scan->check_frames && !check_candidates(&choice, error)))
         return FALSE;
-    keep_best(&choice, budget);
+    pick_best(keep, &choice, budget);
+    for (size_t i = 0; i < n; i++) {
+        keep[i] |= ov_scan_shot(scan, i)->contradicts;
+        if (!keep[i])
+            ov_scan_skip(scan, "frames that add the least surface (--max-frames 0 keeps all)",
+                         ov_scan_shot(scan, i)->frame.name);
+    }
+    ov_scan_keep_shots(scan, keep);
+    ov_scan_drop_lost(scan);
     return TRUE;
 }
 

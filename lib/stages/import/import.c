@@ -86,8 +86,7 @@ static gboolean choose_frames(Result *result, const Import *import, GError **err
     if (!indexed)
         ov_keep_every_nth_frame(scan, (size_t)import->options->stride);
     ov_scan_drop_lost(scan);
-    return indexed || !import->options->max_frames ||
-           ov_choose_frames(scan, (size_t)import->options->max_frames, error);
+    return ov_choose_frames(scan, indexed ? OV_ALL_FRAMES : import->options->max_frames, error);
 }
 
 static gboolean check_names(const OvScan *scan, GError **error)

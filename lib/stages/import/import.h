@@ -9,7 +9,7 @@ typedef struct {
     OvShard shard;
     const char *index; /* a COCO index that chooses the frames, or NULL */
     const char *boxes; /* ground truth, in place of the source's own; or NULL */
-    int max_frames;    /* of a scan; 0 for all */
+    int max_frames;    /* of a scan, as for ov_choose_frames() */
     int stride;
     double voxel_m; /* of fused depth */
 } OvImportOptions;

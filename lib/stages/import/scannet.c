@@ -223,21 +223,30 @@ static gboolean list_inputs(OvInputs *files, const OvSource *source, size_t inde
 static const OvDatasetLayout LAYOUT = {list_split,  prepare,      read_scan, list_shared_inputs,
                                        list_inputs, free_scannet, FALSE};
 
-/* By ScanNet's kind of name, unless the folder is someone's own capture; or else by its files. */
-static gboolean is_scan(const char *parent, const char *name, gboolean trust_name)
+/* Only the dataset has a scan's mesh or its ID.txt, and so its up. Frames alone are taken for the dataset's
+ * if they have its kind of name, or if --dataset says so; otherwise they are someone's own capture. */
+static gboolean is_scan(const OvSource *source, const char *parent, const char *name, gboolean alone)
 {
-    if (trust_name && g_pattern_match_simple("scene????_??", name))
-        return ov_is_folder(parent, name);
-
     g_autofree char *folder = g_build_filename(parent, name, NULL),
                     *sens = g_strconcat(name, ENDINGS[SENS], NULL),
-                    *mesh = g_strconcat(name, ENDINGS[MESH], NULL);
+                    *mesh = g_strconcat(name, ENDINGS[MESH], NULL),
+                    *info = g_strconcat(name, ENDINGS[INFO], NULL);
+    const char *dataset = source->options.dataset;
+    const gboolean has_frames = ov_is_file(folder, sens) || ov_is_file(folder, "_info.txt") ||
+                                ov_is_file(folder, "intrinsic/intrinsic_depth.txt") ||
+                                ov_is_file(folder, "intrinsics_depth.txt");
+    const gboolean is_named = g_pattern_match_simple("scene????_??", name) && ov_is_folder(parent, name);
 
-    return ov_is_file(folder, sens) || ov_is_file(folder, mesh) || ov_is_file(folder, "_info.txt") ||
-           ov_is_file(folder, "intrinsic/intrinsic_depth.txt") || ov_is_file(folder, "intrinsics_depth.txt");
+    if (ov_is_file(folder, mesh) ||
+        (has_frames && (ov_is_file(folder, info) || ov_is_file(source->root, "GENERATED"))))
+        return TRUE;
+    if (dataset ? g_str_equal(dataset, "custom")
+                : source->options.capture || ov_is_file(folder, "capture.yaml"))
+        return FALSE;
+    return (has_frames && (dataset || is_named)) || (is_named && !alone);
 }
 
-static gboolean find_scans(OvSource *source, gboolean trust_names, GError **error)
+static gboolean find_scans(OvSource *source, GError **error)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(PARENTS); i++) {
         g_autofree char *parent = g_build_filename(source->root, PARENTS[i], NULL);
@@ -246,7 +255,7 @@ static gboolean find_scans(OvSource *source, gboolean trust_names, GError **erro
         if (!names)
             return FALSE;
         for (size_t k = 0; names[k]; k++)
-            if (is_scan(parent, names[k], trust_names))
+            if (is_scan(source, parent, names[k], FALSE))
                 ov_names_add(source->scans, names[k]);
     }
     return TRUE;
@@ -256,12 +265,11 @@ gboolean ov_scannet_find(OvSource *source, GError **error)
 {
     g_autofree char *absolute = g_canonicalize_filename(source->root, NULL),
                     *parent = g_path_get_dirname(absolute), *name = g_path_get_basename(absolute);
-    gboolean trust_names = g_strcmp0(source->options.dataset, "custom") != 0;
-    gboolean alone = is_scan(parent, name, FALSE), generated = ov_is_file(source->root, "GENERATED");
+    gboolean alone = is_scan(source, parent, name, TRUE), generated = ov_is_file(source->root, "GENERATED");
 
     if (alone)
         ov_names_add(source->scans, name);
-    else if (!find_scans(source, trust_names, error))
+    else if (!find_scans(source, error))
         return FALSE;
     if (!source->scans->n)
         return TRUE;

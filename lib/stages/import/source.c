@@ -12,9 +12,10 @@ static const char *const DATASETS[] = {"scannet", "sunrgbd", "custom", "syntheti
 static const char *const EXPECTED[] = {
     [SCANNET] = "ScanNet's scans/sceneSSSS_NN folders",
     [SUNRGBD] = "SUN RGB-D's frame folders, each with image/, depth/ and intrinsics.txt",
-    [CUSTOM] = "a capture (a folder with depth images) or a point cloud (PLY, PCD or NPY)",
+    [CUSTOM] = "a capture (a folder with depth images, or a ROS 2 bag) or a point cloud (PLY, PCD or NPY)",
     [SYNTHETIC] = "a folder written by scene-synth",
-    [ANY] = "ScanNet's scans, SUN RGB-D's frames, a capture (a folder with depth images) or a point cloud"};
+    [ANY] = "ScanNet's scans, SUN RGB-D's frames, a capture (a folder with depth images, or a ROS 2 bag) or "
+            "a point cloud"};
 
 void ov_source_free(OvSource *source)
 {
@@ -49,6 +50,21 @@ static gboolean find_layout(OvSource *source, int dataset, GError **error)
     return source->layout || ov_sunrgbd_find(source, error);
 }
 
+/* Datasets have their own conventions. Only captures call themselves custom. */
+static gboolean check_no_settings(const OvSource *source, GError **error)
+{
+    g_autofree char *path =
+        source->options.capture
+            ? g_strdup(source->options.capture)
+            : ov_find_path(source->root, (const char *const[]){"capture.yaml", "capture.yml", NULL});
+
+    return !path || g_str_equal(source->protocol.dataset, DATASETS[CUSTOM]) ||
+           ov_fail(
+               error,
+               "%s: cannot be used, since %s holds scans of the dataset %s, which has its own conventions",
+               path, source->root, source->protocol.dataset);
+}
+
 OvSource *ov_source_open(const char *path, const OvSourceOptions *options, GError **error)
 {
     g_autoptr(OvSource) source = g_new0(OvSource, 1);
@@ -69,6 +85,8 @@ OvSource *ov_source_open(const char *path, const OvSourceOptions *options, GErro
         ov_fail(error, "%s: found no scans; expected %s", path, EXPECTED[dataset]);
         return NULL;
     }
+    if (!check_no_settings(source, error))
+        return NULL;
     if (dataset == CUSTOM && !g_str_equal(source->protocol.dataset, DATASETS[SYNTHETIC]))
         g_strlcpy(source->protocol.dataset, DATASETS[CUSTOM], OV_PROTOCOL_WORD);
     return g_steal_pointer(&source);

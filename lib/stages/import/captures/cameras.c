@@ -1,5 +1,6 @@
 /* A capture's intrinsics: from its settings, its frames or a file. */
 #include "formats/calibration.h"
+#include "formats/files.h"
 #include "stages/import/captures/capture.h"
 
 #include <math.h>
@@ -33,15 +34,16 @@ static gboolean fit_camera(OvCamera *camera, const int image[2], const int other
     return TRUE;
 }
 
-/* Zero where the frames have their own. No test can tell wrong intrinsics, so they are never guessed. */
-static gboolean find_intrinsics(OvCamera *camera, const OvCapture *capture, const OvShot *first,
-                                GError **error)
+/* Zero where the frames have their own. Frames agree too well under wrong intrinsics to find the right ones,
+ * so they are never guessed. */
+static gboolean find_intrinsics(OvCamera *camera, OvDistortion *lens, const OvCapture *capture,
+                                const OvShot *first, GError **error)
 {
     *camera = capture->settings.intrinsics;
-    if (camera->fx || first->frame.color.fx)
+    if (camera->fx || (first->frame.color.fx && !capture->settings.intrinsics_file))
         return TRUE;
     if (capture->intrinsics_path)
-        return ov_intrinsics_read(camera, capture->intrinsics_path, error);
+        return ov_calibration_read(camera, lens, capture->intrinsics_path, error);
     *camera = capture->is_seven_scenes ? SEVEN_SCENES_DEPTH
               : first->color_at.file   ? *camera
                                        : capture->settings.depth_intrinsics;
@@ -49,6 +51,32 @@ static gboolean find_intrinsics(OvCamera *camera, const OvCapture *capture, cons
                                  "%s: found no intrinsics; put a 3x3 K.txt there, or give "
                                  "intrinsics: [fx, fy, cx, cy] in capture.yaml",
                                  capture->path);
+}
+
+static gboolean find_lens(OvDistortion *lens, const OvCapture *capture, GError **error)
+{
+    if (capture->settings.has_lens)
+        *lens = capture->settings.lens;
+    if (capture->settings.has_lens || !capture->distortion_path)
+        return TRUE;
+
+    g_autoptr(GArray) numbers = ov_read_numbers(capture->distortion_path, error);
+
+    return numbers &&
+           (ov_distortion_from_numbers(lens, FALSE, (double *)numbers->data, numbers->len, error) ||
+            ov_fail_in(error, "%s", capture->distortion_path));
+}
+
+/* Depth that is registered to colour has the colour's distortion. */
+static void set_lenses(OvShot *shot, const OvDistortion *shared, const OvCaptureSettings *settings)
+{
+    if (settings->has_lens || !ov_distortion_is_none(shared)) {
+        shot->color_lens = *shared;
+        if (!shot->color_at.file || !(settings->depth_intrinsics.fx || shot->frame.depth.fx))
+            shot->depth_lens = *shared;
+    }
+    if (settings->has_depth_lens)
+        shot->depth_lens = settings->depth_lens;
 }
 
 /* The first with colour, if any has it. */
@@ -96,9 +124,11 @@ gboolean ov_capture_calibrate(OvScan *scan, const OvCapture *capture, GError **e
     const OvShot *first = first_shot(scan);
     const OvCaptureSettings *settings = &capture->settings;
     int color[2], depth[2];
+    OvDistortion lens = {0};
     OvCamera shared, measured = first->frame.color;
 
-    if (!find_intrinsics(&shared, capture, first, error) || !measure_images(color, depth, first, error) ||
+    if (!find_intrinsics(&shared, &lens, capture, first, error) || !find_lens(&lens, capture, error) ||
+        !measure_images(color, depth, first, error) ||
         !set_depth_gain(scan, settings->convention.units_per_m, error))
         return FALSE;
 
@@ -114,6 +144,11 @@ gboolean ov_capture_calibrate(OvScan *scan, const OvCapture *capture, GError **e
             if (!measure_images(color, depth, ov_scan_shot(scan, i), error))
                 return FALSE;
         }
+        /* A layout may give registered depth a camera too, which the user's intrinsics replace. */
+        if (frame->depth.fx == frame->color.fx && frame->depth.cx == frame->color.cx &&
+            !ov_scan_shot(scan, i)->depth_at.raw)
+            frame->depth.fx = 0;
+        set_lenses(ov_scan_shot(scan, i), &lens, settings);
         if (shared.fx)
             frame->color = shared;
         frame->depth = settings->depth_intrinsics.fx ? settings->depth_intrinsics

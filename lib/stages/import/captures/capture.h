@@ -6,8 +6,8 @@
 typedef struct {
     const OvCaptureLayout *layout; /* NULL for a PLY file */
     char *path;
-    char *below;                           /* its path from the source's root; empty for the root itself */
-    char *settings_path, *intrinsics_path; /* or NULL */
+    char *below; /* its path from the source's root; empty for the root itself */
+    char *settings_path, *intrinsics_path, *distortion_path; /* or NULL */
     gboolean is_seven_scenes;
     OvCaptureSettings settings;
     OvCaptureFiles files;

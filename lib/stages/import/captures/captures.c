@@ -7,9 +7,9 @@
 enum { MAX_NESTING = 4 };
 
 static const OvCaptureLayout *const LAYOUTS[] = {
-    &ov_layout_arkit,    &ov_layout_tum,      &ov_layout_scanner_app, &ov_layout_polycam,
-    &ov_layout_record3d, &ov_layout_rtabmap,  &ov_layout_replica,     &ov_layout_nerfstudio,
-    &ov_layout_plain,    &ov_layout_numbered, &ov_layout_bag};
+    &ov_layout_arkit,    &ov_layout_tum,     &ov_layout_scanner_app, &ov_layout_polycam,
+    &ov_layout_record3d, &ov_layout_rtabmap, &ov_layout_replica,     &ov_layout_nerfstudio,
+    &ov_layout_scannet,  &ov_layout_plain,   &ov_layout_numbered,    &ov_layout_bag};
 
 /* What a scan is: a capture, or one of its loose frames. */
 typedef struct {
@@ -75,6 +75,7 @@ static gboolean add_inputs(OvInputs *files, const OvCapture *capture, GError **e
 {
     ov_inputs_take(files, g_strdup(capture->settings_path));
     ov_inputs_take(files, g_strdup(capture->intrinsics_path));
+    ov_inputs_take(files, g_strdup(capture->distortion_path));
     ov_inputs_take(files, g_build_filename(capture->path, capture->layout ? OV_BOXES_FILE : NULL, NULL));
     return !capture->layout || capture->layout->inputs(files, &capture->files, error);
 }
@@ -195,6 +196,17 @@ static gboolean find_clouds(OvSource *source, GError **error)
     return TRUE;
 }
 
+/* Whether capture.yaml makes the root a plain folder. Its faults are reported where it is used. */
+static gboolean names_depth_folder(const OvSource *source)
+{
+    g_autofree char *path = source->options.capture
+                                ? g_strdup(source->options.capture)
+                                : ov_find_path_in_any_case(source->root, ov_settings_files);
+    g_auto(OvCaptureSettings) settings = {0};
+
+    return ov_capture_settings_read(&settings, path, NULL, NULL) && settings.depth_folder;
+}
+
 /* Point clouds count only where there are no frames, since captures often come with their mesh. */
 static gboolean find_all(OvSource *source, GError **error)
 {
@@ -206,6 +218,8 @@ static gboolean find_all(OvSource *source, GError **error)
         return !source->scans->n ||
                ov_fail(error, "%s: holds both SUN RGB-D frames and other captures (%s); import them apart",
                        source->root, source->scans->name[0]);
+    if (!source->scans->n && names_depth_folder(source))
+        return add_capture(source, &ov_layout_plain, "", error);
     return source->scans->n || find_clouds(source, error);
 }
 

@@ -1,20 +1,24 @@
-/* Finds a capture's depth scale and the meaning of its poses from its depth. */
+/* Finds a capture's units and the meaning of its poses from its depth. */
 #pragma once
 
-#include "formats/scan.h"
-#include "geom/surfaces.h"
 #include "stages/import/captures/settings.h"
 
-/* A GArray of OvDepthView: frames from all over the scan, with their neighbours. Poses must be valid. */
-OV_CHECKED GArray *ov_sample_views(OvScan *scan, GError **error);
+/* A room's median reading lies between these, in metres. */
+extern const double ov_median_depth_m[2];
+
+/* In the views' units; 0 without a reading. */
+double ov_median_reading(const GArray *views);
 
 /* Each fills in what *convention leaves unknown, or fails with what the user must give. `usual` settles only
- * what the data cannot. */
+ * what the data cannot. The views' poses are as the capture gives them. */
 
-/* By how well the views' depth agrees. What is given is refused if the data clearly shows otherwise; where it
- * merely fits badly, *doubtful is set. */
-OV_CHECKED gboolean ov_find_convention(OvConvention *convention, gboolean *doubtful,
-                                       const OvConvention *usual, const GArray *views, GError **error);
-/* Without poses: the scale alone, by the readings' size. */
+/* By how well the views agree. What is known is refused if the data clearly shows otherwise. Where nothing
+ * fits, the result is the least bad, for ov_check_capture() to judge. */
+OV_CHECKED gboolean ov_find_convention(OvConvention *convention, const OvConvention *usual,
+                                       const GArray *views, GError **error);
+/* Without poses: the depth scale alone, by the readings' size. */
 OV_CHECKED gboolean ov_find_depth_scale(OvConvention *convention, const OvConvention *usual,
                                         const GArray *views, GError **error);
+
+/* Shrunk copies, with camera-to-world poses in metres. */
+GArray *ov_views_in_convention(const GArray *views, const OvConvention *convention, int side);

@@ -13,6 +13,7 @@ typedef struct {
     /* What the files themselves settle. These start as the layout's, and `read` may set them. */
     OvConvention fixed;
     double fixed_up[3];
+    gboolean bare_quaternions; /* `read` sets it if nothing says where their w is */
 } OvCaptureFiles;
 
 /* A layout only lists frames. Choosing among them, conventions, the check of the outcome, gravity and writing
@@ -35,13 +36,18 @@ typedef struct {
     double usual_up[3];
     OvConvention fixed;
     double fixed_up[3];
+    unsigned topics; /* of OvSettingTopic: whether it obeys settings about folders, and about the pose file */
     gboolean matches_files;          /* `matches` is also asked about files */
     const char *const *own_settings; /* keys of capture.yaml that only this layout reads; NULL-terminated */
 } OvCaptureLayout;
 
-extern const OvCaptureLayout ov_layout_arkit, ov_layout_tum, ov_layout_numbered, ov_layout_plain;
+extern const OvCaptureLayout ov_layout_arkit, ov_layout_tum, ov_layout_numbered, ov_layout_plain,
+    ov_layout_scannet;
 extern const OvCaptureLayout ov_layout_scanner_app, ov_layout_polycam, ov_layout_record3d,
     ov_layout_nerfstudio, ov_layout_rtabmap, ov_layout_replica, ov_layout_bag;
+
+/* A file that capture.yaml names. */
+char *ov_capture_path(const char *folder, const char *given);
 
 /* Adds a shot named after its colour image, or after its depth if `color` is NULL. Both are below `folder`.
  */

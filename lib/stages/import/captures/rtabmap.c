@@ -82,7 +82,8 @@ static GArray *read_poses(const char *path, gboolean by_node, GError **error)
         }
         if (row->len == NODE || v[NODE] >= 0) /* landmarks have negative ids */
             g_array_append_vals(
-                poses, &(OvStampedPose){v[by_node ? NODE : 0], ov_pose_from_quaternion(v + 4, v + 1)}, 1);
+                poses, &(OvStampedPose){.time = v[by_node ? NODE : 0], ov_pose_from_quaternion(v + 4, v + 1)},
+                1);
     }
     return rows ? g_steal_pointer(&poses) : NULL;
 }
