@@ -56,7 +56,7 @@ else
 endif
 
 # CLASSES as a YAML list, each name in quotes.
-class_list = $(shell tr ',;' '\n' <<<"$$OV3D_CLASSES" | sed -E "s/^\s+|\s+$$//g; /^$$/d; s/'/''/g; s/.*/'&',/")
+class_list = $(shell sed -E 's/[,;]| \.( |$$)/\n/g' <<<"$$OV3D_CLASSES" | sed -E "s/^\s+|\s+$$//g; /^$$/d; s/'/''/g; s/.*/'&',/")
 names = $(if $(CLASSES),echo $(call quote,[$(class_list)]) | $(llm-hier) -,$(llm-hier) $(call quote,$(VOCAB)))
 # A server's address may hold a key, so it stays in the environment. The record has a checksum of the rest of it.
 server = $(if $(LLM_URL), --url "$$OV3D_LLM_URL" --model $(call quote,$(LLM_MODEL)))

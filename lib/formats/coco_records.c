@@ -47,7 +47,7 @@ typedef struct {
     int depth, record_depth; /* of open brackets: now, and inside a record */
     int section;             /* an OvCocoSection, or their count while in another list */
     Field field;
-    gboolean in_segmentation;
+    gboolean in_segmentation, has_annotations;
     size_t n_records;       /* begun in this section */
     size_t bytes_in_record; /* to within one block */
 
@@ -139,6 +139,7 @@ static int on_key(void *context, const unsigned char *key, size_t length)
 
     if (parser->depth < parser->record_depth) {
         parser->section = find_name(section_names, G_N_ELEMENTS(section_names), key, length);
+        parser->has_annotations |= parser->section == OV_COCO_ANNOTATIONS;
         parser->n_records = 0;
         parser->field = OTHER;
     } else if (in_wanted_section(parser)) {
@@ -196,6 +197,7 @@ static int on_open(Parser *parser, gboolean is_array)
     if (parser->depth == 0) {
         parser->record_depth = is_array ? 2 : 3;
         parser->section = OV_COCO_ANNOTATIONS;
+        parser->has_annotations |= is_array;
     }
     if (++parser->depth == parser->record_depth) {
         for (Field field = ID; field < OTHER; field++)
@@ -268,7 +270,10 @@ static gboolean check_status(Parser *parser, yajl_status status, size_t offset, 
     if (status == yajl_status_error) {
         unsigned char *fault = yajl_get_error(parser->json, FALSE, NULL, 0);
 
-        ov_fail(error, "byte %zu: invalid JSON: %s", offset, g_strchomp((char *)fault));
+        ov_fail(error, "byte %zu: invalid JSON: %s%s", offset, g_strchomp((char *)fault),
+                parser->depth && parser->n_records > 1
+                    ? ""
+                    : " (expected one value in UTF-8: not JSON Lines, comments or Python's repr)");
         yajl_free_error(parser->json, fault);
     } else if (parser->error) {
         g_propagate_error(error, g_steal_pointer(&parser->error));
@@ -306,7 +311,10 @@ static gboolean parse(Parser *parser, FILE *file, GError **error)
         return ov_fail_errno(error, "reading");
     if (offset == 0)
         return ov_fail(error, "expected JSON, but the file is empty");
-    return check_status(parser, yajl_complete_parse(parser->json), offset, error);
+    return check_status(parser, yajl_complete_parse(parser->json), offset, error) &&
+           (!parser->annotations || parser->has_annotations ||
+            ov_fail(error,
+                    "expected a list of results, or an object with them as 'annotations', found neither"));
 }
 
 gboolean ov_coco_visit(const char *path, gboolean annotations, OvCocoVisitor visitor, void *context,

@@ -5,7 +5,14 @@
 
 #include <math.h>
 
-enum { MAX_SCENES = 24, MAX_BOXES = 50, MAX_POINTS = 60000, MAX_VOTERS = 300, MIN_LEAD = 5 };
+enum {
+    MAX_SCENES = 24,
+    MAX_BOXES = 50,
+    MAX_POINTS = 60000,
+    MAX_THINNING = 8,
+    MAX_VOTERS = 300,
+    MIN_LEAD = 5
+};
 enum { CELLS = 8, LOW_LAYERS = 3, MIN_CELL_CHANGE = 8 };
 
 #define MAX_USUAL_SIDE_M 20.0f
@@ -98,7 +105,8 @@ void ov_box_votes_add(OvBoxVotes *votes, const OvBox *boxes, size_t n, const OvP
 {
     g_autofree float *near = votes->tried < MAX_VOTERS ? g_new(float, 3 * points->n) : NULL;
 
-    for (const OvBox *box = boxes; near && box < boxes + n && votes->tried < MAX_VOTERS; box++) {
+    for (const OvBox *box = boxes; near && box < boxes + MIN(n, MAX_BOXES) && votes->tried < MAX_VOTERS;
+         box++) {
         const float reach = fmaxf(fmaxf(box->l, box->w), box->h);
         const size_t n_near = ov_box_select_points(near, box, *points->xyz, points->n, reach);
         int low, other_low;
@@ -147,7 +155,10 @@ static gboolean count_scene(Tally *tally, const OvBoxes *boxes, size_t s, OvScen
     const size_t first = boxes->offsets[s], count = boxes->offsets[s + 1] - first;
     const int index = ov_names_find(ov_scenes_names(scenes), boxes->scenes->name[s]);
     g_autoptr(OvScene) scene = ov_scenes_get(scenes, (size_t)index, error);
-    g_autoptr(OvPoints) points = scene ? ov_scene_points(scene, MAX_POINTS, FALSE, error) : NULL;
+    /* A building keeps enough points for its small boxes to hold some. */
+    g_autoptr(OvPoints) points =
+        scene ? ov_scene_points(scene, MAX(MAX_POINTS, scene->n_stored_points / MAX_THINNING), FALSE, error)
+              : NULL;
     g_autofree int32_t *order = g_new(int32_t, count);
     OvBox best[MAX_BOXES];
 

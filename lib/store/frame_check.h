@@ -20,7 +20,7 @@ typedef struct {
     size_t tried, better[OV_BOX_READINGS], worse[OV_BOX_READINGS];
 } OvBoxVotes;
 
-/* Counts one scene's boxes, until there are enough. */
+/* Counts the first boxes of one scene, until there are enough. */
 void ov_box_votes_add(OvBoxVotes *votes, const OvBox *boxes, size_t n, const OvPoints *points);
 /* Fails, naming `path` and the CSV columns to use, if another reading wins. */
 OV_CHECKED gboolean ov_box_votes_check(const OvBoxVotes *votes, const char *path, GError **error);

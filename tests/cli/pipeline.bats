@@ -113,6 +113,7 @@ END
     cmp 'out dir/sofas.csv' <(box-cat 'out dir/labels.h5' --class sofa --min-score 0.5)
     cmp <(box-cat 'out dir/proposals.h5') <(cagnostic3d -q 'out dir/scenes.h5' --max-boxes 20 -o - | box-cat - --nms 0.5)
     dag -q sofas.csv RULES=my.mk CLASSES='sofa, desk'
+    dag -q sofas.csv RULES=my.mk CLASSES='sofa . desk .'
     sed -i 's/--max-boxes 20/--max-boxes 2/' my.mk
     dag sofas.csv RULES=my.mk CLASSES='sofa, desk'
     [ "$steps" = 'cagnostic3d hungarian-match' ]

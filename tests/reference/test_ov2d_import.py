@@ -129,6 +129,7 @@ def test_category_positions_are_never_guessed(case):
         ([result(), result(score=float("nan"))], "invalid JSON"),
         ([result(), result(score=85)], "record 2: expected a score from 0 to 1"),
         ([result(score=None)], "expected a score"),
+        ({"results": [result()]}, "expected a list of results"),
         ([result(image_id=5)], "image_id"),
         ([result(bbox=[1, 2, 3])], "bbox"),
         ([result(bbox=[900, 700, 30, 40])], "leave their 80x60 image"),

@@ -123,7 +123,7 @@ gboolean ov_ros_describe(OvPixels *pixels, const OvRosImage *image, GError **err
 
 static uint16_t to_units(double value)
 {
-    return value >= 0.5 && value < UINT16_MAX - 0.5 ? (uint16_t)(value + 0.5) : 0;
+    return value > 0 && value < UINT16_MAX - 0.5 ? (uint16_t)lrint(value) : 0;
 }
 
 typedef struct {

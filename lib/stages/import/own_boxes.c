@@ -2,7 +2,7 @@
 
 #include "store/boxes_place.h"
 
-enum { SAMPLES_ACROSS = 80 };
+enum { SAMPLES_ACROSS = 80, MAX_TESTED = 200 };
 
 void ov_own_boxes_take(OvScan *scan, const OvBoxes *boxes, size_t scene, gboolean in_source)
 {
@@ -18,9 +18,20 @@ void ov_own_boxes_test(GArray *unheld, OvBoxVotes *votes, const OvPoints *points
 {
     if (votes)
         ov_box_votes_add(votes, (const OvBox *)unheld->data, unheld->len, points);
-    for (guint i = unheld->len; i-- > 0;)
-        if (ov_boxes_with_points(&g_array_index(unheld, OvBox, i), 1, *points->xyz, points->n))
-            g_array_remove_index_fast(unheld, i);
+
+    /* So that time stays linear in a building, each box that is tested stands for the next few. */
+    const guint step = unheld->len / MAX_TESTED + 1;
+    OvBox *boxes = (OvBox *)unheld->data;
+    gboolean held = FALSE;
+    guint kept = 0;
+
+    for (guint i = 0; i < unheld->len; i++) {
+        if (i % step == 0)
+            held = ov_boxes_with_points(&boxes[i], 1, *points->xyz, points->n) > 0;
+        if (!held)
+            boxes[kept++] = boxes[i];
+    }
+    g_array_set_size(unheld, kept);
 }
 
 gboolean ov_own_boxes_test_shot(GArray *unheld, OvBoxVotes *votes, const OvShot *shot, GError **error)

@@ -125,8 +125,9 @@ static gboolean add_calibration(OvBagIndex *index, OvBagTopic *topic, int64_t lo
         !check_frame(topic, header.frame, error))
         return FALSE;
     entry.time = time_of(index, &header, log_ns);
-    if (!entries->len || memcmp(&g_array_index(entries, OvBagCalibration, entries->len - 1).calibration,
-                                (const char *)&entry.calibration, sizeof entry.calibration) != 0)
+    if (!entries->len ||
+        memcmp((const char *)&g_array_index(entries, OvBagCalibration, entries->len - 1).calibration,
+               (const char *)&entry.calibration, sizeof entry.calibration) != 0)
         add_entry(index, topic, &entry);
     return TRUE;
 }
