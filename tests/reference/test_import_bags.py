@@ -195,12 +195,21 @@ SHIFTED = [rigid(shift=[1, 0, 0]) @ pose for pose in BASES]
         (STATIC + odometry(poses=IN_ODOM) + LOCALISED, "world_frame: map"),
         (STATIC + moving(poses=SHIFTED) + odometry(), "odometry_topic: odom"),
         (STATIC + moving(topic="/a/tf") + moving(poses=SHIFTED, topic="/b/tf"), "tf_topic: /a/tf"),
+        (odometry(), f"body_frame: base_link\ncamera_to_body: {(MOUNT @ OPTICAL).tolist()}"),
         (STATIC + moving(lag=-100), "stamps: log"),
         (STATIC + moving(lag=0.25), "time_offset: 0.25"),
     ],
 )
 def test_poses(importer, bag, plain, poses, settings):
     assert_same(importer(bag(IMAGES + poses, settings)), plain)
+
+
+def test_a_simulator_s_frame_and_units(importer, bag, plain):
+    """Its images are stamped with a frame whose x is forward, and its float depth is in millimetres."""
+    depth = stream("/depth", lambda t, units: ros.image(t, "camera_link", units.astype("f4"), "32FC1"), DEPTH)
+    messages = colors(frame="camera_link") + infos(frame="camera_link") + depth + ROBOT
+    assert_same(importer(bag(messages, "depth_scale: 1000")), plain)
+    assert "no readings" in importer.refuses(bag(messages))
 
 
 def test_frames_without_a_pose_are_skipped(importer, bag):
@@ -222,12 +231,14 @@ def test_colour_from_another_place_and_time(importer, bag):
     messages = colors(frame="rgb", images=[rgbd.color(pose, camera) for pose in later], lag=0.01)
     messages += infos(frame="rgb", camera=camera) + depths() + infos("/camera/depth/camera_info")
     messages += moving("map", EYE, POSES)
-    assert "color_from_depth" in importer.refuses(bag(messages))
+    assert "depth_to_color" in importer.refuses(bag(messages))
     found = importer(bag([*messages, (0, "/tf_static", ros.tf(0, (EYE, "rgb", depth_from_color)))]))
     expected = np.linalg.inv(later) @ POSES
     np.testing.assert_allclose(found.data["color_from_depth"][:9].reshape(-1, 4, 4), expected[:9], atol=1e-5)
     assert found.data["color_camera"][0].tolist() == list(dataclasses.astuple(camera))
     assert not found.stored("color", 9)  # its time is after the last pose
+    given = importer(bag(messages, f"depth_to_color: {np.linalg.inv(depth_from_color).tolist()}"))
+    np.testing.assert_allclose(given.data["color_from_depth"][0], np.linalg.inv(depth_from_color).ravel())
 
 
 def test_slower_colour_and_none(importer, bag, plain):
@@ -261,6 +272,30 @@ WRONG = Camera(fx=60, fy=60)
 )
 def test_intrinsics(importer, bag, plain, messages, settings):
     assert_same(importer(bag(messages + depths() + ROBOT, settings)), plain)
+
+
+class Barrel(Camera):
+    """Its pixels are distorted by k1 = -0.15, as in plumb_bob."""
+
+    def rays(self):
+        distorted = rays = super().rays()
+        for _ in range(30):
+            shrink = 1 - 0.15 * (rays[..., :2] ** 2).sum(-1, keepdims=True)
+            rays = np.dstack([distorted[..., :2] / shrink, distorted[..., 2]])
+        return rays
+
+
+@pytest.mark.parametrize("d, settings", [([-0.15, 0, 0, 0, 0], ""), ([], "distortion: [-0.15, 0, 0, 0, 0]")])
+def test_distortion_is_undone(importer, bag, plain, d, settings):
+    messages = colors(images=[rgbd.color(pose, Barrel()) for pose in POSES]) + infos(d=d) + ROBOT
+    found = importer(
+        bag(messages + depths(images=[rgbd.depth_units(p, camera=Barrel()) for p in POSES]), settings)
+    )
+    for i in (0, 5):
+        errors = np.linalg.norm(found.frame_points(i) - plain.frame_points(i), axis=-1)
+        ignored = np.abs(rgbd.render(POSES[i], Barrel())[0] - rgbd.render(POSES[i])[0])
+        assert np.quantile(errors, 0.9) < min(0.03, np.quantile(ignored, 0.9) / 2)  # half a pixel
+        assert np.quantile(np.abs(found.image(i).astype(int) - plain.image(i)), 0.9) < 25
 
 
 def test_a_realsense_s_topics_need_no_settings(importer, bag, plain):

@@ -108,7 +108,7 @@ static gboolean is_registered(const Reader *reader)
 static gboolean settle_intrinsics(Reader *reader, GError **error)
 {
     const OvCaptureSettings *settings = reader->capture->settings;
-    const gboolean color_given = settings->intrinsics.fx != 0;
+    const gboolean color_given = settings->intrinsics.fx != 0 || settings->intrinsics_file;
     const gboolean depth_given = settings->depth_intrinsics.fx != 0 || (color_given && is_registered(reader));
     Camera *cameras[] = {&reader->color, &reader->depth};
 
@@ -128,6 +128,9 @@ static gboolean settle_intrinsics(Reader *reader, GError **error)
                            stream->images->name, options->key, key);
         }
     }
+    /* capture.yaml's distortion reaches the depth if that has no camera of its own. */
+    if (settings->has_lens && is_registered(reader) && reader->color.stream.info)
+        reader->depth.stream.info = NULL;
     return TRUE;
 }
 
@@ -222,8 +225,7 @@ static gboolean find_paths(Reader *reader, GError **error)
         return TRUE;
     return ov_bag_path(&reader->color_to_depth, reader->index, color->frame, depth->frame, error) &&
            (reader->color_to_depth ||
-            ov_fail(error,
-                    "no transforms join the frames '%s' and '%s'; give color_from_depth in capture.yaml",
+            ov_fail(error, "no transforms join the frames '%s' and '%s'; give depth_to_color in capture.yaml",
                     color->frame, depth->frame));
 }
 

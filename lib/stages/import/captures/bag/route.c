@@ -116,7 +116,7 @@ static gboolean fail_unjoined(const OvBagIndex *index, int camera, int other, GE
     return ov_fail(
         error,
         "no transforms join the frames '%s' and '%s'; if /tf_static was not recorded, give body_frame "
-        "and body_from_camera in capture.yaml",
+        "and camera_to_body in capture.yaml",
         frame_name(index, camera), frame_name(index, other));
 }
 
@@ -193,7 +193,7 @@ static gboolean choose(OvBagRoute *route, OvBagIndex *index, int camera, const G
     return route->path || ov_fail(error,
                                   "found no odometry, and no moving transform from the frame '%s' up to "
                                   "'%s'; in capture.yaml, give "
-                                  "body_frame and body_from_camera if /tf_static was not recorded, "
+                                  "body_frame and camera_to_body if /tf_static was not recorded, "
                                   "world_frame for a fixed camera, "
                                   "or poses: none",
                                   frame_name(index, camera), frame_name(index, root));
