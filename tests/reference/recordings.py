@@ -1,6 +1,7 @@
 """The generated room of rgbd.py, written as apps and reconstruction tools export it."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import OpenEXR
@@ -26,8 +27,9 @@ class Frame:
         return [self.camera.fx, self.camera.fy, self.camera.cx, self.camera.cy]
 
 
-def frames(zoom=0.0, roll=0.0, source_from_room=Y_UP):
-    """Focal lengths grow by `zoom` with each frame; the camera is turned about its axis by `roll`."""
+@cache
+def frames(zoom=0.0, roll=0.0, drift=0.0):
+    """Focal lengths grow by `zoom` a frame. The camera is turned by `roll`, and moved along x by `drift`."""
     made = []
     for i, pose in enumerate(rgbd.orbit()):
         pose, gain = pose @ rigid([0, 0, roll]), 1 + zoom * i
@@ -35,7 +37,9 @@ def frames(zoom=0.0, roll=0.0, source_from_room=Y_UP):
         large = Camera(192, 144, 2 * small.fx, 2 * small.fy, 2 * small.cx + 0.5, 2 * small.cy + 0.5)
         units = rgbd.depth_units(pose, camera=small)
         confidence = np.full(units.shape, 2, np.uint8)
-        made.append(Frame(source_from_room @ pose, large, rgbd.color(pose, large), units, confidence))
+        made.append(
+            Frame(rigid(shift=[drift, 0, 0]) @ Y_UP @ pose, large, rgbd.color(pose, large), units, confidence)
+        )
     return made
 
 

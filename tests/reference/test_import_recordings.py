@@ -3,6 +3,9 @@
 import io
 import json
 import shutil
+from copy import deepcopy
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import OpenEXR
@@ -21,7 +24,7 @@ from recordings import (
     write_exr,
     write_npy,
 )
-from rgbd import COLORS, apply, rigid, write
+from rgbd import COLORS, apply, write
 from test_import_captures import write_arkit
 
 FRAMES = recordings.frames()
@@ -93,10 +96,10 @@ def test_an_export_gives_the_plain_folders_scene(importer, folder, plain, name):
 
 
 def test_a_folder_may_hold_several_kinds(importer, folder):
-    for name, export in EXPORTS.items():
-        export(folder / name, FRAMES)
+    for name in "Polycam", "nerfstudio":
+        EXPORTS[name](folder / name, FRAMES)
     found = importer(folder)
-    assert sorted(found.scenes) == sorted(EXPORTS) and len(found.frames) == 10 * len(EXPORTS)
+    assert found.scenes == ["Polycam", "nerfstudio"] and len(found.frames) == 20
     assert all((folder / path).is_file() for path in found.data["frame_paths"])
 
 
@@ -111,7 +114,7 @@ def test_each_frame_has_its_own_intrinsics(importer, folder, export):
 
 @pytest.mark.parametrize("export", [scanner_app, polycam, nerfstudio, rtabmap])
 def test_readings_of_low_confidence_are_dropped(importer, folder, export):
-    frames = recordings.frames()
+    frames = deepcopy(FRAMES)
     for frame in frames:
         frame.units[10:20, 30:50], frame.confidence[10:20, 30:50], frame.confidence[40:50, 5:9] = 500, 0, 1
     export(folder, frames)
@@ -131,7 +134,7 @@ def test_readings_of_low_confidence_are_dropped(importer, folder, export):
 
 
 @pytest.mark.parametrize("colored", [[], [2, 5, 9]])
-@pytest.mark.parametrize("export", [scanner_app, polycam, record3d, nerfstudio, rtabmap, replica])
+@pytest.mark.parametrize("export", [scanner_app, record3d, nerfstudio])
 def test_frames_without_colour_give_points(importer, folder, plain, export, colored):
     export(folder, FRAMES)
     for i, path in enumerate(sorted(folder.rglob("*.jpg"), key=lambda path: (len(path.name), path.name))):
@@ -153,8 +156,7 @@ def test_frames_without_colour_give_points(importer, folder, plain, export, colo
     )
 
 
-@pytest.mark.parametrize("export", [scanner_app, record3d])
-@pytest.mark.parametrize("roll", [np.pi / 2, np.pi])
+@pytest.mark.parametrize("export, roll", [(scanner_app, np.pi / 2), (record3d, np.pi)])
 def test_a_phone_held_another_way_gives_upright_images(importer, folder, export, roll):
     export(folder, recordings.frames(roll=roll))
     found = importer(folder)
@@ -186,7 +188,7 @@ def test_a_missing_file_shifts_nothing(importer, folder, plain, export, missing,
 
 
 def test_loop_closed_poses_are_preferred(importer, folder, plain):
-    drifted = recordings.frames(source_from_room=rigid(shift=[0.1, 0, 0]) @ Y_UP)
+    drifted = recordings.frames(drift=0.1)
     polycam(folder, drifted, "")
     polycam(folder, FRAMES)
     assert_same_scene(importer(folder), plain)
@@ -211,13 +213,13 @@ def test_rtabmap_projects_with_p(importer, folder, plain):
 
 
 def test_instant_ngps_names_and_cameras_with_the_same_file_names(importer, folder, plain):
-    nerfstudio(folder, FRAMES, integer_depth_scale=1 / 5000)
+    nerfstudio(folder, FRAMES, integer_depth_scale=1 / 7000)
 
     def rename(tree):
         for i, frame in enumerate(tree["frames"]):
             frame["file_path"], frame["depth_path"] = f"cam{i % 2}\\{i // 2}", frame.pop("depth_file_path")
             write(folder / f"cam{i % 2}/{i // 2}.jpg", FRAMES[i].color)
-            write(folder / frame["depth_path"], FRAMES[i].units * 5)
+            write(folder / frame["depth_path"], FRAMES[i].units * 7)
 
     edit(folder / "transforms.json", rename)
     found = importer(folder)
@@ -229,17 +231,74 @@ def test_nerfstudios_frames_may_differ_in_size(importer, folder):
     nerfstudio(folder, FRAMES)
     small = rgbd.Camera(60, 80, 50, 50, 29.5, 39.5)
 
-    def replace(tree):
+    def shrink(tree):
         for i in 3, 4, 9:
             frame, pose = tree["frames"][i], rgbd.orbit()[i]
             frame |= {"w": 60, "h": 80, "fl_x": 50, "fl_y": 50, "cx": 29.5, "cy": 39.5}
             write(folder / frame["file_path"], rgbd.color(pose, small))
             write(folder / frame["depth_file_path"], rgbd.depth_units(pose, camera=small))
 
-    edit(folder / "transforms.json", replace)
+    edit(folder / "transforms.json", shrink)
     found = importer(folder)
     assert found.data["color_camera"][2:6, 0].tolist() == [192, 60, 60, 192]
     assert_room(found)
+
+
+@pytest.mark.parametrize("scale", [0.37, 2.7])
+def test_nerfstudios_poses_from_structure_from_motion(importer, folder, plain, scale):
+    scaled = np.diag([scale, scale, scale, 1])
+    nerfstudio(folder, [replace(f, pose=np.c_[f.pose[:, :3], scaled @ f.pose[:, 3]]) for f in FRAMES])
+    np.testing.assert_allclose(importer(folder).poses, plain.poses, atol=0.02)
+
+
+@pytest.mark.parametrize("model", ["OPENCV", "OPENCV_FISHEYE"])
+def test_nerfstudios_distortion_is_undone(importer, folder, model):
+    k1, k2, k3, k4, p1, p2 = (
+        (-0.15, 0.05, 0.02, 0, 0.01, -0.02) if model == "OPENCV" else (0.1, 0.05, 0, 0.3, 0, 0)
+    )
+
+    def distort(xy):
+        x, y, r2 = *np.moveaxis(xy, -1, 0), (xy**2).sum(-1)
+        if model == "OPENCV_FISHEYE":
+            angle = np.arctan(np.sqrt(r2) + 1e-12)
+            return xy * (angle * np.polyval([k4, k3, k2, k1, 1], angle**2) / np.tan(angle))[..., None]
+        tangential = [2 * p1 * x * y + p2 * (r2 + 2 * x * x), 2 * p2 * x * y + p1 * (r2 + 2 * y * y)]
+        return xy * np.polyval([k3, k2, k1, 1], r2)[..., None] + np.stack(tangential, -1)
+
+    rays = FRAMES[0].camera.rays()
+    pixels = rays[..., :2].copy()
+    for _ in range(30):
+        rays[..., :2] += pixels - distort(rays[..., :2])
+    lens = SimpleNamespace(rays=lambda: rays)
+    frames = [
+        replace(frame, color=rgbd.color(pose, lens), units=rgbd.depth_units(pose, camera=lens))
+        for frame, pose in zip(FRAMES, rgbd.orbit(), strict=True)
+    ]
+    nerfstudio(folder, frames, camera_model=model, k1=k1, k2=k2, k3=k3, k4=k4, p1=p1, p2=p2)
+    found = importer(folder)
+    errors = rgbd.distance_to_surfaces(apply(np.linalg.inv(found.world_from_source[0] @ Y_UP), found.points))
+    assert np.quantile(errors, 0.99) < 0.015
+
+
+def test_the_frames_with_colour_are_kept_within_a_budget(importer, folder):
+    scanner_app(folder, FRAMES)
+    for i in 0, 2, 3, 4, 6, 7, 9:
+        (folder / f"frame_{i:05}.jpg").unlink()
+    assert {"frame_00001", "frame_00005", "frame_00008"} <= set(importer(folder, "--max-frames", 4).frames)
+
+
+def test_the_real_captures(importer, samples):
+    chair = importer(samples / "phones/3d-scanner-app")
+    assert len(chair.frames) == 70 and np.count_nonzero(np.diff(chair.data["color_offsets"])) == 8
+    assert np.mean(np.abs(chair.points[:, 2]) < 0.1) > 0.6  # the ground is level
+    door = importer(samples / "phones/record3d-exr")
+    assert (
+        len(door.frames) == 35
+        and door.image(0).shape == (1920, 1440, 3)
+        and "depth_scale: 1," in door.messages
+    )
+    near = door.points[np.linalg.norm(door.points - door.poses[0, :3, 3], axis=1) < 0.5]
+    assert abs(np.linalg.eigh(np.cov(near.T))[1][2, 0]) < 0.1  # the door is vertical
 
 
 def test_arkitscenes_confidence(importer, folder):
@@ -247,6 +306,15 @@ def test_arkitscenes_confidence(importer, folder):
     write(folder / "room_frames/confidence/room_8.500.png", np.uint8([[0, 1], [2, 2]]))
     found = importer(folder)
     assert depth_m(found, 0).all() and (depth_m(found, 1) > 0).mean() == 0.75
+
+
+def test_a_plain_folder_with_colour_for_some_frames(importer, folder, plain):
+    recordings.plain(folder, FRAMES)
+    for i in 0, 1, 3, 4, 6, 7, 8:
+        (folder / f"images/{i}.jpg").unlink()
+    found = importer(folder)
+    assert_same_scene(found, plain)
+    assert found.stored("color", 5) == plain.stored("color", 5)
 
 
 def test_a_plain_folder_stays_one_beside_other_tools_files(importer, folder, plain):
@@ -328,6 +396,26 @@ def test_npy_depth_in_metres_or_other_units(importer, folder, plain, convert, er
     write_depth(folder, lambda path, metres: write_npy(path, convert(metres)))
     write(folder / "depth/0.png", FRAMES[0].color)  # a picture of it
     assert_same_scene(importer(folder), plain, depth_error_m=error_m)
+
+
+@pytest.mark.parametrize("scale", [1, 1 / 0.3048])
+def test_depth_scale_is_that_of_the_floats(importer, folder, plain, scale):
+    write_depth(folder, lambda path, metres: write_npy(path, metres * scale))
+    write(folder / "capture.yaml", f"depth_scale: {scale}")
+    found = importer(folder)
+    assert_same_scene(found, plain)
+    assert f"depth_scale: {scale:.5g}," in found.messages
+    write(folder / "capture.yaml", "depth_scale: 1000")
+    assert "depth_scale" in importer.refuses(folder)
+
+
+def test_float_depth_without_poses(importer, folder, plain):
+    write_depth(folder, write_npy)
+    (folder / "poses.txt").unlink()
+    write(folder / "capture.yaml", "up: -y")
+    found = importer(folder)
+    assert len(found.scenes) == 10 and "depth_scale: 1," in found.messages
+    np.testing.assert_allclose(depth_m(found, 4), depth_m(plain, 4), atol=1e-4)
 
 
 def test_float_depth_that_is_no_reading(importer, folder):

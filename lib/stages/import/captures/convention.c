@@ -568,7 +568,7 @@ static gboolean find_pose_scale(OvConvention *convention, const Search *search, 
         shown.units_per_m = other;
         shown.pose_units_per_m = 1;
     } else if (!given) {
-        convention->pose_units_per_m = shown.pose_units_per_m;
+        convention->pose_units_per_m = units_per_m / fit->ratio;
         return TRUE;
     }
     score(&as_given, search, FALSE);
