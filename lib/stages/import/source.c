@@ -14,8 +14,8 @@ static const char *const EXPECTED[] = {
     [SUNRGBD] = "SUN RGB-D's frame folders, each with image/, depth/ and intrinsics.txt",
     [CUSTOM] = "a capture (a folder with depth images, or a ROS 2 bag) or a point cloud (PLY, PCD or NPY)",
     [SYNTHETIC] = "a folder written by scene-synth",
-    [ANY] = "ScanNet's scans, SUN RGB-D's frames, a capture (a folder with depth images, or a ROS 2 bag) or "
-            "a point cloud"};
+    [ANY] = ("ScanNet's scans, SUN RGB-D's frames, a capture (a folder with depth images, or a ROS 2 bag) or "
+             "a point cloud")};
 
 void ov_source_free(OvSource *source)
 {
