@@ -14,8 +14,16 @@ typedef struct {
     /* These are 0 unless OvDetectionsInfo says that the file has them. */
     float quality;          /* the mask's predicted IoU with its object; 0 where there is no mask */
     float objectness;       /* the region's best score for any of the fixed names */
-    float distractor_score; /* its best for a fixed name that is unrelated to its label */
+    float distractor_score; /* a soft maximum of its scores for the fixed names unrelated to its label */
 } OvDetection;
+
+/* A name's share of a region against a competing score: a softmax of twice their logits. */
+static inline float ov_score_share(float score, float competitor)
+{
+    const float ours = score * (1 - competitor), theirs = competitor * (1 - score);
+
+    return theirs > 0 && ours >= 0 ? 1 / (1 + theirs / ours * (theirs / ours)) : 1;
+}
 
 typedef struct {
     const char *frame; /* its name in the scene */

@@ -87,9 +87,9 @@ sys.stdout.buffer.write(b"MATLAB 5.0".ljust(124) + b"\0\1IM" + struct.pack("<II"
 
 @test "boxes to match" {
     boxes() { yes a,chair,0,0,0,1,1,1,0,1 | head -n "$1"; }
-    boxes 200001 >many.csv
+    boxes 1000001 >many.csv
     boxes 3200 >crowd.csv
-    refused '200000 boxes' hungarian-match many.csv crowd.csv --method paper
+    refused '1000000 boxes' hungarian-match many.csv crowd.csv --method paper
     refused 'pairs' hungarian-match crowd.csv crowd.csv --method paper
 }
 

@@ -122,8 +122,9 @@ def test_detections_take_their_regions_masks_whatever_the_cache_holds(run, detec
     for row in range(named["offsets"][1]):
         overlaps = [iou(named["box"][row], box) for box in regions["box"][in_first]]
         best = int(np.argmax(overlaps))
-        expected = (strings(regions)[best], regions["quality"][best]) if overlaps[best] > 0.6 else (b"", 0)
+        expected = (strings(regions)[best], regions["quality"][best]) if overlaps[best] > 0.5 else (b"", 0)
         assert (strings(named)[row], named["quality"][row]) == expected
+        assert overlaps[best] <= 0.5 or overlaps[best] == pytest.approx(1)
     assert named["quality"].any()
 
     for entry in [next((tmp_path / "cache").glob(kind + "*/*/*.h5")) for kind in ["sam2", "objectness"]]:
@@ -151,7 +152,7 @@ def test_regions_are_the_most_object_like_boxes_without_duplicates(detect, home,
     assert np.array_equal(read(tmp_path / "few.h5")["box"], regions["box"][:20])
 
 
-def test_a_distractor_is_the_best_unrelated_name_whatever_else_is_asked(detect, home, tmp_path):
+def test_a_distractor_is_a_soft_maximum_of_unrelated_names_whatever_else_is_asked(detect, home, tmp_path):
     def by_box(vocab):
         found = detect("--vocab", vocab, *ALL_PATCHES, "--class-scores", 1000)
         order = np.lexsort(found["box"].T)
@@ -168,11 +169,20 @@ def test_a_distractor_is_the_best_unrelated_name_whatever_else_is_asked(detect, 
     table, background = by_box(TABLE), by_box(TABLE.with_name("indoor-background.yaml"))
     names = np.concatenate([table["classes"], background["classes"]]).astype(str)
     scores = np.hstack([table["class_scores"], background["class_scores"]])
-    best = np.abs(scores - alone["distractor_score"][:, None]).argmin(1)
-    assert np.allclose(scores[np.arange(len(best)), best], alone["distractor_score"], atol=1e-6)
-    assert not {"chair", "office chair", "armchair", "object"} & set(names[best])
-    unrelated = np.isin(names, ["sofa", "lamp", "piano", "wall"])
-    assert unrelated.sum() == 4 and (scores[:, unrelated].max(1) <= alone["distractor_score"] + 1e-6).all()
+    kinds = ["chair", "office chair", "armchair", "recliner", "rocking chair", "high chair", "object"]
+    odds = np.linalg.norm((scores / (1 - scores))[:, ~np.isin(names, kinds)], axis=1)
+    assert np.allclose(alone["distractor_score"], odds / (1 + odds), atol=1e-4)
+
+
+def test_with_masks_a_class_is_detected_alike_whatever_else_is_asked(detect, home):
+    alone, among = (
+        detect("--vocab", home / name, "--masks", "--max-detections", 9999)
+        for name in ["chair.txt", "three.txt"]
+    )
+    chairs = among["label"] == 0
+    assert chairs.any() and not chairs.all()
+    for column in "box", "score", "distractor_score", "quality":
+        assert np.allclose(alone[column], among[column][chairs], atol=1e-6)
 
 
 def edit_backbone(**changes):

@@ -23,7 +23,7 @@ THINGS, BACKGROUND = (
 )
 TABLE = [row["name"] for row in THINGS + BACKGROUND]
 WORDS = [row.get("prompt", row["name"]) for row in THINGS + BACKGROUND]
-CROP_SCALE, TEMPERATURE = 1.3, 1.5
+CROP_SCALE = 1.3
 # Three proposals, as (score, boxes of the views), in a frame of 80 x 60.
 VIEWS = [(0.3, [[10, 10, 51, 30]]), (0.9, [[30.5, 5, 79, 58], [2, 20, 9, 41]]), (0.2, [[40, 30, 61, 50]])]
 
@@ -169,7 +169,7 @@ def test_threads_shards_and_the_cache_change_nothing(embed, tmp_path):
 
 def test_a_class_competes_with_its_distractors_alone(embed, name, small, tmp_path):
     vectors, cache = embed()["vector"], ["--cache", tmp_path / "cache"]
-    e = np.exp(vectors @ small.texts([*WORDS, "couch", "zebra"]).T.astype(float) * np.exp(4) / TEMPERATURE)
+    e = np.exp(vectors @ small.texts([*WORDS, "couch", "zebra"]).T.astype(float) * np.exp(4))
     sofas = [TABLE.index(kind) for kind in ["sofa", "loveseat", "futon"]]
     table, couch, zebra = e[:, : len(TABLE) - 1], e[:, -2], e[:, -1]
     others = np.delete(table, sofas, 1)
@@ -249,7 +249,5 @@ def test_the_real_model(real, embed, name, capture, tmp_path):
 
     table = least + step * stored["vectors"][:-1]
     distractors = np.delete(table / np.linalg.norm(table, axis=1)[:, None], TABLE.index("tv"), 0)
-    e = np.exp(
-        np.vstack([texts[2], distractors]) @ vector * real.model.logit_scale.exp().item() / TEMPERATURE
-    )
+    e = np.exp(np.vstack([texts[2], distractors]) @ vector * real.model.logit_scale.exp().item())
     assert named["class_scores"][0, 1] == pytest.approx(e[0] / e.sum(), rel=1e-4)

@@ -9,8 +9,6 @@
 
 #include <math.h>
 
-/* SigLIP's logits are divided by this, which makes a class's score about its chance of being right. */
-#define TEMPERATURE 1.5
 /* Of text vectors: "telly" and "tv" have 0.94, "horse" and "dog" 0.90. */
 #define SYNONYM_COSINE 0.93F
 
@@ -103,7 +101,7 @@ static gboolean classifier_open(Classifier *classifier, const OvCheckpoint *chec
     g_auto(GStrv) words = g_strv_builder_end(builder);
 
     ov_stored_take(&log_scale, ov_checkpoint_tensor(checkpoint, "logit_scale"));
-    classifier->scale = exp((double)log_scale) / TEMPERATURE;
+    classifier->scale = exp((double)log_scale);
     classifier->rows = (size_t)classifier->table->rows->n;
     classifier->classes = (size_t)vocab->n;
     classifier->width = (size_t)checkpoint->joint_width;

@@ -2,27 +2,19 @@
 
 #include "base/log.h"
 #include "base/output.h"
-#include "geom/nms.h"
-#include "geom/outline.h"
 #include "models/detector/things.h"
-#include "stages/detect2d/objectness.h"
+#include "stages/detect2d/pick.h"
 #include "stages/detect2d/segmenter.h"
 #include "stages/detect2d/walk.h"
 
-/* Which of a frame's boxes are kept. */
-typedef struct {
-    double min_score, nms_iou;
-    size_t most;
-} Limits;
-
 /* The regions. These limits are fixed, so that one entry of the cache has a frame's masks for every query. */
-static const Limits REGION_LIMITS = {.min_score = 0.04, .nms_iou = 0.6, .most = 128};
+static const OvLimits REGION_LIMITS = {.min_score = 0.04, .nms_iou = 0.6, .most = 128};
 /* Those of them that train3d learns from. */
-static const Limits TRAINING_LIMITS = {.min_score = 0.13, .most = 20};
+static const OvLimits TRAINING_LIMITS = {.min_score = 0.13, .most = 20};
 
 typedef struct {
     OvDetectionsInfo info;
-    Limits limits;
+    OvLimits limits;
     OvDetectionsWriter *writer; /* NULL if this output is not wanted */
     size_t found, masked;
 } Output;
@@ -36,16 +28,8 @@ typedef struct {
     Output named, regions;
 } Detecting;
 
-/* A frame's detections, and the memory that they point into. */
 typedef struct {
-    OvFrameDetections frame;
-    int32_t *sources; /* the patch of each */
-    float *scores, *vectors;
-    GStrv masks;
-} Picked;
-
-typedef struct {
-    Picked named, regions;
+    OvPicked named, regions;
 } Found;
 
 static void detecting_clear(Detecting *detecting)
@@ -59,63 +43,17 @@ static void detecting_clear(Detecting *detecting)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Detecting, detecting_clear)
 
-static void picked_clear(Picked *picked)
-{
-    g_free(picked->frame.detections);
-    g_free(picked->sources);
-    g_free(picked->scores);
-    g_free(picked->vectors);
-    g_strfreev(picked->masks);
-}
-
 static void found_free(Found *found)
 {
-    picked_clear(&found->named);
-    picked_clear(&found->regions);
+    ov_picked_clear(&found->named);
+    ov_picked_clear(&found->regions);
     g_free(found);
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Found, found_free)
 
 /* ---- One frame ---- */
 
-static gboolean is_suppressed(const OvDetection *candidate, const OvFrameDetections *kept, double max_iou)
-{
-    for (const OvDetection *other = kept->detections; other < kept->detections + kept->n; other++)
-        if (other->label == candidate->label && ov_rectangle_iou(other->box, candidate->box) > max_iou)
-            return TRUE;
-    return FALSE;
-}
-
-/* Non-maximum suppression within classes, where each patch stands for its best class. Takes over `scores`
- * (patches->n, classes). */
-static Picked pick(const OvRegions *patches, float *scores, size_t classes, Limits limits,
-                   const OvFrame *frame)
-{
-    const size_t n = (size_t)patches->n;
-    g_autofree int32_t *labels = g_new(int32_t, n), *order = g_new(int32_t, n);
-    g_autofree float *best = g_new(float, n);
-    Picked picked = {{frame->name, 0, g_new(OvDetection, n)}, g_new(int32_t, n), .scores = scores};
-    OvFrameDetections *kept = &picked.frame;
-
-    for (size_t i = 0; i < n; i++) {
-        labels[i] = ov_best_class(scores + i * classes, classes);
-        best[i] = scores[i * classes + (size_t)labels[i]];
-    }
-    ov_rank_scores(best, n, order);
-    for (size_t rank = 0; rank < n && kept->n < limits.most && best[order[rank]] > limits.min_score; rank++) {
-        const size_t i = (size_t)order[rank];
-        OvDetection next = {.label = labels[i], .score = best[i], .class_scores = scores + i * classes};
-
-        if (ov_region_pixels(next.box, &patches->regions[i], frame->color.width, frame->color.height) &&
-            !is_suppressed(&next, kept, limits.nms_iou)) {
-            picked.sources[kept->n] = (int32_t)i;
-            kept->detections[kept->n++] = next;
-        }
-    }
-    return picked;
-}
-
-static void add_vectors(Picked *picked, const OvRegions *patches, size_t width,
+static void add_vectors(OvPicked *picked, const OvRegions *patches, size_t width,
                         void (*get_vector)(float *vector, const OvRegions *regions, int index))
 {
     picked->vectors = g_new(float, picked->frame.n *width);
@@ -125,52 +63,43 @@ static void add_vectors(Picked *picked, const OvRegions *patches, size_t width,
     }
 }
 
-static gboolean find_regions(Picked *regions, const Detecting *detecting, OvFrameImage *image,
+static gboolean find_regions(OvPicked *regions, const Detecting *detecting, OvFrameImage *image,
                              const OvRegions *patches, GError **error)
 {
     float *objectness = ov_objectness(detecting->fixed_names, image, patches, error);
 
     if (!objectness)
         return FALSE;
-    *regions = pick(patches, objectness, 1, REGION_LIMITS, &image->scene->frames[image->frame]);
+    *regions = ov_pick_by_patch(patches, objectness, 1, REGION_LIMITS, &image->scene->frames[image->frame]);
     add_vectors(regions, patches, detecting->regions.info.vector_width, ov_thing_to_row);
     return !detecting->segmenter ||
            (regions->masks = ov_segment_detections(detecting->segmenter, image, regions->frame.detections,
                                                    regions->frame.n, error));
 }
 
-/* A detection takes the mask of the region that it overlaps most, if that region would suppress it. */
-static void take_mask(OvDetection *detection, const OvFrameDetections *regions)
-{
-    double best = REGION_LIMITS.nms_iou;
-
-    for (const OvDetection *region = regions->detections; region < regions->detections + regions->n;
-         region++) {
-        const float iou = ov_rectangle_iou(detection->box, region->box);
-
-        if (iou > best) {
-            best = iou;
-            detection->mask = region->mask;
-            detection->quality = region->quality;
-        }
-    }
-}
-
-static Picked find_named(const Detecting *detecting, const OvRegions *patches,
-                         const OvFrameDetections *regions, const OvFrame *frame)
+static OvPicked name_patches(const Detecting *detecting, const OvRegions *patches, const OvFrame *frame)
 {
     const size_t classes = detecting->encoder->classes->n;
-    Picked named = pick(patches, ov_image_encoder_scores(detecting->encoder, patches), classes,
-                        detecting->named.limits, frame);
+    OvPicked named = ov_pick_by_patch(patches, ov_image_encoder_scores(detecting->encoder, patches), classes,
+                                      detecting->named.limits, frame);
 
-    add_vectors(&named, patches, detecting->named.info.vector_width, ov_region_get_vector);
     ov_score_against_fixed_names(named.frame.detections, named.sources, named.frame.n, detecting->fixed_names,
                                  patches);
-    for (size_t i = 0; i < named.frame.n; i++) {
+    for (size_t i = 0; i < named.frame.n; i++)
         ov_keep_best_scores(named.scores + (size_t)named.sources[i] * classes, classes,
                             detecting->class_scores);
-        take_mask(&named.frame.detections[i], regions);
-    }
+    return named;
+}
+
+static OvPicked find_named(const Detecting *detecting, const OvRegions *patches, const OvPicked *regions,
+                           const OvFrame *frame)
+{
+    OvPicked named = detecting->segmenter
+                         ? ov_pick_by_region(patches, regions, detecting->encoder, detecting->fixed_names,
+                                             detecting->named.limits, frame)
+                         : name_patches(detecting, patches, frame);
+
+    add_vectors(&named, patches, detecting->named.info.vector_width, ov_region_get_vector);
     return named;
 }
 
@@ -185,13 +114,13 @@ static void *detect_in_frame(const OvScene *scene, size_t index, void *context, 
                      !find_regions(&found->regions, detecting, image, patches, error)))
         return NULL;
     if (detecting->named.writer)
-        found->named = find_named(detecting, patches, &found->regions.frame, &scene->frames[index]);
+        found->named = find_named(detecting, patches, &found->regions, &scene->frames[index]);
     return g_steal_pointer(&found);
 }
 
 /* ---- The outputs ---- */
 
-/* The rows are in falling order of score, and those within the output's limits are written. */
+/* The rows come best first, and those within the output's limits are written. */
 static gboolean write_rows(Output *output, const char *scene, const OvFrameDetections *all, GError **error)
 {
     OvFrameDetections rows = {all->frame, 0, all->detections};
@@ -213,9 +142,9 @@ static gboolean write_frame(const OvScene *scene, size_t frame G_GNUC_UNUSED, vo
            write_rows(&detecting->regions, scene->name, &found->regions.frame, error);
 }
 
-static Limits asked_limits(const OvDetect2dOptions *options)
+static OvLimits asked_limits(const OvDetect2dOptions *options)
 {
-    return (Limits){options->min_score, options->nms_iou, (size_t)options->max_detections};
+    return (OvLimits){options->min_score, options->nms_iou, (size_t)options->max_detections};
 }
 
 static gboolean open_named(Detecting *detecting, const char *path, const OvProtocol *protocol,
@@ -227,7 +156,7 @@ static gboolean open_named(Detecting *detecting, const char *path, const OvProto
     *named = (Output){.info = {.protocol = *protocol,
                                .classes = detecting->encoder->classes,
                                .detector = checkpoint->name,
-                               .class_scores = TRUE,
+                               .class_scores = !options->masks,
                                .vector_width = options->vectors ? (size_t)checkpoint->joint_width : 0,
                                .quality = options->masks,
                                .objectness = TRUE,

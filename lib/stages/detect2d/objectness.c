@@ -136,21 +136,39 @@ float *ov_objectness(OvFixedNames *names, const OvFrameImage *image, const OvReg
     return !entry || write_entry(entry, objectness, n, error) ? g_steal_pointer(&objectness) : NULL;
 }
 
+/* A soft maximum: the score whose odds are the root of the sum of the distractors' squared odds. */
+static float distractor_score(const bool *distractors, const double *squared_odds, int rows)
+{
+    double sum = 0;
+
+    for (int row = 0; row < rows; row++)
+        sum += distractors[row] ? squared_odds[row] : 0;
+    return (float)(1 / (1 + 1 / sqrt(sum)));
+}
+
 void ov_score_against_fixed_names(OvDetection *detections, const int32_t *sources, size_t n,
                                   const OvFixedNames *names, const OvRegions *regions)
 {
-    g_autoptr(OvRegions) picked = ov_regions_pick(regions, sources, (int)n);
+    g_autofree int32_t *distinct = g_new(int32_t, n);
+    g_autofree double *squared_odds = g_new(double, (size_t)names->rows);
+    int count = 0;
+
+    for (size_t i = 0; i < n; i++)
+        if (i == 0 || sources[i] != sources[i - 1])
+            distinct[count++] = sources[i];
+    g_autoptr(OvRegions) picked = ov_regions_pick(regions, distinct, count);
     g_autofree float *all = ov_regions_logits(picked, names->texts, names->prompts);
 
-    for (size_t i = 0; i < n; i++) {
-        const bool *distractors = names->distractors + (size_t)detections[i].label * (size_t)names->rows;
-        const float *logits = all + i * (size_t)names->prompts;
-        float best = -INFINITY;
+    for (size_t k = 0, i = 0; k < (size_t)count; k++) {
+        const float *logits = all + k * (size_t)names->prompts, objectness = objectness_of(names, logits);
 
         for (int row = 0; row < names->rows; row++)
-            if (distractors[row])
-                best = MAX(best, logits[row]);
-        detections[i].distractor_score = sigmoid(best);
-        detections[i].objectness = objectness_of(names, logits);
+            squared_odds[row] = exp(2 * (double)logits[row]);
+        for (; i < n && sources[i] == distinct[k]; i++) {
+            detections[i].distractor_score =
+                distractor_score(names->distractors + (size_t)detections[i].label * (size_t)names->rows,
+                                 squared_odds, names->rows);
+            detections[i].objectness = objectness;
+        }
     }
 }

@@ -17,6 +17,6 @@ OV_CHECKED float *ov_objectness(OvFixedNames *names, const OvFrameImage *image, 
                                 GError **error);
 
 /* Sets `objectness` and `distractor_score` for n detections of the encoder's classes, which came from the
- * regions `sources` (n). */
+ * regions `sources` (n). Those of one region are quicker if they come together. */
 void ov_score_against_fixed_names(OvDetection *detections, const int32_t *sources, size_t n,
                                   const OvFixedNames *names, const OvRegions *regions);

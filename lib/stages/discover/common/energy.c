@@ -283,5 +283,5 @@ float ov_energy_to_score(const OvEnergy *energy, const OvSlabs *slabs)
 {
     return ov_tuned.score_depth_energy * depth_penalty(energy, *slabs) +
            ov_tuned.score_frustum_energy * frustum_penalty(energy, slabs) + size_penalty(energy, slabs) +
-           room_penalty(energy, slabs);
+           ov_tuned.score_room_energy * room_penalty(energy, slabs);
 }

@@ -44,6 +44,7 @@ static void find_sides(OvEvidence *evidence, const OvView *view)
         evidence->truncated[s] = margins[s] < ov_tuned.truncation_margin;
     }
     ov_view_ray(evidence->centre_ray, view, (w.x0 + w.x1) / 2, (w.y0 + w.y1) / 2);
+    evidence->image_share = ov_window_area(w) / (width * height);
     evidence->angle[0] = (w.x1 - w.x0) / view->camera.fx;
     evidence->angle[1] = (w.y1 - w.y0) / view->camera.fy;
 }

@@ -18,7 +18,8 @@ typedef struct {
     float side[OV_SIDES][3];  /* outward normals of the planes through the camera and the window's sides */
     bool truncated[OV_SIDES]; /* the side is the image's edge, so the object may go on */
     float centre_ray[3];
-    float angle[2]; /* the window's width and height at a depth of 1 */
+    float angle[2];    /* the window's width and height at a depth of 1 */
+    float image_share; /* the window's area over the image's */
     bool masked;
     float occluded[OV_SIDES]; /* the share of what lies past each side that is behind something nearer */
     float support_z;          /* of a level surface that the object may stand on; NAN if none shows */

@@ -43,10 +43,10 @@ static double agreement(const View *first, const View *second)
     const double shared = ov_prism_intersection(&a->prism, &b->prism);
     const double iou = shared / (a->volume + b->volume - shared);
 
-    return iou > ov_tuned.fuse_iou ||
-                   (two_frames && shared > ov_tuned.fuse_containment * MIN(a->volume, b->volume))
-               ? iou
-               : 0;
+    if (!two_frames)
+        return iou > ov_tuned.nms_iou ? iou : 0;
+    return iou > ov_tuned.fuse_iou || shared > ov_tuned.fuse_containment * MIN(a->volume, b->volume) ? iou
+                                                                                                     : 0;
 }
 
 static OvBoxTree *tree_of(const OvLabel *labels, size_t count)
@@ -137,7 +137,7 @@ static OvLabel fuse_group(const GArray *members, bool seen_extent)
         truncated += member->truncated ? weight_of(member) : 0;
     }
     fused.truncated = truncated > ov_tuned.truncated_share * all;
-    fused.score = ov_scale_odds(fused.score, powf(all / weight_of(&fused), ov_tuned.view_weight_power));
+    fused.score = ov_scale_odds(fused.score, powf(all / weight_of(&fused), ov_tuned.vote_power));
     const float outer = ov_tuned.fuse_seen_quantile + (1 - ov_tuned.fuse_seen_quantile) * truncated / all;
 
     fused.seen = consensus_box(members, true, outer);
@@ -258,8 +258,8 @@ gboolean ov_demote_runner_ups(GArray *labels, GError **error)
     g_autoptr(GArray) winners = g_array_copy(labels);
 
     /* An object may have hundreds of names, and comparing each with each would take too long. */
-    ov_labels_suppress(winners, ov_tuned.same_object_iou, false);
-    g_autoptr(GArray) overlaps = ov_labels_overlaps(labels, winners, ov_tuned.same_object_iou, error);
+    ov_labels_suppress(winners, ov_tuned.nms_iou, false);
+    g_autoptr(GArray) overlaps = ov_labels_overlaps(labels, winners, ov_tuned.nms_iou, error);
     g_autofree float *best = g_new0(float, labels->len);
 
     if (!overlaps)

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "geom/iou.h"
 #include "stages/discover/common/classes.h"
+#include "stages/discover/common/constants.h"
 #include "stages/discover/common/fuse.h"
 #include "stages/discover/common/visibility.h"
 
@@ -181,8 +182,10 @@ static gboolean fit_to_base(OvCalibration *calibration, const OvLift *lift, cons
 
 gboolean ov_calibrate(OvCalibration *calibration, const OvLift *lift, const char *base_path, GError **error)
 {
-    if (ov_detections_info(lift->detections)->distractor_score)
+    if (ov_detections_info(lift->detections)->distractor_score) {
+        *calibration = (OvCalibration){ov_tuned.detector_even_score, ov_tuned.detector_slope};
         return TRUE;
+    }
     return guess_from_scale(calibration, lift, error) &&
            (!base_path || fit_to_base(calibration, lift, base_path, error));
 }

@@ -43,26 +43,39 @@ typedef struct {
     GArray *labels;
 } SceneLift;
 
-/* A name's score, less where another name scores higher. */
-static float contested_score(Name name)
+/* The log-odds that a name has from the 2D detector alone. */
+static float detector_log_odds(const OvLift *lift, Name name)
 {
-    return name.competitor > name.score
-               ? name.score * powf(name.score / name.competitor, ov_tuned.score_competitor)
-               : name.score;
+    return lift->calibration.slope * logf(MAX(name.score, FLT_MIN) / lift->calibration.even_score) +
+           ov_tuned.score_share * logf(MAX(ov_score_share(name.score, name.competitor), FLT_MIN));
 }
 
-/* Things that stand on the floor keep to their class's size and support, so their energy says most. For the
- * others, which are smaller and vary more, the mask's quality does. */
-static float chance(const OvLift *lift, Name name, const OvDetection *detection, float energy, float distance)
+/* The built-in detector is seldom right about a small box, and overrates a large one unless it is furniture.
+ */
+static float area_log_odds(const OvEvidence *evidence, bool stands)
 {
-    const OvCalibration *detector = &lift->calibration;
-    const bool stands = lift->vocab->classes[name.label].rests == OV_RESTS_FLOOR;
-    float log_odds =
-        detector->slope * logf(MAX(contested_score(name), FLT_MIN) / detector->even_score) -
-        (stands ? ov_tuned.score_standing_energy : ov_tuned.score_energy) * (energy - ORDINARY_ENERGY) -
-        ov_tuned.score_distance * (distance - ORDINARY_DISTANCE_M);
+    const float log_area = logf(evidence->image_share / ov_tuned.small_box_share);
 
-    if (!stands && ov_detections_info(lift->detections)->quality)
+    return log_area < 0 ? 2 * log_area : stands ? 0 : -ov_tuned.score_large_box * log_area;
+}
+
+/* The energy says most where the label is the completed box and its class keeps to a size and a support, as
+ * what stands on the floor does. Otherwise the mask's quality does. */
+static float chance(const OvLift *lift, Name name, const OvDetection *detection, const OvEvidence *evidence,
+                    float energy)
+{
+    const OvDetectionsInfo *file = ov_detections_info(lift->detections);
+    const bool stands = lift->vocab->classes[name.label].rests == OV_RESTS_FLOOR &&
+                        !(file->quality && lift->shape.seen_extent);
+    float log_odds =
+        detector_log_odds(lift, name) + (file->distractor_score ? area_log_odds(evidence, stands) : 0);
+
+    if (stands)
+        log_odds -= ov_tuned.score_standing_energy * (energy - ORDINARY_ENERGY) +
+                    ov_tuned.score_distance * (ov_evidence_depth(evidence, 0.5f) - ORDINARY_DISTANCE_M);
+    else
+        log_odds -= ov_tuned.score_energy * (energy - ORDINARY_ENERGY);
+    if (!stands && file->quality)
         log_odds += ov_tuned.score_quality * (CLAMP(detection->quality, LEAST_QUALITY, 1) - ORDINARY_QUALITY);
     return 1 / (1 + expf(-log_odds));
 }
@@ -79,8 +92,6 @@ static size_t list_names(Name names[MAX_NAMES], const OvLift *lift, const OvDete
     const Name own = {detection->label < 0 ? -1 : lift->class_map[detection->label], detection->score,
                       detection->distractor_score};
     const size_t first_runner_up = is_wanted(lift, own);
-    const float least_score =
-        lift->calibration.even_score * powf(ov_tuned.runner_up_min_odds, 1 / lift->calibration.slope);
     size_t count = first_runner_up;
 
     names[0] = own;
@@ -88,7 +99,7 @@ static size_t list_names(Name names[MAX_NAMES], const OvLift *lift, const OvDete
         const Name other = {lift->class_map[c], MIN(detection->class_scores[c], own.score),
                             MAX(own.score, own.competitor)};
 
-        if (!(other.score >= least_score) || !(contested_score(other) >= least_score) ||
+        if (!(other.score > 0) || detector_log_odds(lift, other) < logf(ov_tuned.runner_up_min_odds) ||
             !is_wanted(lift, other) || other.label == own.label ||
             (count == MAX_NAMES && other.score <= names[count - 1].score))
             continue;
@@ -112,9 +123,9 @@ static void complete(OvLabel *label, const OvLift *lift, const OvView *view, con
 
     for (int side = 0; side < OV_SIDES; side++)
         label->truncated |= evidence->truncated[side];
-    label->score = chance(lift, name, detection, fit.energy, distance);
+    label->score = chance(lift, name, detection, evidence, fit.energy);
     if (!ov_lift_seen(&label->seen, view, detection, evidence->masked ? NULL : &fit.box, shape->axis_aligned,
-                      ov_min_side(distance)))
+                      distance))
         label->seen = whole;
     label->box = whole;
     if (shape->seen_extent) {

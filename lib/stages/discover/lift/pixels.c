@@ -100,8 +100,9 @@ bool ov_lift_clustered(OvBox *box, const OvView *view, const OvDetection *detect
 }
 
 bool ov_lift_seen(OvBox *box, const OvView *view, const OvDetection *detection, const OvBox *whole,
-                  bool axis_aligned, float min_side)
+                  bool axis_aligned, float depth)
 {
+    const float min_side = ov_min_side(depth), rim = whole ? 0 : ov_tuned.mask_rim_rad * depth;
     size_t count;
     g_autofree float *xyz = NULL;
 
@@ -118,7 +119,12 @@ bool ov_lift_seen(OvBox *box, const OvView *view, const OvDetection *detection, 
     } else {
         xyz = ov_mask_points(&count, view, detection, SEEN_SAMPLES);
     }
-    if (count >= MIN_SEEN_POINTS)
-        *box = in_world(view, ov_tight_box(xyz, count, axis_aligned, min_side));
-    return count >= MIN_SEEN_POINTS;
+    if (count < MIN_SEEN_POINTS)
+        return false;
+    *box = in_world(view, ov_tight_box(xyz, count, axis_aligned, min_side));
+    /* Half of the rim that the mask lost on either side is taken to be the object's. */
+    box->l += rim;
+    box->w += rim;
+    box->h += rim;
+    return true;
 }

@@ -12,6 +12,7 @@ bool ov_lift_literal(OvBox *box, const OvView *view, const OvDetection *detectio
 /* OV-3DET's lift: DBSCAN, the union of the large clusters, and their principal axis. */
 bool ov_lift_clustered(OvBox *box, const OvView *view, const OvDetection *detection, bool axis_aligned);
 
-/* The tight box around the pixels that lie in the completed box `whole`, or with NULL, around the mask's. */
+/* The tight box around the pixels that lie in the completed box `whole`, or with NULL, around the mask's.
+ * `depth` is the object's. */
 bool ov_lift_seen(OvBox *box, const OvView *view, const OvDetection *detection, const OvBox *whole,
-                  bool axis_aligned, float min_side);
+                  bool axis_aligned, float depth);

@@ -135,17 +135,12 @@ static gboolean fuse_and_pair(GArray *labels, const GArray *proposals, const Mat
         return FALSE;
     if (!ov_pair_by_class(labels, proposals, has_instances(match), &match->options->rule, error))
         return fail_in_scene(match, name, error);
-    if (has_instances(match))
-        ov_settle_with_instances(labels, match->proposals.boxes, name);
-    else if (!ov_settle_with_boxes(labels, scene, match->vocab, error))
+    if (!has_instances(match) && !ov_settle_with_boxes(labels, scene, match->vocab, error))
         return FALSE;
-    if (ov_has_name_scores(match->proposals.boxes)) {
-        g_autofree int *class_map = ov_discover_classes_map(match->vocab, match->proposals.boxes->classes);
-        const OvNaming naming = {match->proposals.boxes, class_map, match->vocab, name};
-
-        ov_weigh_by_names(labels, &naming);
-        ov_label_named_proposals(labels, proposals, &naming);
-    }
+    if (has_instances(match) && proposals->len > 0 && match->labels->protocol.seen_extent)
+        ov_settle_with_instances(labels);
+    if (ov_has_name_scores(match->proposals.boxes))
+        ov_weigh_by_names(labels, match->proposals.boxes, name, match->vocab);
     tidy(labels, match);
     return ov_demote_runner_ups(labels, error) || fail_in_scene(match, name, error);
 }

@@ -4,19 +4,9 @@
 #include "stages/discover/common/label.h"
 #include "store/vocab.h"
 
-/* One scene's rows of a file of named proposals. */
-typedef struct {
-    const OvBoxes *named;
-    const int *class_map; /* from its classes to the vocabulary's */
-    const OvVocab *vocab;
-    const char *scene;
-} OvNaming;
-
 /* Whether `ov2d-detect --name` gave the file SigLIP's probabilities. */
 bool ov_has_name_scores(const OvBoxes *proposals);
 
-/* Scales the odds of each paired label by the probability of its class for its proposal. */
-void ov_weigh_by_names(GArray *labels, const OvNaming *naming);
-
-/* Appends a label for each likely class of a proposal that no label of that class has paired with. */
-void ov_label_named_proposals(GArray *labels, const GArray *proposals, const OvNaming *naming);
+/* Scales each label's odds by (p / name_even)^name_power, where p is the probability of its class
+ * for its proposal in `named`. Without a partner that SigLIP has seen, p is name_unseen. */
+void ov_weigh_by_names(GArray *labels, const OvBoxes *named, const char *scene, const OvVocab *vocab);

@@ -6,25 +6,20 @@
 
 #include <string.h>
 
-void ov_settle_with_instances(GArray *labels, const OvBoxes *instances, const char *scene)
+/* What an unpaired label has, in place of IoU times objectness. */
+static const float LEAST_OBJECTNESS = 0.03f;
+
+void ov_settle_with_instances(GArray *labels)
 {
-    size_t first, end;
-
-    ov_boxes_find_scene(&first, &end, instances, scene);
-    const float *views = ov_boxes_column(instances, OV_VIEWS, 1) + first;
-
     for (size_t i = 0; i < labels->len; i++) {
         OvLabel *label = ov_label_at(labels, i);
-        const bool paired = ov_label_is_paired(label);
-        const float objectness = paired ? label->iou * CLAMP(label->score3d, 0, 1) : 0;
+        const float objectness = LEAST_OBJECTNESS + label->iou * CLAMP(label->score3d, 0, 1);
 
-        if (paired && views[label->proposal_row] > 1)
+        if (ov_label_is_paired(label))
             label->box =
                 ov_box_between(&label->box, &label->proposal, ov_tuned.instance_box_share * label->iou);
-        if (end > first)
-            label->score = ov_scale_odds(
-                label->score, powf((objectness + ov_tuned.objectness_floor) / ov_tuned.objectness_even,
-                                   ov_tuned.objectness_power));
+        label->score = ov_scale_odds(label->score,
+                                     powf(objectness / ov_tuned.objectness_even, ov_tuned.objectness_power));
     }
 }
 

@@ -5,9 +5,10 @@
 #include "store/scenes.h"
 #include "store/vocab.h"
 
-/* For proposals that are instances, merged from masks. One that several views agree on draws its label's
- * faces towards its own. The odds rise with its objectness. */
-void ov_settle_with_instances(GArray *labels, const OvBoxes *instances, const char *scene);
+/* For proposals that are instances, merged from masks, where boxes cover what was seen. Each draws its
+ * label's faces towards its own, and the odds rise with its objectness. An amodal label knows its class's
+ * size, which an instance does not, and gains by neither. */
+void ov_settle_with_instances(GArray *labels);
 
 /* For any other proposals. Each paired label takes the box of lower energy in its best frame; with `scene`
  * NULL, or no known detection, the more confident one. The odds rise with IoU * s3D. */
