@@ -107,7 +107,9 @@ OV_CHECKED gboolean ov_stored_median(double *median, const OvStored *at, GError 
 OV_CHECKED uint16_t *ov_shot_load_depth(OvShot *shot, GError **error);
 /* Loads shot->color, unless it is there. Load depth first. */
 OV_CHECKED gboolean ov_shot_load_color(OvShot *shot, GError **error);
-#define OV_UPRIGHT "-upright"
+/* What its name gains where loading changes its picture, so that detections made on the recorded one cannot
+ * be taken for this one's: "", "-upright", "-undistorted" or both. */
+const char *ov_shot_mark(const OvShot *shot);
 /* Does a loaded shot's quarter turns to its images, cameras and pose, and to `units`. */
 OV_CHECKED gboolean ov_shot_turn_upright(OvShot *shot, uint16_t *units, GError **error);
 /* Puts the file, and the frame if it holds many, before the message in *error. */

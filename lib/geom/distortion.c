@@ -24,8 +24,7 @@ static double radial_factor(const OvDistortion *lens, double r2)
     return r > 0 ? angle * (1 + a2 * (k[0] + a2 * (k[1] + a2 * (k[2] + a2 * k[3])))) / r : 1;
 }
 
-/* Where the lens puts what a pinhole shows at (u, v). */
-static void distort(double uv[2], const OvDistortion *lens, const OvCamera *camera, int u, int v)
+void ov_distort_pixel(double uv[2], const OvDistortion *lens, const OvCamera *camera, double u, double v)
 {
     const double x = (u - (double)camera->cx) / camera->fx, y = (v - (double)camera->cy) / camera->fy,
                  r2 = x * x + y * y;
@@ -36,6 +35,20 @@ static void distort(double uv[2], const OvDistortion *lens, const OvCamera *came
     uv[1] = camera->cy + camera->fy * (y * factor + p1 * (r2 + 2 * y * y) + 2 * p2 * x * y);
 }
 
+void ov_undistort_pixel(double uv[2], const OvDistortion *lens, const OvCamera *camera, double u, double v)
+{
+    enum { ROUNDS = 30 };
+    double reached[2];
+
+    uv[0] = u;
+    uv[1] = v;
+    for (int round = 0; round < ROUNDS; round++) {
+        ov_distort_pixel(reached, lens, camera, uv[0], uv[1]);
+        uv[0] = fmin(fmax(uv[0] + u - reached[0], -0.5), camera->width - 0.5);
+        uv[1] = fmin(fmax(uv[1] + v - reached[1], -0.5), camera->height - 0.5);
+    }
+}
+
 double ov_distortion_reach(const OvDistortion *lens, const OvCamera *camera)
 {
     double reach = 0, uv[2];
@@ -43,7 +56,7 @@ double ov_distortion_reach(const OvDistortion *lens, const OvCamera *camera)
     for (int corner = 0; corner < 4; corner++) {
         const int u = corner % 2 * (camera->width - 1), v = corner / 2 * (camera->height - 1);
 
-        distort(uv, lens, camera, u, v);
+        ov_distort_pixel(uv, lens, camera, u, v);
         reach = fmax(reach, hypot(uv[0] - u, uv[1] - v));
     }
     return reach;
@@ -71,7 +84,7 @@ static bool find_source(double uv[2], const OvDistortion *lens, const OvCamera *
 {
     const double x = (u - (double)camera->cx) / camera->fx, y = (v - (double)camera->cy) / camera->fy;
 
-    distort(uv, lens, camera, u, v);
+    ov_distort_pixel(uv, lens, camera, u, v);
     return x * x + y * y <= max_r2 && uv[0] > -0.5 && uv[1] > -0.5 && uv[0] < camera->width - 0.5 &&
            uv[1] < camera->height - 0.5;
 }

@@ -13,6 +13,10 @@ typedef struct {
 
 bool ov_distortion_is_none(const OvDistortion *lens);
 
+/* Where the lens puts what a pinhole shows at (u, v); and the reverse, within the image. */
+void ov_distort_pixel(double uv[2], const OvDistortion *lens, const OvCamera *camera, double u, double v);
+void ov_undistort_pixel(double uv[2], const OvDistortion *lens, const OvCamera *camera, double u, double v);
+
 /* How far, in pixels, the lens moves the corner of the image that it moves most. */
 double ov_distortion_reach(const OvDistortion *lens, const OvCamera *camera);
 

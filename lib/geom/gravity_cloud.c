@@ -1,6 +1,7 @@
 /* Up in a bare point cloud, which has no camera to go by: of the room's six directions, the one that has a
  * floor at its low end and the furniture near that. */
 #include "geom/gravity.h"
+#include "geom/point_view.h"
 #include "geom/voxel.h"
 
 enum { MIN_PATCH_POINTS = 5, MIN_PATCHES = 50 };
@@ -12,6 +13,7 @@ static const double SHELL_M = 0.25;                 /* floor, ceiling and walls 
 static const double LEVEL = 0.95, NEAR_AXIS = 0.99; /* cosines */
 static const double MIN_FLOOR_SHARE = 0.03, TALLEST_M = 6;
 static const double LOWEST_STOREY_M = 2, STOREY_BONUS = 0.1;
+static const double USUAL_STOREY_M = 3, NARROWEST_ROOM_M = 1.4, MIN_LEVEL_SHARE = 0.03;
 /* Nearly all files have +z or +y up. So those need less of a lead, and gain if they convince on their own. */
 static const double USUAL_LEAD = 0.05, UNUSUAL_LEAD = 0.2, CONVINCING = 0.2, USUAL_BONUS = 0.1;
 
@@ -119,6 +121,20 @@ static gboolean is_inside(const Extent extents[3], OvVector point)
     return TRUE;
 }
 
+/* The share of the flat patches that face along the extent, between two heights on it. */
+static double level_share(const Patches *patches, Extent extent, double low, double high)
+{
+    double n = 0;
+
+    for (guint i = 0; i < patches->normals->len; i++) {
+        const double height = ov_dot(g_array_index(patches->flat_centres, OvVector, i), extent.direction);
+
+        n += fabs(ov_dot(g_array_index(patches->normals, OvVector, i), extent.direction)) > LEVEL &&
+             height > low && height < high;
+    }
+    return n / patches->normals->len;
+}
+
 /* Most rooms are longer and wider than they are high. */
 static gboolean is_storey(const Extent extents[3], double height)
 {
@@ -132,12 +148,10 @@ static gboolean is_storey(const Extent extents[3], double height)
  * height; 0 without a floor. */
 static double rate_as_up(const Patches *patches, const Extent extents[3], Extent up)
 {
-    double height = up.high - up.low, all = 0, inner = 0, n_inner = 0, floor = 0;
+    double height = up.high - up.low, all = 0, inner = 0, n_inner = 0;
 
-    for (guint i = 0; i < patches->normals->len; i++)
-        floor += fabs(ov_dot(g_array_index(patches->normals, OvVector, i), up.direction)) > LEVEL &&
-                 ov_dot(g_array_index(patches->flat_centres, OvVector, i), up.direction) < up.low + SHELL_M;
-    if (floor < MIN_FLOOR_SHARE * patches->normals->len || height > TALLEST_M || height < SHELL_M)
+    if (level_share(patches, up, -INFINITY, up.low + SHELL_M) < MIN_FLOOR_SHARE || height > TALLEST_M ||
+        height < SHELL_M)
         return 0;
     for (guint i = 0; i < patches->centres->len; i++) {
         OvVector centre = g_array_index(patches->centres, OvVector, i);
@@ -154,6 +168,26 @@ static double rate_as_up(const Patches *patches, const Extent extents[3], Extent
 static gboolean is_usual(OvVector up)
 {
     return up.z > NEAR_AXIS || up.y > NEAR_AXIS;
+}
+
+/* In part of a room, what stands against a wall also seems to stand on it. So any other direction that is no
+ * longer than a storey, has level surfaces and is open at an end could be the vertical; unless only `up` is
+ * usual. */
+static gboolean has_other_vertical(const Patches *patches, const Extent extents[3], OvVector up)
+{
+    for (int k = 0; k < 3; k++) {
+        const Extent other = extents[k];
+        const gboolean is_closed =
+            other.high - other.low >= NARROWEST_ROOM_M &&
+            MIN(level_share(patches, other, -INFINITY, other.low + SHELL_M),
+                level_share(patches, other, other.high - SHELL_M, INFINITY)) >= MIN_FLOOR_SHARE;
+
+        if (fabs(ov_dot(other.direction, up)) < LEVEL && other.high - other.low < USUAL_STOREY_M &&
+            !is_closed && level_share(patches, other, -INFINITY, INFINITY) >= MIN_LEVEL_SHARE &&
+            (!is_usual(up) || is_usual(other.direction) || is_usual(ov_scaled(other.direction, -1))))
+            return TRUE;
+    }
+    return FALSE;
 }
 
 static gboolean choose_up(OvVector *up, const Patches *patches, GError **error)
@@ -179,8 +213,18 @@ static gboolean choose_up(OvVector *up, const Patches *patches, GError **error)
         }
     }
     *up = ov_snap_to_axis(*up);
-    return best - next >= (is_usual(*up) ? USUAL_LEAD : UNUSUAL_LEAD) ||
+    return (best - next >= (is_usual(*up) ? USUAL_LEAD : UNUSUAL_LEAD) &&
+            !has_other_vertical(patches, extents, *up)) ||
            ov_fail(error, "no one direction has a floor with the furniture on it; " OV_GIVE_UP);
+}
+
+static gboolean up_in_view(OvVector *up, OvDepthView *view, GError **error)
+{
+    const gboolean found = ov_up_in_frame(up, view, OV_POINT_VIEW_UNITS_PER_M, OV_EDGE_TOP, FALSE);
+
+    g_free(view->units);
+    return found ||
+           ov_fail(error, "it is one camera's view, with too little floor and wall in it; " OV_GIVE_UP);
 }
 
 gboolean ov_up_from_points(OvVector *up, const float (*xyz)[3], size_t n, GError **error)
@@ -189,7 +233,10 @@ gboolean ov_up_from_points(OvVector *up, const float (*xyz)[3], size_t n, GError
     g_autoptr(GArray) normals = g_array_new(FALSE, FALSE, sizeof(OvVector));
     g_autoptr(GArray) flat_centres = g_array_new(FALSE, FALSE, sizeof(OvVector));
     Patches patches = {centres, normals, flat_centres};
+    OvDepthView view;
 
+    if (ov_view_of_points(&view, xyz, n))
+        return up_in_view(up, &view, error);
     find_patches(&patches, xyz, n);
     if (normals->len < MIN_PATCHES)
         return ov_fail(error, "it has too few flat surfaces; " OV_GIVE_UP);

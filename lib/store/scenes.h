@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/image.h"
-#include "geom/camera.h"
+#include "geom/distortion.h"
 #include "store/protocol.h"
 
 typedef struct {
@@ -15,6 +15,8 @@ typedef struct {
     OvDepthCodec depth_codec;
     float units_per_m;
     float max_depth_m; /* a depth of this or more is invalid; 0 for no limit */
+    /* Where `path` names an image that has it; the stored one never does. */
+    OvDistortion recorded_lens;
 } OvFrame;
 
 #define OV_NO_COLOR 128 /* the grey of points that no image shows */

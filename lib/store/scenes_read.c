@@ -197,6 +197,15 @@ static const char *frame_fault(const OvFrame *frame, gboolean has_color)
     return frame->depth_codec > OV_DEPTH_ZLIB || frame->units_per_m <= 0 ? "a known depth encoding" : NULL;
 }
 
+static OvDistortion lens_of(const float *row)
+{
+    OvDistortion lens = {.fisheye = row[OV_LENS_FISHEYE] != 0};
+
+    for (int k = 0; k < OV_LENS_FISHEYE; k++)
+        lens.k[k] = row[k];
+    return lens;
+}
+
 static gboolean read_frames(OvScene *scene, GError **error)
 {
     struct OvSceneSource *source = scene->source;
@@ -207,6 +216,7 @@ static gboolean read_frames(OvScene *scene, GError **error)
     g_autofree float *color = NULL;
     g_autofree float *depth = NULL;
     g_autofree float *encodings = NULL;
+    g_autofree float *lenses = NULL;
 
     if (!(source->frame_names = ov_h5_read_string_slice(file, "frames", first, n, error)) ||
         !(source->frame_paths = ov_h5_read_string_slice(file, "frame_paths", first, n, error)) ||
@@ -215,7 +225,9 @@ static gboolean read_frames(OvScene *scene, GError **error)
         !(color = ov_h5_read_slice(file, "color_camera", OV_H5_F32, first, n, OV_CAM_COLUMNS, error)) ||
         !(depth = ov_h5_read_slice(file, "depth_camera", OV_H5_F32, first, n, OV_CAM_COLUMNS, error)) ||
         !(encodings =
-              ov_h5_read_slice(file, "depth_encoding", OV_H5_F32, first, n, OV_ENCODING_COLUMNS, error)))
+              ov_h5_read_slice(file, "depth_encoding", OV_H5_F32, first, n, OV_ENCODING_COLUMNS, error)) ||
+        (ov_h5_has(file, "recorded_lens") &&
+         !(lenses = ov_h5_read_slice(file, "recorded_lens", OV_H5_F32, first, n, OV_LENS_COLUMNS, error))))
         return FALSE;
     scene->frames = g_new(OvFrame, n);
     for (size_t f = 0; f < n; f++) {
@@ -231,6 +243,8 @@ static gboolean read_frames(OvScene *scene, GError **error)
             .depth_codec = (OvDepthCodec)fminf(fabsf(encoding[OV_ENCODING_CODEC]), UINT8_MAX),
             .units_per_m = encoding[OV_ENCODING_UNITS_PER_M],
             .max_depth_m = encoding[OV_ENCODING_MAX_M],
+            .recorded_lens =
+                lenses ? lens_of(lenses + f * OV_LENS_COLUMNS) : (OvDistortion){.fisheye = false},
         };
 
         const char *fault = frame_fault(&scene->frames[f], ov_scene_has_color(scene, f));

@@ -11,6 +11,7 @@ enum {
     COLOR_CAMERA,
     DEPTH_CAMERA,
     DEPTH_ENCODING,
+    RECORDED_LENS,
     WORLD_FROM_SOURCE,
     COLOR_OFFSETS,
     DEPTH_OFFSETS,
@@ -26,6 +27,7 @@ static const OvColumn LAYOUT[N_COLUMNS] = {
     [COLOR_CAMERA] = {"color_camera", OV_H5_F32, .width = OV_CAM_COLUMNS},
     [DEPTH_CAMERA] = {"depth_camera", OV_H5_F32, .width = OV_CAM_COLUMNS},
     [DEPTH_ENCODING] = {"depth_encoding", OV_H5_F32, .width = OV_ENCODING_COLUMNS},
+    [RECORDED_LENS] = {"recorded_lens", OV_H5_F32, .width = OV_LENS_COLUMNS},
     [WORLD_FROM_SOURCE] = {"world_from_source", OV_H5_F64, .width = OV_RIGID_WIDTH},
     [COLOR_OFFSETS] = {"color_offsets", OV_H5_I64, .width = 0},
     [DEPTH_OFFSETS] = {"depth_offsets", OV_H5_I64, .width = 0},
@@ -120,7 +122,11 @@ void ov_scenes_writer_free(OvScenesWriter *writer)
 void ov_scenes_add_frame(OvScenesWriter *writer, const OvFrame *frame, GBytes *color, GBytes *depth)
 {
     const float encoding[] = {(float)frame->depth_codec, frame->units_per_m, frame->max_depth_m};
+    float lens[OV_LENS_COLUMNS] = {[OV_LENS_FISHEYE] = frame->recorded_lens.fisheye};
 
+    for (int k = 0; k < OV_LENS_FISHEYE; k++)
+        lens[k] = (float)frame->recorded_lens.k[k];
+    ov_columns_put(&writer->columns, RECORDED_LENS, lens, 1);
     g_ptr_array_add(writer->frame_names, g_utf8_make_valid(frame->name, -1));
     g_ptr_array_add(writer->frame_paths, g_utf8_make_valid(frame->path ? frame->path : "", -1));
     put_rigid(writer, WORLD_FROM_CAM, &frame->world_from_cam);

@@ -288,8 +288,11 @@ static gboolean is_indexed(const OvImageNames *index, const OvScan *scan, size_t
     OvShot *shot = ov_scan_shot(scan, position);
 
     if (ov_image_names_find(index, shot->frame.path) == OV_IMAGE_UNKNOWN)
-        return lists_export(index, scan, position, shot->quarter_turns ? OV_UPRIGHT : "");
-    shot->quarter_turns = 0; /* the detector saw the image as it is stored */
+        return lists_export(index, scan, position, ov_shot_mark(shot));
+    /* The detector saw the image as it was recorded. */
+    shot->quarter_turns = 0;
+    if (*ov_shot_mark(shot))
+        shot->frame.recorded_lens = shot->color_lens;
     return TRUE;
 }
 

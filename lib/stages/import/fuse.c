@@ -4,6 +4,7 @@
 #include "geom/voxel.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Samples are a voxel apart at this distance, and closer together before it. */
 static const float SAMPLED_RANGE_M = 3;
@@ -165,15 +166,29 @@ static void color_block(OvPoints *points, const Sum *sums, const uint32_t number
     }
 }
 
-OvPoints *ov_fusion_points(const OvFusion *fusion)
+/* The points take the sums' own memory, which is most of what a building needs. */
+OvPoints *ov_fusion_points(OvFusion *fusion)
 {
-    OvPoints *points = ov_points_new(fusion->sums->len, fusion->colored);
-    const Sum *sums = (const Sum *)fusion->sums->data;
+    const size_t n = fusion->sums->len;
+    OvPoints *points = ov_points_new(n, fusion->colored);
 
-    for (size_t i = 0; i < points->n; i++)
-        for (int k = 0; k < 3; k++)
-            points->xyz[i][k] = sums[i].xyz[k] * (1 / (float)sums[i].count);
     for (size_t first = 0; points->rgb && first < fusion->numbers->len; first += BLOCK_VOXELS)
-        color_block(points, sums, &g_array_index(fusion->numbers, uint32_t, first));
+        color_block(points, (const Sum *)fusion->sums->data,
+                    &g_array_index(fusion->numbers, uint32_t, first));
+    if (!n)
+        return points;
+
+    char *memory = g_array_steal(fusion->sums, NULL);
+
+    for (size_t i = 0; i < n; i++) {
+        Sum sum;
+
+        memcpy(&sum, memory + i * sizeof sum, sizeof sum);
+        for (int k = 0; k < 3; k++)
+            sum.xyz[k] *= 1 / (float)sum.count;
+        memcpy(memory + i * sizeof sum.xyz, sum.xyz, sizeof sum.xyz);
+    }
+    g_free(points->xyz);
+    points->xyz = g_realloc_n(memory, n, sizeof *points->xyz);
     return points;
 }

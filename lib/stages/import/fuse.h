@@ -14,4 +14,4 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvFusion, ov_fusion_free)
 OV_CHECKED OvPoints *ov_fusion_sample(const OvFusion *fusion, const OvShot *shot, float *depth_m,
                                       GError **error);
 void ov_fusion_add(OvFusion *fusion, const OvPoints *sample);
-OvPoints *ov_fusion_points(const OvFusion *fusion);
+OvPoints *ov_fusion_points(OvFusion *fusion); /* once, at the end */

@@ -95,9 +95,8 @@ gboolean ov_scan_load(OvScan *scan, const OvLoadOptions *options, GError **error
     for (size_t i = 0; i < scan->shots->len; i++) {
         OvShot *shot = ov_scan_shot(scan, i);
 
-        /* A new name, so that detections made on the sideways image cannot be taken for this one's. */
-        if (shot->quarter_turns) {
-            shot->frame.name = ov_scan_text(scan, "%s" OV_UPRIGHT, shot->frame.name);
+        if (*ov_shot_mark(shot)) {
+            shot->frame.name = ov_scan_text(scan, "%s%s", shot->frame.name, ov_shot_mark(shot));
             shot->frame.path = ov_scan_text(scan, "%s/%s.jpg", scan->name, shot->frame.name);
         }
     }

@@ -43,3 +43,16 @@ gboolean ov_shot_turn_upright(OvShot *shot, uint16_t *units, GError **error)
     }
     return TRUE;
 }
+
+const char *ov_shot_mark(const OvShot *shot)
+{
+    static const char *const MARKS[] = {"", "-upright", "-undistorted", "-undistorted-upright"};
+    const double unnoticed = 0.01; /* of the image's width */
+    const OvFrame *frame = &shot->frame;
+    const gboolean is_bent =
+        shot->color_at.file && !ov_distortion_is_none(&shot->color_lens) &&
+        ov_distortion_is_none(&frame->recorded_lens) &&
+        ov_distortion_reach(&shot->color_lens, &frame->color) > unnoticed * frame->color.width;
+
+    return MARKS[(shot->quarter_turns != 0) + 2 * is_bent];
+}

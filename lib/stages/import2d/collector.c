@@ -4,6 +4,7 @@
 #include "formats/image_names.h"
 #include "formats/masks.h"
 #include "stages/import2d/spool.h"
+#include "stages/import2d/undistort.h"
 
 #include <math.h>
 #include <string.h>
@@ -21,9 +22,15 @@ typedef struct {
 } Record;
 
 typedef struct {
+    OvDistortion distortion;
+    OvCamera camera;
+} Lens;
+
+typedef struct {
     int scene, width, height;
     const char *name;
     const char *seen_as; /* NULL until the detector is known to have looked at it */
+    const Lens *lens;    /* of the image that its name stands for, or NULL */
 } Frame;
 
 struct OvCollector {
@@ -37,6 +44,7 @@ struct OvCollector {
     OvNames *classes, *unknown_names;
     gboolean *looked_for; /* by class of the vocabulary: the detector has a name for it */
     GArray *frames;
+    GPtrArray *lenses;
     GStringChunk *strings;
     OvImageNames *image_names;
     OvNames *own_names; /* "SCENE\nFRAME", in the order of frames */
@@ -55,6 +63,12 @@ static void add_frame(OvCollector *collector, const OvScene *scene, int scene_in
 
     if (ov_names_add(collector->own_names, own) != id)
         return;
+    if (!ov_distortion_is_none(&frame->recorded_lens)) {
+        Lens *lens = g_memdup2(&(Lens){frame->recorded_lens, frame->color}, sizeof *lens);
+
+        g_ptr_array_add(collector->lenses, lens);
+        entry.lens = lens;
+    }
     g_array_append_val(collector->frames, entry);
     ov_image_names_add_frame(collector->image_names, ov_scenes_protocol(collector->scenes), scene, frame, id);
 }
@@ -74,6 +88,7 @@ OvCollector *ov_collector_new(const char *output, OvScenes *scenes, const OvVoca
                                .classes = ov_names_new(),
                                .unknown_names = ov_names_new(),
                                .frames = g_array_new(FALSE, FALSE, sizeof(Frame)),
+                               .lenses = g_ptr_array_new_with_free_func(g_free),
                                .strings = g_string_chunk_new(1 << 16),
                                .image_names = ov_image_names_new(),
                                .own_names = ov_names_new(),
@@ -103,6 +118,7 @@ void ov_collector_free(OvCollector *collector)
     ov_names_free(collector->unknown_names);
     ov_names_free(collector->own_names);
     g_array_unref(collector->frames);
+    g_ptr_array_unref(collector->lenses);
     g_string_chunk_free(collector->strings);
     ov_image_names_free(collector->image_names);
     g_string_free(collector->rle, TRUE);
@@ -273,6 +289,14 @@ gboolean ov_collector_add(OvCollector *collector, const OvSeenImage *image, cons
         for (int i = 0; i < 4; i++)
             corners[i] = bounds[i] / (i % 2 ? mask->height : mask->width);
     }
+
+    const Lens *lens = *frame->seen_as ? frame->lens : NULL; /* our own files are of the stored images */
+    g_autoptr(GArray) runs = lens && mask->n_runs ? g_array_new(FALSE, FALSE, sizeof(uint32_t)) : NULL;
+
+    if (lens)
+        ov_undistort_box(corners, &lens->distortion, &lens->camera);
+    if (runs)
+        ov_undistort_mask(mask, runs, &lens->distortion, &lens->camera);
     for (int i = 0; i < 4; i++)
         record.box[i] = (float)(fmin(fmax(corners[i], 0), 1) * (i % 2 ? frame->height : frame->width));
     if (record.box[2] <= record.box[0] || record.box[3] <= record.box[1]) {

@@ -17,8 +17,8 @@ static const double SMALLEST_M = 0.3, LARGEST_M = 2000, THICKEST_M = 30;
 static const double SURELY_MILLIMETRES[2] = {1500, 40000}, LOWEST_ROOM_MM = 1000;
 /* A point is isolated if the 27 cells around it hold fewer points than this, and this share of the usual. It
  * is a stray if it lies so far outside the box around the others. */
-static const float STRAY_CELL_M = 0.25F, STRAY_MARGIN_M = 0.5F;
-static const double STRAY_POINTS = 20, STRAY_SHARE = 0.02;
+static const float STRAY_CELL_M = 0.25F, STRAY_MARGIN_M = 0.5F, FEW_STRAYS_MARGIN_M = 5;
+static const double STRAY_POINTS = 20, STRAY_SHARE = 0.02, FEW_STRAYS = 2e-4;
 /* Or if it lies further from the middle than so many times the bulk's longest side, and so many metres. */
 static const double STRAY_SIDES = 20, STRAY_M = 200;
 
@@ -134,12 +134,21 @@ static uint32_t *count_neighbours(const OvPoints *points)
     return by_point;
 }
 
-static void drop_strays(OvScan *scan, const double middle_m[3], double reach_m)
+static float distance_outside(const float point[3], const float low[3], const float high[3])
+{
+    float distance = 0;
+
+    for (int k = 0; k < 3; k++)
+        distance = MAX(distance, MAX(low[k] - point[k], point[k] - high[k]));
+    return distance;
+}
+
+static void drop_strays(OvScan *scan, const float middle_m[3], double reach_m)
 {
     OvPoints *points = scan->points;
     g_autofree uint32_t *neighbours = count_neighbours(points);
     double log_usual = 0;
-    size_t kept = 0;
+    size_t kept = 0, n_outside = 0;
 
     for (size_t i = 0; i < points->n; i++)
         log_usual += log(neighbours[i]) / (double)points->n;
@@ -153,14 +162,18 @@ static void drop_strays(OvScan *scan, const double middle_m[3], double reach_m)
             high[k] = MAX(high[k], points->xyz[i][k]);
         }
     }
+    for (size_t i = 0; i < points->n; i++)
+        n_outside += distance_outside(points->xyz[i], low, high) > STRAY_MARGIN_M;
+
+    /* A clean scan has a few too, as seen through a door, and keeps them. */
+    const float margin_m =
+        (double)n_outside > FEW_STRAYS * (double)points->n ? STRAY_MARGIN_M : FEW_STRAYS_MARGIN_M;
+
     for (size_t i = 0; i < points->n; i++) {
         const float *point = points->xyz[i];
-        gboolean is_stray = FALSE;
 
-        for (int k = 0; k < 3; k++)
-            is_stray |= point[k] < low[k] - STRAY_MARGIN_M || point[k] > high[k] + STRAY_MARGIN_M ||
-                        fabs(point[k] - middle_m[k]) > reach_m;
-        if (is_stray)
+        if (distance_outside(point, low, high) > margin_m ||
+            distance_outside(point, middle_m, middle_m) > reach_m)
             continue;
         if (points->rgb)
             memmove(points->rgb[kept], points->rgb[i], sizeof *points->rgb);
@@ -175,7 +188,7 @@ static void drop_strays(OvScan *scan, const double middle_m[3], double reach_m)
 static gboolean take_points(OvScan *scan, double origin_m[3], double *units_per_m, OvCloud *cloud,
                             GError **error)
 {
-    double middle_m[3];
+    float middle_m[3];
 
     drop_blank(cloud, scan->name);
     if (!cloud->n)
@@ -187,7 +200,7 @@ static gboolean take_points(OvScan *scan, double origin_m[3], double *units_per_
         return FALSE;
     for (int k = 0; k < 3; k++) {
         origin_m[k] = ov_near_origin(bulk.middle[k] / *units_per_m);
-        middle_m[k] = bulk.middle[k] / *units_per_m - origin_m[k];
+        middle_m[k] = (float)(bulk.middle[k] / *units_per_m - origin_m[k]);
     }
     scan->points = make_points(cloud, origin_m, *units_per_m);
     drop_strays(scan, middle_m, MAX(STRAY_SIDES * bulk.longest / *units_per_m, STRAY_M));

@@ -492,7 +492,7 @@ static gboolean weigh_units(double *units_per_m, const Search *search, const Can
 
     *units_per_m = ratio;
     if (is_usual && (ratio == MILLIMETRES || ratio == search->usual->units_per_m || readings.step > 1 ||
-                     (ratio > MILLIMETRES && is_within(readings.median / ratio, USUAL_MEDIAN_M))))
+                     readings.median > USUAL_MEDIAN_M[1] * MILLIMETRES))
         return TRUE;
 
     const OvEnclosure room = measure_enclosure(search, &fit->form);
@@ -505,10 +505,10 @@ static gboolean weigh_units(double *units_per_m, const Search *search, const Can
     const gboolean in_millimetres =
         room.height ? readings.step == 1 && is_likely_room(room, MILLIMETRES) : is_millimetres(readings);
 
-    if (is_usual && ((in_metres && ratio > MILLIMETRES) || !in_millimetres))
+    if (is_usual && ((in_metres && is_exact && ratio > MILLIMETRES) || !in_millimetres))
         return TRUE;
     *units_per_m = MILLIMETRES;
-    return (in_millimetres && !in_metres && (room.height || !is_exact)) ||
+    return (in_millimetres && !in_metres && (room.height || room.length || !is_exact)) ||
            ov_fail(error,
                    "%.0f%% of its frames' overlapping depth agrees if one unit of the poses is %.0f of the "
                    "depth's, which leaves its size open; in capture.yaml give depth_scale: 1000 if "
@@ -557,17 +557,21 @@ static gboolean find_pose_scale(OvConvention *convention, const Search *search, 
 {
     const double given = convention->pose_units_per_m, units_per_m = convention->units_per_m;
     Candidate as_given = {.form = fit->form, units_per_m / (given ? given : 1)};
-    OvConvention shown = with_units(search, fit);
+    const OvConvention shown = with_units(search, fit);
     double other = 0;
 
     if (given ? fits_ratio(search, fit, as_given.ratio)
               : (convention->pose_units_per_m = usual_pose_scale(search, fit, units_per_m)) > 0)
         return TRUE;
     if (count_usual_scales(&other, search, fit, 1) &&
-        is_within(search->readings.median / other, USUAL_MEDIAN_M)) {
-        shown.units_per_m = other;
-        shown.pose_units_per_m = 1;
-    } else if (!given) {
+        is_within(search->readings.median / other, USUAL_MEDIAN_M) &&
+        is_likely_room(measure_enclosure(search, &fit->form), other)) {
+        return ov_fail(error,
+                       "its frames' depth agrees with depth_scale: %g, and not with what capture.yaml or its "
+                       "format gives; give that, or pose_scale: %.4g if the poses are not in metres",
+                       other / search->known->depth_gain, units_per_m / fit->ratio);
+    }
+    if (!given) {
         convention->pose_units_per_m = units_per_m / fit->ratio;
         return TRUE;
     }
