@@ -212,7 +212,7 @@ GArray *ov_box_overlaps(const OvBox *a, size_t a_count, const OvBox *b, size_t b
             }
             g_array_append_vals(overlaps, found, kept);
         }
-        if (overlaps->len > OV_MAX_OVERLAPS)
+        if (overlaps->len > MAX(OV_MAX_OVERLAPS, OV_OVERLAPS_A_BOX * (a_count + b_count)))
             return NULL;
     }
     return g_steal_pointer(&overlaps);

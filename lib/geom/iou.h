@@ -31,8 +31,8 @@ typedef struct {
     double iou;
 } OvOverlap;
 
-enum { OV_MAX_OVERLAPS = 10000000 };
+enum { OV_MAX_OVERLAPS = 10000000, OV_OVERLAPS_A_BOX = 50 };
 
 /* Every pair whose IoU is positive and at least min_iou, as a GArray of OvOverlap in rising order of a.
- * NULL if there are more than OV_MAX_OVERLAPS. */
+ * NULL if there are more than OV_MAX_OVERLAPS, and more than OV_OVERLAPS_A_BOX for each box. */
 GArray *ov_box_overlaps(const OvBox *a, size_t a_count, const OvBox *b, size_t b_count, double min_iou);

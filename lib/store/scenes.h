@@ -30,6 +30,8 @@ typedef struct {
 OvPoints *ov_points_new(size_t n, gboolean with_color);
 void ov_points_free(OvPoints *points);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvPoints, ov_points_free)
+/* Keeps no more than n, evenly spread. */
+void ov_points_thin(OvPoints *points, size_t n);
 
 static inline OvRigid ov_frame_color_from_world(const OvFrame *frame)
 {

@@ -165,8 +165,10 @@ static OvPoints *points_of_frames(const OvScene *scene, size_t max_points, gbool
 }
 
 /* One point from each of n equal runs, at a hashed place so that no pattern of the image's rows shows. */
-static void thin(OvPoints *points, size_t n)
+void ov_points_thin(OvPoints *points, size_t n)
 {
+    if (points->n <= n)
+        return;
     for (size_t i = 0; i < n; i++) {
         size_t first = i * points->n / n, end = (i + 1) * points->n / n;
         size_t kept = first + ov_random_below(&(OvRandom){i}, end - first);
@@ -183,7 +185,7 @@ OvPoints *ov_scene_points(const OvScene *scene, size_t max_points, gboolean with
     OvPoints *points = scene->n_stored_points ? ov_scene_stored_points(scene, with_color, error)
                                               : points_of_frames(scene, max_points, with_color, error);
 
-    if (points && max_points && points->n > max_points)
-        thin(points, max_points);
+    if (points && max_points)
+        ov_points_thin(points, max_points);
     return points;
 }

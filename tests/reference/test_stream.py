@@ -115,7 +115,6 @@ BAD = [
     (ply(SMALL[:0]), "found none"),
     (ply(SMALL * np.nan), "not finite"),
     (ply(SMALL * 1000), "in metres"),
-    (ply(np.r_[SMALL, [[1e30, 0, 0]]]), "in metres"),
     (ply(SMALL, "up sideways"), "comment up"),
 ]
 

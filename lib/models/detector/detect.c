@@ -4,11 +4,12 @@
 #include "base/parallel.h"
 #include "base/random.h"
 #include "models/detector/class_head.h"
-#include "models/detector/example.h"
 #include "models/detector/outputs.h"
 #include "models/detector/things.h"
 #include "models/detector/vote.h"
 #include "nn/pool.h"
+
+#include <stdatomic.h>
 
 enum { VIEWS_MAX = 16, BOXES_MAX = 100000 };
 
@@ -24,7 +25,10 @@ struct OvInference {
     float min_score;
     int views;
     OvVoteOptions vote;
+    guint scene_boxes; /* the most that a scene keeps */
     OvNames *classes;
+    atomic_size_t dropped;
+    _Atomic float best_dropped;
 };
 
 typedef struct {
@@ -102,7 +106,30 @@ static gboolean find_in_view(GArray *found, OvInference *inference, const OvExam
     return ok;
 }
 
-GArray *ov_inference_find(OvInference *inference, const OvExample *example, GError **error)
+/* Keeps the first few, and records what it drops. */
+static GArray *cap(GArray *found, guint most, OvInference *inference)
+{
+    if (found->len <= most)
+        return found;
+    const float score = g_array_index(found, OvFound, most).score;
+    float best = inference->best_dropped;
+
+    while (score > best && !atomic_compare_exchange_weak(&inference->best_dropped, &best, score))
+        continue;
+    inference->dropped += found->len - most;
+    return g_array_set_size(found, most);
+}
+
+void ov_inference_note_dropped(const OvInference *inference)
+{
+    if (inference->dropped > 0)
+        ov_note(
+            "dropped %zu boxes, the best scoring %.2g, to keep %d a %s (--max-boxes sets how many a scene)",
+            (size_t)inference->dropped, (double)inference->best_dropped, inference->vote.max_boxes,
+            inference->scene_boxes == G_MAXUINT ? "room" : "scene");
+}
+
+static GArray *find_in_example(OvInference *inference, const OvExample *example, GError **error)
 {
     g_autoptr(GPtrArray) views = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
 
@@ -119,6 +146,32 @@ GArray *ov_inference_find(OvInference *inference, const OvExample *example, GErr
     return found;
 }
 
+/* One tile at a time, with all the threads, so that memory does not grow with them. */
+GArray *ov_inference_find(OvInference *inference, OvTiling *tiling, guint64 key, GError **error)
+{
+    g_autoptr(GPtrArray) tiles = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+
+    for (size_t t = 0; t < ov_tiling_count(tiling); t++) {
+        g_auto(OvExample) example = ov_tiling_take(tiling, t);
+        guint owned = 0;
+
+        example.key = key;
+        GArray *found = find_in_example(inference, &example, error);
+
+        if (!found)
+            return NULL;
+        for (guint i = 0; i < found->len; i++) {
+            OvFound one = g_array_index(found, OvFound, i);
+
+            if (ov_tiling_box_out(&one.box, tiling, t))
+                g_array_index(found, OvFound, owned++) = one;
+        }
+        g_ptr_array_add(tiles,
+                        cap(g_array_set_size(found, owned), (guint)inference->vote.max_boxes, inference));
+    }
+    return cap(ov_join_tiles(tiles, inference->vote.nms_iou), inference->scene_boxes, inference);
+}
+
 static gboolean is_wanted(const Job *job, size_t index)
 {
     return ov_in_fold(index, job->fold, ov_scenes_names(job->scenes)->n);
@@ -128,13 +181,15 @@ static void *find_in_scene(size_t index, void *context, GError **error)
 {
     const Job *job = context;
     const char *name = ov_scenes_names(job->scenes)->name[index];
-    g_auto(OvExample) example = {.key = ov_random(0, name, 0).state};
 
-    if (is_wanted(job, index) &&
-        !ov_example_read(&example, job->scenes, index, ov_inference_settings(job->inference), error))
+    if (!is_wanted(job, index))
+        return g_array_new(FALSE, FALSE, sizeof(OvFound));
+    g_autoptr(OvTiling) tiling =
+        ov_tiling_read(job->scenes, index, ov_inference_settings(job->inference), error);
+
+    if (!tiling)
         return NULL;
-
-    GArray *found = ov_inference_find(job->inference, &example, error);
+    GArray *found = ov_inference_find(job->inference, tiling, ov_random(0, name, 0).state, error);
 
     if (!found)
         ov_fail_in(error, "%s: scene %s", ov_scenes_path(job->scenes), name);
@@ -262,7 +317,8 @@ OvInference *ov_inference_new(const char *model_path, const OvDetectOptions *opt
     if (!ov_device_options_check(&options->device, error) ||
         !ov_option_range("--min-score", options->min_score, 0, 1, error) ||
         (options->nms_iou != OV_UNSET && !ov_option_range("--nms", options->nms_iou, 0, 1, error)) ||
-        !ov_option_range("--max-boxes", options->max_boxes, 1, BOXES_MAX, error) ||
+        (options->max_boxes != OV_UNSET &&
+         !ov_option_range("--max-boxes", options->max_boxes, 1, BOXES_MAX, error)) ||
         (options->views != OV_UNSET && !ov_option_range("--views", options->views, 1, VIEWS_MAX, error)) ||
         !load(inference, model_path, options, error))
         return NULL;
@@ -271,10 +327,11 @@ OvInference *ov_inference_new(const char *model_path, const OvDetectOptions *opt
 
     inference->min_score = (float)options->min_score;
     inference->views = options->views != OV_UNSET ? options->views : defaults->views;
-    inference->vote =
-        (OvVoteOptions){.nms_iou = options->nms_iou != OV_UNSET ? options->nms_iou : defaults->nms_iou,
-                        .vote_iou = defaults->vote_iou,
-                        .max_boxes = options->max_boxes};
+    inference->vote = (OvVoteOptions){
+        .nms_iou = options->nms_iou != OV_UNSET ? options->nms_iou : defaults->nms_iou,
+        .vote_iou = defaults->vote_iou,
+        .max_boxes = options->max_boxes != OV_UNSET ? options->max_boxes : OV_DETECT_MAX_BOXES};
+    inference->scene_boxes = options->max_boxes != OV_UNSET ? (guint)options->max_boxes : G_MAXUINT;
     return g_steal_pointer(&inference);
 }
 
@@ -295,5 +352,8 @@ OvBoxes *ov_detect_boxes(const char *model_path, OvScenes *scenes, const OvDetec
         !boxes->protocol.axis_aligned)
         ov_note("%s was trained on axis-aligned boxes, so its boxes are axis-aligned too", model_path);
     ov_shard_range(&first, &end, options->shard, ov_scenes_names(scenes)->n);
-    return ov_parallel(&job, first, end, error) ? g_steal_pointer(&boxes) : NULL;
+    if (!ov_parallel(&job, first, end, error))
+        return NULL;
+    ov_inference_note_dropped(inference);
+    return g_steal_pointer(&boxes);
 }

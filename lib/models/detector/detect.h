@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/tool.h"
-#include "models/detector/preset.h"
+#include "models/detector/tiling.h"
 #include "nn/open.h"
 #include "store/boxes.h"
 #include "store/classes.h"
@@ -14,7 +14,8 @@ typedef struct {
     const char *classes_path;
     gboolean agnostic;         /* boxes get no class, and suppress one another whatever they were taken for */
     double min_score, nms_iou; /* nms_iou: OV_UNSET for the preset's */
-    int max_boxes, views;      /* views: likewise */
+    int views;                 /* likewise */
+    int max_boxes;             /* of a scene; OV_UNSET for OV_DETECT_MAX_BOXES in each of its tiles */
     OvShard fold;              /* only its scenes are done */
     OvShard shard;
 } OvDetectOptions;
@@ -23,8 +24,7 @@ typedef struct {
 #define OV_DETECT_MAX_BOXES 300
 #define OV_DETECT_DEFAULTS                                                                                   \
     {                                                                                                        \
-        .min_score = OV_DETECT_MIN_SCORE, .nms_iou = OV_UNSET, .max_boxes = OV_DETECT_MAX_BOXES,             \
-        .views = OV_UNSET                                                                                    \
+        .min_score = OV_DETECT_MIN_SCORE, .nms_iou = OV_UNSET, .max_boxes = OV_UNSET, .views = OV_UNSET      \
     }
 
 /* The boxes in the shard's scenes, best first in each. Those of a class-agnostic model have no class. */
@@ -42,5 +42,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvInference, ov_inference_free)
 /* What the boxes' labels index. */
 const OvNames *ov_inference_classes(const OvInference *inference);
 const OvNetSettings *ov_inference_settings(const OvInference *inference);
-/* A GArray of OvFound, best first. Any thread. */
-OV_CHECKED GArray *ov_inference_find(OvInference *inference, const OvExample *example, GError **error);
+/* A GArray of OvFound, best first. `key` is the examples'. Any thread. */
+OV_CHECKED GArray *ov_inference_find(OvInference *inference, OvTiling *tiling, guint64 key, GError **error);
+/* Says what the cap on boxes has dropped so far. */
+void ov_inference_note_dropped(const OvInference *inference);

@@ -11,7 +11,7 @@ static const double CELLS_PER_VOXEL = 3.5;
 static const double FRAME_SURFACE = 50, FRAME_POINTS_MIN = 50000, FRAME_POINTS_MAX = 320000;
 static const double FLOOR_SHARE = 0.01; /* of the points lie below the floor's height */
 
-enum { ROOM_POINTS_MAX = 4000000, EXTENT_MAX_VOXELS = 10000, FLOOR_BINS = 4096, BLOCK = 1024 };
+enum { FLOOR_BINS = 4096, BLOCK = 1024 };
 
 static void keep_one_per_cell(OvExample *example, const OvPoints *points, double cell)
 {
@@ -56,50 +56,38 @@ static float floor_height(const OvExample *example, float low, float high)
     return low + (float)bin * bin_height;
 }
 
-gboolean ov_example_from_points(OvExample *example, const OvPoints *points, const OvNetSettings *settings,
-                                GError **error)
+void ov_example_bounds(float low[3], float high[3], const OvExample *example)
 {
-    if (points->n == 0)
-        return TRUE;
-    if (settings->colour && !points->rgb)
-        return ov_fail(error, "the model takes colour, but these points have none");
-    ov_example_reserve(example, points->n, settings->colour);
-    keep_one_per_cell(example, points, settings->voxel / CELLS_PER_VOXEL);
-
-    float low[3] = {INFINITY, INFINITY, INFINITY}, high[3] = {-INFINITY, -INFINITY, -INFINITY};
+    float least[3] = {INFINITY, INFINITY, INFINITY}, most[3] = {-INFINITY, -INFINITY, -INFINITY};
 
     for (int i = 0; i < example->n_points; i++)
         for (int k = 0; k < 3; k++) {
-            low[k] = MIN(low[k], example->xyz[i][k]);
-            high[k] = MAX(high[k], example->xyz[i][k]);
+            least[k] = MIN(least[k], example->xyz[i][k]);
+            most[k] = MAX(most[k], example->xyz[i][k]);
         }
-    for (int k = 0; k < 3; k++)
-        if (MAX(high[k], -low[k]) > EXTENT_MAX_VOXELS * settings->voxel)
-            return ov_fail(error,
-                           "expected points within %g m of the origin (%d voxels), found one at "
-                           "%g m; are they in metres?",
-                           EXTENT_MAX_VOXELS * settings->voxel, EXTENT_MAX_VOXELS, MAX(high[k], -low[k]));
-    example->floor_z = floor_height(example, low[2], high[2]);
-    return TRUE;
+    memcpy(low, least, sizeof least);
+    memcpy(high, most, sizeof most);
 }
 
-gboolean ov_example_read(OvExample *example, OvScenes *scenes, size_t index, const OvNetSettings *settings,
-                         GError **error)
+OvExample ov_example_from_points(const OvPoints *points, const OvNetSettings *settings)
+{
+    OvExample example = {0};
+    float low[3], high[3];
+
+    if (points->n == 0)
+        return example;
+    ov_example_reserve(&example, points->n, settings->colour);
+    keep_one_per_cell(&example, points, settings->voxel / CELLS_PER_VOXEL);
+    ov_example_bounds(low, high, &example);
+    example.floor_z = isfinite(high[2] - low[2]) ? floor_height(&example, low[2], high[2]) : low[2];
+    return example;
+}
+
+size_t ov_example_frame_points(const OvNetSettings *settings)
 {
     const double cell = settings->voxel / CELLS_PER_VOXEL;
-    const size_t frame_points =
-        (size_t)CLAMP(FRAME_SURFACE / (cell * cell), FRAME_POINTS_MIN, FRAME_POINTS_MAX);
-    g_autoptr(OvScene) scene = ov_scenes_get(scenes, index, error);
 
-    if (!scene)
-        return FALSE;
-
-    const gboolean one_frame = scene->n_stored_points == 0 && scene->n_frames == 1;
-    g_autoptr(OvPoints) points =
-        ov_scene_points(scene, one_frame ? frame_points : ROOM_POINTS_MAX, settings->colour, error);
-
-    return points && (ov_example_from_points(example, points, settings, error) ||
-                      ov_fail_in(error, "%s: scene %s", ov_scenes_path(scenes), scene->name));
+    return (size_t)CLAMP(FRAME_SURFACE / (cell * cell), FRAME_POINTS_MIN, FRAME_POINTS_MAX);
 }
 
 void ov_example_reserve(OvExample *example, size_t points, gboolean colour)

@@ -4,14 +4,14 @@
 #include "models/detector/preset.h"
 #include "store/scenes.h"
 
-/* Fills a zeroed example with the scene's points, downsampled to the network's resolution, and its floor.
- */
-OV_CHECKED gboolean ov_example_read(OvExample *example, OvScenes *scenes, size_t index,
-                                    const OvNetSettings *settings, GError **error);
+/* The points, downsampled to the network's resolution, and their floor. They are finite, have z up, and have
+ * colour if the network takes it. */
+OvExample ov_example_from_points(const OvPoints *points, const OvNetSettings *settings);
 
-/* The same from finite points with z up. */
-OV_CHECKED gboolean ov_example_from_points(OvExample *example, const OvPoints *points,
-                                           const OvNetSettings *settings, GError **error);
+/* How many points to take from a scene that is one frame. */
+size_t ov_example_frame_points(const OvNetSettings *settings);
+
+void ov_example_bounds(float low[3], float high[3], const OvExample *example);
 
 /* Makes room for this many points in all, keeping those that are there. */
 void ov_example_reserve(OvExample *example, size_t points, gboolean colour);

@@ -1,6 +1,6 @@
 #include "models/detector/vote.h"
 
-#include "geom/iou.h"
+#include "geom/box_tree.h"
 #include "geom/mean.h"
 
 /* Only this many boxes of each view are looked at for each that may be kept, which bounds the time. */
@@ -86,6 +86,39 @@ GArray *ov_vote(const GPtrArray *views, const OvVoteOptions *options)
 
             g_array_append_val(kept, result);
         }
-    keep_best(kept, (guint)options->max_boxes);
+    g_array_sort(kept, by_score);
+    return kept;
+}
+
+GArray *ov_join_tiles(const GPtrArray *tiles, double nms_iou)
+{
+    g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(Candidate)); /* a tile is their `view` */
+    GArray *kept = g_array_new(FALSE, FALSE, sizeof(OvFound));
+
+    for (guint t = 0; t < tiles->len; t++)
+        for (guint i = 0; i < ((GArray *)tiles->pdata[t])->len; i++)
+            g_array_append_vals(
+                candidates, &(Candidate){g_array_index((GArray *)tiles->pdata[t], OvFound, i), .view = t}, 1);
+    g_array_sort(candidates, by_score);
+
+    Candidate *all = (void *)candidates->data;
+    g_autofree OvBox *boxes = g_new(OvBox, candidates->len);
+    g_autofree int32_t *near = g_new(int32_t, candidates->len);
+
+    for (guint i = 0; i < candidates->len; i++)
+        boxes[i] = all[i].found.box;
+    g_autoptr(OvBoxTree) tree = ov_box_tree_new(boxes, candidates->len);
+
+    for (guint i = 0; i < candidates->len; i++) {
+        if (all[i].used)
+            continue;
+        g_array_append_val(kept, all[i].found);
+        for (size_t k = tiles->len > 1 ? ov_box_tree_near(near, tree, &tree->prisms[i], 0) : 0; k-- > 0;) {
+            Candidate *other = &all[near[k]];
+
+            other->used |= other->view != all[i].view && other->found.label == all[i].found.label &&
+                           ov_prism_iou(&tree->prisms[i], &tree->prisms[near[k]]) > nms_iou;
+        }
+    }
     return kept;
 }

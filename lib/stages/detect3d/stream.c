@@ -4,7 +4,6 @@
 #include "base/tree.h"
 #include "formats/ply_stream.h"
 #include "geom/gravity.h"
-#include "models/detector/example.h"
 #include "stages/detect3d/detect3d.h"
 #include "stages/detect3d/level.h"
 
@@ -68,7 +67,6 @@ static gboolean choose_up(OvVector *up, Stream *stream, const OvCloud *cloud, GE
 static gboolean put_boxes(Stream *stream, OvCloud *cloud, GError **error)
 {
     const OvNetSettings *settings = ov_inference_settings(stream->inference);
-    g_auto(OvExample) example = {0};
     OvVector up;
 
     if (!ov_cloud_clean(cloud, error) || !choose_up(&up, stream, cloud, error))
@@ -76,9 +74,8 @@ static gboolean put_boxes(Stream *stream, OvCloud *cloud, GError **error)
 
     const OvRigid level = ov_cloud_level(cloud, up, settings->voxel), back = ov_rigid_inverse(&level);
     g_autoptr(OvPoints) points = ov_cloud_moved(cloud, &level, settings->colour);
-    g_autoptr(GArray) found = ov_example_from_points(&example, points, settings, error)
-                                  ? ov_inference_find(stream->inference, &example, error)
-                                  : NULL;
+    g_autoptr(OvTiling) tiling = ov_tiling_of_points(points, settings, error);
+    g_autoptr(GArray) found = tiling ? ov_inference_find(stream->inference, tiling, 0, error) : NULL;
 
     if (!found)
         return FALSE;
@@ -147,5 +144,8 @@ gboolean ov_detect3d_stream(const char *model_path, const OvDetect3dOptions *opt
     g_autoptr(OvInference) inference = ov_inference_new(model_path, &detect, error);
     g_autoptr(OvPlyStream) input = ov_ply_stream_new(STDIN_FILENO);
 
-    return inference && answer_all(&(Stream){.inference = inference, .input = input, .up = up}, error);
+    if (!inference || !answer_all(&(Stream){.inference = inference, .input = input, .up = up}, error))
+        return FALSE;
+    ov_inference_note_dropped(inference);
+    return TRUE;
 }

@@ -3,11 +3,12 @@
 #include "base/log.h"
 #include "base/parallel.h"
 #include "base/random.h"
-#include "models/detector/example.h"
+#include "models/detector/tiling.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>
 #include <math.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 static const float STANDS_WITHIN = 0.2F; /* metres between a piece's bottom and the floor */
@@ -22,16 +23,17 @@ typedef struct {
     OvDatasetCache *dataset;
     OvScenes *scenes;
     const OvTrainOptions *options;
-    off_t size;
+    _Atomic off_t size;
     GArray **pieces_of_class;
     size_t boxes, empty_boxes, empty_scenes;
 } Builder;
 
-/* A scene on its way to the file: its points, then each piece's, with the piece as its one object. */
+/* A scene whose points are in the file. */
 typedef struct {
-    GArray *parts; /* OvExample */
+    GArray *examples; /* OvStoredExample */
+    GArray *pieces;   /* OvPiece */
     guint64 digest;
-    size_t empty_boxes;
+    size_t boxes, empty_boxes;
 } Prepared;
 
 guint64 ov_digest(guint64 digest, const void *bytes, size_t size)
@@ -47,8 +49,7 @@ guint64 ov_digest(guint64 digest, const void *bytes, size_t size)
 
 static OvExample cut_piece(const OvExample *scene, const OvObject *object, size_t points)
 {
-    OvExample piece = {
-        .floor_z = scene->floor_z, .n_objects = 1, .objects = g_memdup2(object, sizeof *object)};
+    OvExample piece = {.floor_z = scene->floor_z};
 
     ov_example_reserve(&piece, points, scene->rgb != NULL);
     for (int i = 0; i < scene->n_points && (size_t)piece.n_points < points; i++)
@@ -57,47 +58,142 @@ static OvExample cut_piece(const OvExample *scene, const OvObject *object, size_
     return piece;
 }
 
+static void stored_example_clear(void *example)
+{
+    g_free(((OvStoredExample *)example)->targets.objects);
+    g_free(((OvStoredExample *)example)->targets.things);
+}
+
+static GArray *stored_examples_new(void)
+{
+    GArray *examples = g_array_new(FALSE, FALSE, sizeof(OvStoredExample));
+
+    g_array_set_clear_func(examples, stored_example_clear);
+    return examples;
+}
+
 static void prepared_free(void *prepared)
 {
-    g_array_unref(((Prepared *)prepared)->parts);
+    g_array_unref(((Prepared *)prepared)->examples);
+    g_array_unref(((Prepared *)prepared)->pieces);
     g_free(prepared);
+}
+
+static gboolean fail_temporary(GError **error)
+{
+    return ov_fail(error, "%s: the temporary file of points: %s (TMPDIR names another folder)",
+                   g_get_tmp_dir(), g_strerror(errno));
+}
+
+static gboolean write_bytes(int file, const void *bytes, size_t size, off_t at, GError **error)
+{
+    for (size_t done = 0; done < size;) {
+        const ssize_t written = pwrite(file, (const char *)bytes + done, size - done, at + (off_t)done);
+
+        if (written < 0)
+            return fail_temporary(error);
+        done += (size_t)written;
+    }
+    return TRUE;
+}
+
+/* Any thread: where points lie in the file changes no result. */
+static gboolean store_points(OvStoredPoints *cloud, Builder *builder, const OvExample *example,
+                             GError **error)
+{
+    const size_t xyz_size = (size_t)example->n_points * sizeof *example->xyz;
+    const size_t rgb_size = example->rgb ? (size_t)example->n_points * sizeof *example->rgb : 0;
+    const off_t at = atomic_fetch_add(&builder->size, (off_t)(xyz_size + rgb_size));
+
+    *cloud = (OvStoredPoints){at, example->n_points, example->floor_z};
+    return write_bytes(builder->dataset->file, example->xyz, xyz_size, at, error) &&
+           write_bytes(builder->dataset->file, example->rgb, rgb_size, at + (off_t)xyz_size, error);
+}
+
+/* Replaces the list by a copy of those in the tile. One whose centre lies just outside is ignored (weight 0).
+ */
+static void take_targets(OvObject **objects, int *count, const OvTiling *tiling, size_t tile)
+{
+    GArray *taken = g_array_new(FALSE, FALSE, sizeof(OvObject));
+
+    for (int i = 0; i < *count; i++) {
+        OvObject object = (*objects)[i];
+        OvBox inside = object.box;
+
+        if (!ov_tiling_box_in(&object.box, tiling, tile, MAX(object.box.l, object.box.w) / 2))
+            continue;
+        if (!ov_tiling_box_in(&inside, tiling, tile, 0))
+            object.weight = 0;
+        g_array_append_val(taken, object);
+    }
+    *count = (int)taken->len;
+    *objects = (OvObject *)(void *)g_array_free(taken, FALSE);
+}
+
+static gboolean store_pieces(Prepared *prepared, Builder *builder, const OvExample *example,
+                             const OvSceneTargets *targets, GError **error)
+{
+    for (int i = 0; i < targets->n_objects; i++) {
+        OvPiece piece = {.object = targets->objects[i]};
+        const OvBox *box = &piece.object.box;
+        const size_t inside =
+            ov_box_count_points(box, (const float *)example->xyz, (size_t)example->n_points, BOX_MARGIN);
+
+        prepared->boxes++;
+        prepared->empty_boxes += inside == 0;
+        if (builder->options->recipe.paste > 0 && piece.object.weight >= PIECE_WEIGHT_MIN &&
+            inside >= PIECE_POINTS_MIN && fabsf(box->z - box->h / 2 - example->floor_z) < STANDS_WITHIN) {
+            g_auto(OvExample) cut = cut_piece(example, &piece.object, inside);
+
+            if (!store_points(&piece.cloud, builder, &cut, error))
+                return FALSE;
+            g_array_append_val(prepared->pieces, piece);
+        }
+    }
+    return TRUE;
+}
+
+static gboolean store_tile(Prepared *prepared, Builder *builder, const OvSceneTargets *scene,
+                           OvTiling *tiling, size_t tile, GError **error)
+{
+    g_auto(OvExample) example = ov_tiling_take(tiling, tile);
+    const size_t points = (size_t)example.n_points;
+    OvStoredExample stored = {.targets = *scene};
+
+    if (!store_points(&stored.cloud, builder, &example, error))
+        return FALSE;
+    take_targets(&stored.targets.objects, &stored.targets.n_objects, tiling, tile);
+    take_targets(&stored.targets.things, &stored.targets.n_things, tiling, tile);
+    g_array_append_val(prepared->examples, stored);
+    prepared->digest = ov_digest(prepared->digest, example.xyz, points * sizeof *example.xyz);
+    prepared->digest =
+        ov_digest(prepared->digest, example.rgb, example.rgb ? points * sizeof *example.rgb : 0);
+    return store_pieces(prepared, builder, &example, &stored.targets, error);
 }
 
 static void *prepare_scene(size_t item, void *context, GError **error)
 {
-    const Builder *builder = context;
+    Builder *builder = context;
     const OvTargets *targets = builder->dataset->targets;
     const OvSceneTargets *scene = &targets->scenes[item];
-    const char *name = ov_dataset_cache_name(builder->dataset, item);
-    OvExample example = {0};
+    const char *name = builder->dataset->names->name[scene->index];
+    g_autoptr(OvTiling) tiling = ov_tiling_read(builder->scenes, scene->index, &builder->options->net, error);
 
-    if (!ov_example_read(&example, builder->scenes, scene->index, &builder->options->net, error)) {
-        ov_example_clear(&example);
+    if (!tiling)
         return NULL;
-    }
+    Prepared *prepared = g_new(Prepared, 1);
 
-    const size_t points = (size_t)example.n_points;
-    Prepared *prepared = g_new0(Prepared, 1);
-
-    prepared->parts = g_array_new(FALSE, FALSE, sizeof(OvExample));
-    g_array_set_clear_func(prepared->parts, (GDestroyNotify)ov_example_clear);
-    g_array_append_val(prepared->parts, example);
-    for (const OvObject *object = scene->objects; object < scene->objects + scene->n_objects; object++) {
-        const size_t inside =
-            ov_box_count_points(&object->box, (const float *)example.xyz, points, BOX_MARGIN);
-
-        prepared->empty_boxes += inside == 0;
-        if (builder->options->recipe.paste > 0 && object->weight >= PIECE_WEIGHT_MIN &&
-            inside >= PIECE_POINTS_MIN &&
-            fabsf(object->box.z - object->box.h / 2 - example.floor_z) < STANDS_WITHIN) {
-            const OvExample piece = cut_piece(&example, object, inside);
-
-            g_array_append_val(prepared->parts, piece);
+    *prepared = (Prepared){.examples = stored_examples_new(),
+                           .pieces = g_array_new(FALSE, FALSE, sizeof(OvPiece)),
+                           .digest = ov_digest(0, name, strlen(name))};
+    for (size_t tile = 0; tile < ov_tiling_count(tiling); tile++)
+        if (!store_tile(prepared, builder, scene, tiling, tile, error)) {
+            prepared_free(prepared);
+            return NULL;
         }
-    }
-    prepared->digest = ov_digest(ov_digest(0, name, strlen(name)), example.xyz, points * sizeof *example.xyz);
-    prepared->digest =
-        ov_digest(prepared->digest, example.rgb, example.rgb ? points * sizeof *example.rgb : 0);
+    /* Boxes that lie in no tile hold no point. */
+    prepared->empty_boxes += (size_t)scene->n_objects - MIN(prepared->boxes, (size_t)scene->n_objects);
+    prepared->boxes = MAX(prepared->boxes, (size_t)scene->n_objects);
     prepared->digest =
         ov_digest(prepared->digest, scene->objects, (size_t)scene->n_objects * sizeof *scene->objects);
     prepared->digest = ov_digest(prepared->digest, scene->complete, (size_t)targets->classes);
@@ -107,45 +203,18 @@ static void *prepare_scene(size_t item, void *context, GError **error)
     return prepared;
 }
 
-static gboolean fail_temporary(GError **error)
-{
-    return ov_fail(error, "%s: the temporary file of points: %s (TMPDIR names another folder)",
-                   g_get_tmp_dir(), g_strerror(errno));
-}
-
-static gboolean write_bytes(Builder *builder, const void *bytes, size_t size, GError **error)
-{
-    for (size_t done = 0; done < size;) {
-        const ssize_t written = write(builder->dataset->file, (const char *)bytes + done, size - done);
-
-        if (written < 0)
-            return fail_temporary(error);
-        done += (size_t)written;
-    }
-    builder->size += (off_t)size;
-    return TRUE;
-}
-
-static gboolean store_scene(size_t item, void *result, void *context, GError **error)
+static gboolean add_scene(G_GNUC_UNUSED size_t item, void *result, void *context,
+                          G_GNUC_UNUSED GError **error)
 {
     Builder *builder = context;
     OvDatasetCache *dataset = builder->dataset;
-    const Prepared *prepared = result;
+    Prepared *prepared = result;
+    gsize count;
+    g_autofree OvStoredExample *examples = g_array_steal(prepared->examples, &count);
 
-    for (guint i = 0; i < prepared->parts->len; i++) {
-        const OvExample *part = &g_array_index(prepared->parts, OvExample, i);
-        const OvStoredPoints cloud = {builder->size, part->n_points, part->floor_z};
-        const size_t points = (size_t)part->n_points;
-
-        if (!write_bytes(builder, part->xyz, points * sizeof *part->xyz, error) ||
-            !write_bytes(builder, part->rgb, dataset->colour ? points * sizeof *part->rgb : 0, error))
-            return FALSE;
-        if (i == 0) {
-            dataset->clouds[item] = cloud;
-            continue;
-        }
-
-        const OvPiece piece = {cloud, part->objects[0]};
+    g_array_append_vals(dataset->examples, examples, (guint)count);
+    for (guint i = 0; i < prepared->pieces->len; i++) {
+        const OvPiece piece = g_array_index(prepared->pieces, OvPiece, i);
         GArray **pieces = &builder->pieces_of_class[piece.object.label];
 
         if (!*pieces)
@@ -153,9 +222,9 @@ static gboolean store_scene(size_t item, void *result, void *context, GError **e
         g_array_append_val(*pieces, piece);
     }
     dataset->digest = ov_digest(dataset->digest, &prepared->digest, sizeof prepared->digest);
-    builder->boxes += (size_t)dataset->targets->scenes[item].n_objects;
+    builder->boxes += prepared->boxes;
     builder->empty_boxes += prepared->empty_boxes;
-    builder->empty_scenes += dataset->clouds[item].n_points == 0;
+    builder->empty_scenes += examples[0].cloud.n_points == 0;
     return TRUE;
 }
 
@@ -186,12 +255,12 @@ OvDatasetCache *ov_dataset_cache_new(OvScenes *scenes, const OvTargets *targets,
     g_autoptr(OvDatasetCache) dataset = g_new(OvDatasetCache, 1);
     Builder builder = {
         .dataset = dataset, .scenes = scenes, .options = options, .pieces_of_class = pieces_of_class};
-    const OvJob job = {"reading scenes", prepare_scene, store_scene, prepared_free, &builder};
+    const OvJob job = {"reading scenes", prepare_scene, add_scene, prepared_free, &builder};
 
     *dataset = (OvDatasetCache){.targets = targets,
                                 .names = ov_scenes_names(scenes),
                                 .colour = options->net.colour,
-                                .clouds = g_new(OvStoredPoints, targets->n),
+                                .examples = stored_examples_new(),
                                 .pieces = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref)};
     dataset->file = g_mkstemp(path);
     if (dataset->file < 0 || g_unlink(path) != 0) {
@@ -209,14 +278,14 @@ void ov_dataset_cache_free(OvDatasetCache *dataset)
         return;
     if (dataset->file >= 0)
         close(dataset->file);
-    g_free(dataset->clouds);
+    g_array_unref(dataset->examples);
     g_ptr_array_unref(dataset->pieces);
     g_free(dataset);
 }
 
 const char *ov_dataset_cache_name(const OvDatasetCache *dataset, size_t scene)
 {
-    return dataset->names->name[dataset->targets->scenes[scene].index];
+    return dataset->names->name[g_array_index(dataset->examples, OvStoredExample, scene).targets.index];
 }
 
 gboolean ov_dataset_cache_append(OvExample *example, const OvDatasetCache *dataset,
@@ -239,14 +308,15 @@ gboolean ov_dataset_cache_append(OvExample *example, const OvDatasetCache *datas
 gboolean ov_dataset_cache_read(OvExample *example, const OvDatasetCache *dataset, size_t scene,
                                GError **error)
 {
-    const OvSceneTargets *targets = &dataset->targets->scenes[scene];
+    const OvStoredExample *stored = &g_array_index(dataset->examples, OvStoredExample, scene);
+    const OvSceneTargets *targets = &stored->targets;
 
-    example->floor_z = dataset->clouds[scene].floor_z;
+    example->floor_z = stored->cloud.floor_z;
     example->complete = targets->complete;
     example->n_objects = targets->n_objects;
     example->objects = g_memdup2(targets->objects, (size_t)targets->n_objects * sizeof *targets->objects);
     example->things_complete = targets->things_complete;
     example->n_things = targets->n_things;
     example->things = g_memdup2(targets->things, (size_t)targets->n_things * sizeof *targets->things);
-    return ov_dataset_cache_append(example, dataset, &dataset->clouds[scene], error);
+    return ov_dataset_cache_append(example, dataset, &stored->cloud, error);
 }

@@ -19,14 +19,20 @@ typedef struct {
     OvObject object;
 } OvPiece;
 
+/* A scene, or one tile of a building, with the targets that lie in it, in its frame. */
+typedef struct {
+    OvStoredPoints cloud;
+    OvSceneTargets targets;
+} OvStoredExample;
+
 typedef struct {
     const OvTargets *targets;
     const OvNames *names; /* of the scenes file */
     gboolean colour;
     int file;
-    OvStoredPoints *clouds; /* (targets->n) */
-    GPtrArray *pieces;      /* a GArray of OvPiece for each class that has any */
-    guint64 digest;         /* of all names, points and targets */
+    GArray *examples;  /* OvStoredExample; the calls below take a place in it as `scene` */
+    GPtrArray *pieces; /* a GArray of OvPiece for each class that has any */
+    guint64 digest;    /* of all names, points and targets */
 } OvDatasetCache;
 
 /* `scenes` and `targets` must outlive it. */

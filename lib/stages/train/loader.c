@@ -27,7 +27,7 @@ struct OvLoader {
 
 size_t *ov_batch_draw(const OvDatasetCache *dataset, const OvTrainOptions *options, gint64 step)
 {
-    const size_t scenes = (size_t)options->recipe.batch, all = dataset->targets->n;
+    const size_t scenes = (size_t)options->recipe.batch, all = dataset->examples->len;
     g_autofree size_t *order = g_new(size_t, all);
     size_t *scene = g_new(size_t, scenes);
 

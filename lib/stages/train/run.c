@@ -17,6 +17,16 @@ static const double STEPS_MAX = 1e8;
 /* On a CPU loading a batch costs far less than training on it; a GPU leaves most cores to the loader. */
 enum { THREADS_PER_CPU_LOADER = 8, THREADS_PER_GPU_LOSS = 4, LOADERS_MAX = 16 };
 
+static gboolean count_steps(OvRun *run, size_t examples, const OvTrainOptions *options, GError **error)
+{
+    const double steps = ceil(options->recipe.epochs * (double)examples / options->recipe.batch);
+
+    if (steps > STEPS_MAX)
+        return ov_misuse(error, "--epochs: expected at most %g steps in all, found %g", STEPS_MAX, steps);
+    run->steps = (gint64)steps;
+    return TRUE;
+}
+
 static gboolean read_inputs(OvRun *run, const char *scenes_path, OvTrainOptions *options, GError **error)
 {
     options->device.gpu = ov_rank().on_node;
@@ -30,18 +40,15 @@ static gboolean read_inputs(OvRun *run, const char *scenes_path, OvTrainOptions 
          !ov_things_read(&run->prototypes, run->targets, run->scenes, run->classes, options, error)))
         return FALSE;
     options->net.prototypes = run->prototypes ? run->prototypes->n : 0;
-
-    const double steps = ceil(options->recipe.epochs * (double)run->targets->n / options->recipe.batch);
-
-    if (steps > STEPS_MAX)
-        return ov_misuse(error, "--epochs: expected at most %g steps in all, found %g", STEPS_MAX, steps);
     if (options->recipe.batch < ov_rank().count)
         return ov_misuse(error, "--batch: expected a scene or more for each of %d ranks, found %g in all",
                          ov_rank().count, options->recipe.batch);
-    run->steps = (gint64)steps;
-    if (options->val_truth && !(run->validation = ov_validation_new(options, run->scenes, run->steps, error)))
+    if (!count_steps(run, run->targets->n, options, error) ||
+        !(run->dataset = ov_dataset_cache_new(run->scenes, run->targets, options, error)) ||
+        !count_steps(run, run->dataset->examples->len, options, error))
         return FALSE;
-    return (run->dataset = ov_dataset_cache_new(run->scenes, run->targets, options, error)) != NULL;
+    return !options->val_truth ||
+           (run->validation = ov_validation_new(options, run->scenes, run->steps, error));
 }
 
 static gboolean start_from_model(OvRun *run, const char *path, GError **error)

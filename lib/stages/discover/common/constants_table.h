@@ -2,19 +2,12 @@
  * constants.h and constants.c include this once for each definition of X. */
 /* clang-format off */
 
-/* Depth samples (common/view.c, layout.c, room.c) */
+/* Depth samples (common/view.c, energy.c) */
 X(ALL, normal_reach_m, 0.03, POSITIVE, "A normal is taken across this much surface on either side")
 X(ALL, normal_reach_rad, 0.012, POSITIVE, "Or across this angle, if that is more")
 X(ALL, edge_bend, 0.03, POSITIVE, "A larger relative bend of inverse depth is an edge")
-X(ALL, floor_thickness_m, 0.12, POSITIVE, "Level samples this near in height are one surface")
-X(ALL, floor_min_share, 0.004, SMALL, "The least share of a frame that shows its floor")
-X(ALL, floor_seen_sigma_m, 0.05, POSITIVE, "The uncertainty of a floor that is in view")
-X(ALL, floor_guessed_sigma_m, 0.15, POSITIVE, "The same where it is not")
-X(ALL, min_camera_height_m, 0.95, WEIGHT, "A level surface nearer under the camera is furniture")
-X(ALL, widest_furniture_m, 3.0, WEIGHT, "Unless it is wider than this")
-X(ALL, camera_height_m, 1.3, POSITIVE, "Assumed where no floor is in view")
-X(ALL, floor_bin_m, 0.03, POSITIVE, "The bin of a room's histogram of heights")
-X(ALL, floor_contrast, 2, WEIGHT, "A floor is this much denser than the layer above it")
+X(ALL, floor_seen_sigma_m, 0.05, POSITIVE, "The uncertainty of a floor that was seen")
+X(ALL, floor_unseen_sigma_m, 0.3, POSITIVE, "How far under the lowest points an unseen floor may be")
 
 /* Tight boxes (common/seen.c) */
 X(ALL, mask_rim_rad, 0.005, SHARE, "A mask's rim, which is left out")

@@ -257,7 +257,9 @@ static float support_loss(const OvEnergy *energy, const OvSlabs *slabs)
 static float room_penalty(const OvEnergy *energy, const OvSlabs *slabs)
 {
     const OvRoomLayout *layout = &energy->evidence->layout;
-    const float above = (slabs->low[2] - layout->floor_z) / layout->floor_spread;
+    const float gap = slabs->low[2] - layout->floor_z;
+    const float above = gap / (layout->floor_seen ? ov_tuned.floor_seen_sigma_m
+                                                  : ov_tuned.floor_unseen_sigma_m / (gap > 0 ? 2.0f : 1.0f));
     float factor = cauchy_loss(above);
 
     if (above > 0 && energy->rests != OV_RESTS_FLOOR) {

@@ -20,9 +20,21 @@ static float dot(const float a[3], const float b[3])
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
 }
 
+static OvRoomLayout layout_at(const OvEvidence *evidence, const OvRoomLayout *of_view,
+                              const OvDepthSample *sample)
+{
+    float point[3];
+
+    for (int k = 0; k < 3; k++)
+        point[k] = evidence->origin[k] + sample->depth * sample->ray[k];
+    return ov_layout_at(of_view, point);
+}
+
 static bool is_floor(const OvEvidence *evidence, const OvDepthSample *sample)
 {
-    return ov_sample_height(sample) < evidence->layout.floor_z + ov_tuned.floor_clearance_m;
+    const OvRoomLayout layout = layout_at(evidence, &evidence->layout, sample);
+
+    return layout.floor_seen && ov_sample_height(sample) < layout.floor_z + ov_tuned.floor_clearance_m;
 }
 
 static void find_sides(OvEvidence *evidence, const OvView *view)
@@ -193,6 +205,25 @@ static void find_support(OvEvidence *evidence)
     evidence->support_z = count < MIN_PLANE_SAMPLES ? NAN : ov_quantile(heights, count, 0.5f);
 }
 
+/* The floor under most of the object. */
+static void find_floor(OvEvidence *evidence)
+{
+    float heights[OV_DRAWS];
+    size_t count = 0;
+
+    for (int i = 0; i < OV_DRAWS; i++) {
+        const OvRoomLayout layout =
+            layout_at(evidence, &evidence->layout, &evidence->inner[evidence->draws[i]]);
+
+        heights[count] = layout.floor_z;
+        count += layout.floor_seen;
+    }
+    if (count > 0) {
+        evidence->layout.floor_z = ov_quantile(heights, count, 0.5f);
+        evidence->layout.floor_seen = true;
+    }
+}
+
 bool ov_evidence_gather(OvEvidence *evidence, const OvView *view, const OvRoomLayout *layout,
                         const OvDetection *detection)
 {
@@ -211,6 +242,7 @@ bool ov_evidence_gather(OvEvidence *evidence, const OvView *view, const OvRoomLa
     draw_samples(evidence);
     find_occlusion(evidence);
     find_support(evidence);
+    find_floor(evidence);
     return true;
 }
 

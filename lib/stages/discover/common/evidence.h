@@ -8,7 +8,7 @@ enum { OV_GRID = 16, OV_INNER = OV_GRID * OV_GRID, OV_RING = 192, OV_DRAWS = 96 
 enum { OV_LEFT, OV_TOP, OV_RIGHT, OV_BOTTOM, OV_SIDES };
 
 typedef struct {
-    OvRoomLayout layout;
+    OvRoomLayout layout; /* with the floor under the object */
     OvPixelRect window;
     float origin[3];               /* the camera, in the world */
     OvDepthSample inner[OV_INNER]; /* row by row */

@@ -1,11 +1,11 @@
 #include "stages/discover/common/layout.h"
 
 #include "geom/quantile.h"
-#include "stages/discover/common/constants.h"
 
 #include <math.h>
 
 enum { COLUMNS = 56, ROWS = 42, SAMPLES = COLUMNS * ROWS };
+static const float STRAY_SHARE = 0.008f; /* of a view's samples may be noise under its lowest surface */
 
 float ov_dominant_yaw(const OvDepthSample *samples, const float *weights, size_t count, float *agreeing)
 {
@@ -37,67 +37,26 @@ float ov_dominant_yaw(const OvDepthSample *samples, const float *weights, size_t
     return atan2f(y, x) / 4;
 }
 
-static bool lies_at(const OvDepthSample *sample, float z)
-{
-    return ov_sample_is_level(sample) && fabsf(ov_sample_height(sample) - z) < ov_tuned.floor_thickness_m;
-}
-
-/* The diagonal of the level surface at this height. */
-static float level_width(const OvDepthSample *samples, float z)
-{
-    float low[2] = {INFINITY, INFINITY}, high[2] = {-INFINITY, -INFINITY};
-
-    for (size_t i = 0; i < SAMPLES; i++) {
-        for (int k = 0; k < 2 && lies_at(&samples[i], z); k++) {
-            low[k] = MIN(low[k], samples[i].depth * samples[i].ray[k]);
-            high[k] = MAX(high[k], samples[i].depth * samples[i].ray[k]);
-        }
-    }
-    return hypotf(high[0] - low[0], high[1] - low[1]);
-}
-
-static void find_floor(OvRoomLayout *layout, const OvDepthSample *samples)
+/* From the camera. */
+static float highest_floor(const OvView *view, const OvDepthSample *samples, const OvFloors *floors)
 {
     float heights[SAMPLES];
     size_t count = 0;
 
-    layout->floor_z = -ov_tuned.camera_height_m;
-    layout->floor_spread = ov_tuned.floor_guessed_sigma_m;
     for (size_t i = 0; i < SAMPLES; i++)
         if (samples[i].depth > 0)
             heights[count++] = ov_sample_height(&samples[i]);
-    if (count == 0)
-        return;
-    const float lowest = ov_quantile(heights, count, 2 * ov_tuned.floor_min_share);
+    const float lowest = count > 0 ? MIN(ov_quantile(heights, count, STRAY_SHARE), 0) : 0;
 
-    layout->floor_z = MIN(layout->floor_z, lowest);
-    count = 0;
-    for (size_t i = 0; i < SAMPLES; i++)
-        if (lies_at(&samples[i], lowest))
-            heights[count++] = ov_sample_height(&samples[i]);
-    if ((float)count < ov_tuned.floor_min_share * SAMPLES)
-        return;
-    const float seed = ov_quantile(heights, count, 0.5f);
-
-    count = 0;
-    for (size_t i = 0; i < SAMPLES; i++)
-        if (lies_at(&samples[i], seed))
-            heights[count++] = ov_sample_height(&samples[i]);
-    const float z = ov_quantile(heights, count, 0.5f);
-
-    if (z < -ov_tuned.min_camera_height_m ||
-        (z < 0 && level_width(samples, z) > ov_tuned.widest_furniture_m)) {
-        layout->floor_z = z;
-        layout->floor_spread = ov_tuned.floor_seen_sigma_m;
-    }
+    return ov_floor_bound(floors, (float[]){view->origin[0], view->origin[1], view->origin[2] + lowest}) -
+           view->origin[2];
 }
 
-OvRoomLayout ov_layout_of_view(const OvView *view, float known_floor_z)
+OvRoomLayout ov_layout_of_view(const OvView *view, const OvFloors *floors)
 {
     g_autofree OvDepthSample *samples = g_new(OvDepthSample, SAMPLES);
     const float step_x = (float)view->camera.width / COLUMNS, step_y = (float)view->camera.height / ROWS;
-    const float room_floor_z = known_floor_z - view->origin[2];
-    OvRoomLayout layout;
+    OvRoomLayout layout = {.floors = floors, .camera_z = view->origin[2]};
     float agreeing;
 
     for (int row = 0; row < ROWS; row++)
@@ -105,11 +64,18 @@ OvRoomLayout ov_layout_of_view(const OvView *view, float known_floor_z)
             samples[row * COLUMNS + column] =
                 ov_view_sample(view, ((float)column + 0.5f) * step_x, ((float)row + 0.5f) * step_y);
     layout.wall_yaw = ov_dominant_yaw(samples, NULL, SAMPLES, &agreeing);
-    find_floor(&layout, samples);
-    if (!isnan(room_floor_z) && (layout.floor_spread > ov_tuned.floor_seen_sigma_m ||
-                                 fabsf(layout.floor_z - room_floor_z) > ov_tuned.floor_guessed_sigma_m)) {
-        layout.floor_z = room_floor_z;
-        layout.floor_spread = ov_tuned.floor_seen_sigma_m;
+    layout.floor_z = highest_floor(view, samples, floors);
+    return layout;
+}
+
+OvRoomLayout ov_layout_at(const OvRoomLayout *of_view, const float point[3])
+{
+    OvRoomLayout layout = *of_view;
+    const float floor_z = ov_floor_under(layout.floors, point) - layout.camera_z;
+
+    if (!isnan(floor_z)) {
+        layout.floor_z = floor_z;
+        layout.floor_seen = true;
     }
     return layout;
 }

@@ -5,7 +5,6 @@
 #include "stages/discover/common/complete.h"
 #include "stages/discover/common/constants.h"
 #include "stages/discover/common/label.h"
-#include "stages/discover/common/room.h"
 #include "stages/discover/common/seen.h"
 #include "stages/discover/lift/pixels.h"
 
@@ -39,7 +38,7 @@ typedef struct {
     OvLiftCounts *counts;
     const OvScene *scene;
     const OvSceneDetections *detections;
-    float floor_z;
+    const OvFloors *floors;
     GArray *labels;
 } SceneLift;
 
@@ -174,7 +173,7 @@ static void lift_view(GArray *labels, const SceneLift *job, const OvView *view, 
 {
     const OvLift *lift = job->lift;
     const OvRoomLayout layout =
-        lift->method == OV_LIFT_COMPLETE ? ov_layout_of_view(view, job->floor_z) : (OvRoomLayout){0};
+        lift->method == OV_LIFT_COMPLETE ? ov_layout_of_view(view, job->floors) : (OvRoomLayout){0};
 
     for (size_t i = 0; i < found->n; i++)
         if (found->detections[i].score >= lift->min_score)
@@ -250,15 +249,16 @@ static void *lift_scene(size_t item, void *context, GError **error)
     g_autoptr(OvScene) scene =
         found ? ov_scenes_get(lift->scenes, pass->first + item * pass->stride, error) : NULL;
     g_autoptr(GArray) labels = ov_labels_new();
-    SceneLift job = {lift, pass->counts, scene, found, NAN, labels};
+    SceneLift job = {lift, pass->counts, scene, found, NULL, labels};
     const OvJob frames = {NULL, lift_frame, keep_frame, (GDestroyNotify)g_array_unref, &job};
+    g_autoptr(OvFloors) floors = NULL;
     bool needs_floor = false;
 
     if (!scene)
         return NULL;
     for (size_t f = 0; f < found->n_frames && lift->method == OV_LIFT_COMPLETE && !needs_floor; f++)
         needs_floor = needs_depth(lift, &found->frames[f]);
-    if (needs_floor && !ov_scene_floor(&job.floor_z, scene, error))
+    if (needs_floor && !(job.floors = floors = ov_scene_floors(scene, NULL, error)))
         return NULL;
     return ov_parallel(&frames, 0, found->n_frames, error) ? g_steal_pointer(&labels) : NULL;
 }

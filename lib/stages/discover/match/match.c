@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/parallel.h"
+#include "geom/voxel.h"
 #include "stages/discover/common/classes.h"
 #include "stages/discover/common/constants.h"
 #include "stages/discover/common/fuse.h"
@@ -220,14 +221,30 @@ static gboolean keep_objects(G_GNUC_UNUSED size_t item, void *result, void *cont
     return TRUE;
 }
 
+static size_t most_in_a_cube(const OvBoxes *boxes, size_t scene)
+{
+    const size_t first = boxes->offsets[scene], end = boxes->offsets[scene + 1];
+    g_autoptr(OvVoxels) cubes = ov_voxels_new(0);
+    g_autofree size_t *counts = g_new0(size_t, end - first);
+    size_t most = 0;
+
+    for (const OvBox *box = boxes->box + first; box < boxes->box + end; box++) {
+        const size_t count =
+            ++counts[ov_voxels_add(cubes, ov_voxel_key((float[]){box->x, box->y, box->z}, 0.1f))];
+
+        most = MAX(most, count);
+    }
+    return most;
+}
+
 static gboolean read_input(Input *input, const char *path, const OvNames *wanted, GError **error)
 {
     *input = (Input){.path = path, .boxes = ov_boxes_read_for(path, wanted, error)};
     for (size_t s = 0; input->boxes && s < input->boxes->scenes->n; s++) {
-        const size_t count = input->boxes->offsets[s + 1] - input->boxes->offsets[s];
+        const size_t count = most_in_a_cube(input->boxes, s);
 
         if (count > OV_MATCH_MAX_BOXES)
-            return ov_fail(error, "%s: scene %s: expected at most %d boxes, found %zu", path,
+            return ov_fail(error, "%s: scene %s: expected at most %d boxes within 10 m, found %zu", path,
                            input->boxes->scenes->name[s], OV_MATCH_MAX_BOXES, count);
     }
     return input->boxes != NULL;

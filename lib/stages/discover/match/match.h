@@ -23,7 +23,7 @@ typedef struct {
 
 #define OV_MATCH_DEFAULTS ((OvMatchOptions){.rule = {.min_iou = 0.1, .score_weight = 0.1}, .base_iou = 0.25})
 
-/* Of each of the two inputs, in one scene. */
+/* Of each of the two inputs, in any one cube of 10 m of a scene. */
 enum { OV_MATCH_MAX_BOXES = 1000000 };
 
 OV_CHECKED gboolean ov_match_files(const char *output, const char *lifted_path, const char *proposals_path,

@@ -2,7 +2,6 @@
 
 #include "stages/discover/common/complete.h"
 #include "stages/discover/common/constants.h"
-#include "stages/discover/common/room.h"
 
 #include <string.h>
 
@@ -52,14 +51,15 @@ static gboolean choose_boxes(GArray *labels, const OvScene *scene, const OvVocab
 {
     g_autofree bool *has_pair = g_new0(bool, scene->n_frames);
     bool paired = false;
-    float floor_z;
 
     for (size_t i = 0; i < labels->len; i++)
         if (ov_label_is_paired(ov_label_at(labels, i)) && has_detection(ov_label_at(labels, i), scene))
             paired = has_pair[ov_label_at(labels, i)->frame] = true;
     if (!paired)
         return TRUE;
-    if (!ov_scene_floor(&floor_z, scene, error))
+    g_autoptr(OvFloors) floors = ov_scene_floors(scene, NULL, error);
+
+    if (!floors)
         return FALSE;
     for (size_t frame = 0; frame < scene->n_frames; frame++) {
         if (!has_pair[frame])
@@ -68,7 +68,7 @@ static gboolean choose_boxes(GArray *labels, const OvScene *scene, const OvVocab
 
         if (!view)
             return FALSE;
-        const OvRoomLayout layout = ov_layout_of_view(view, floor_z);
+        const OvRoomLayout layout = ov_layout_of_view(view, floors);
 
         for (size_t i = 0; i < labels->len; i++) {
             OvLabel *label = ov_label_at(labels, i);

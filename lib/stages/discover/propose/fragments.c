@@ -6,7 +6,6 @@
 #include "geom/voxel.h"
 #include "stages/discover/common/constants.h"
 #include "stages/discover/common/mask.h"
-#include "stages/discover/common/room.h"
 
 #include <math.h>
 #include <string.h>
@@ -17,7 +16,6 @@ typedef struct {
     const OvScene *scene;
     OvDetections *regions;
     const size_t *frames; /* for each of the regions' frames, its position in the scene */
-    float floor_z;
     OvFragments *result;
 } Lifter;
 
@@ -99,9 +97,10 @@ static bool drop_floor(GArray *points, const Lifted *lifted)
 
     for (size_t i = 0; i < points->len; i++) {
         const OvVisiblePoint *seen = &g_array_index(points, OvVisiblePoint, i);
+        const float *point = lifted->cloud->points->xyz[seen->point];
+        const OvRoomLayout layout = ov_layout_at(&lifted->keyframe.layout, point);
 
-        if (lifted->cloud->points->xyz[seen->point][2] >
-            lifted->keyframe.floor_z + ov_tuned.shell_thickness_m)
+        if (!layout.floor_seen || ov_layout_height(&layout, point[2]) > ov_tuned.shell_thickness_m)
             g_array_append_val(above, *seen);
     }
     if (above->len <= points->len / 3)
@@ -204,7 +203,7 @@ static void lift_region(Lifted *lifted, const OvView *view, const GArray *visibl
                            .truncated = touches_edge(view, region->box)};
 
     memcpy(fragment.box2d, region->box, sizeof fragment.box2d);
-    fragment.on_floor = lifted->keyframe.floor_seen && drop_floor(points, lifted);
+    fragment.on_floor = drop_floor(points, lifted);
     if (points->len < MIN_POINTS)
         return;
     keep_main_clusters(&fragment, points, lifted->cloud);
@@ -224,15 +223,13 @@ static void *lift_frame(size_t item, void *context, GError **error)
     if (!view)
         return NULL;
     g_autoptr(GArray) visible = ov_voxel_cloud_visible(cloud, view);
-    const OvRoomLayout layout = ov_layout_of_view(view, lifter->floor_z);
+    const OvRoomLayout layout = ov_layout_of_view(view, lifter->result->floors);
     Lifted *lifted = g_new(Lifted, 1);
 
     *lifted = (Lifted){.cloud = cloud,
                        .keyframe = {.frame = lifter->frames[listed],
                                     .listed = listed,
                                     .visible = g_array_sized_new(FALSE, FALSE, sizeof(int32_t), visible->len),
-                                    .floor_z = view->origin[2] + layout.floor_z,
-                                    .floor_seen = layout.floor_spread <= ov_tuned.floor_seen_sigma_m,
                                     .layout = layout},
                        .fragments = new_fragments()};
     for (size_t i = 0; i < visible->len; i++)
@@ -269,7 +266,7 @@ OvFragments *ov_fragments_lift(const OvScene *scene, OvDetections *regions, cons
     const size_t count = g_strv_length(names);
     g_autofree size_t *frames = g_new(size_t, count);
     g_autoptr(OvFragments) result = g_new0(OvFragments, 1);
-    Lifter lifter = {scene, regions, frames, NAN, result};
+    Lifter lifter = {scene, regions, frames, result};
     const OvJob job = {NULL, lift_frame, keep_frame, free_lifted, &lifter};
 
     result->fragments = new_fragments();
@@ -285,7 +282,7 @@ OvFragments *ov_fragments_lift(const OvScene *scene, OvDetections *regions, cons
         }
         frames[i] = (size_t)frame;
     }
-    return ov_scene_floor(&lifter.floor_z, scene, error) &&
+    return (result->floors = ov_scene_floors(scene, NULL, error)) &&
                    (result->cloud = ov_voxel_cloud_new(scene, frames, count, error)) &&
                    ov_parallel(&job, 0, result->cloud->keyframes->len, error)
                ? g_steal_pointer(&result)
@@ -297,6 +294,7 @@ void ov_fragments_free(OvFragments *fragments)
     if (!fragments)
         return;
     ov_voxel_cloud_free(fragments->cloud);
+    ov_floors_free(fragments->floors);
     g_array_unref(fragments->keyframes);
     g_array_unref(fragments->fragments);
     g_free(fragments);

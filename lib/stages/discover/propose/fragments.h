@@ -22,13 +22,12 @@ typedef struct {
     size_t frame;    /* its position in the scene */
     size_t listed;   /* and among the scene's frames in the regions' file */
     GArray *visible; /* of int32_t: the points that it shows */
-    float floor_z;   /* in the world */
-    bool floor_seen;
     OvRoomLayout layout;
 } OvKeyframe;
 
 typedef struct {
     OvVoxelCloud *cloud;
+    OvFloors *floors;
     GArray *keyframes; /* of OvKeyframe */
     GArray *fragments; /* of OvFragment, keyframe by keyframe */
 } OvFragments;

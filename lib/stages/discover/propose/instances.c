@@ -72,9 +72,10 @@ static OvBox fit_seen(const OvProposal *proposal, const Scene *job, const OvFrag
                     : ov_tight_box(proposal->xyz, proposal->n_points, aligned, min_side);
 
     /* Its lowest points were removed with the floor. */
-    const float gap = box.z - box.h / 2 - keyframe->floor_z;
+    const OvRoomLayout layout = ov_layout_at(&keyframe->layout, (float[]){box.x, box.y, box.z});
+    const float gap = ov_layout_height(&layout, box.z - box.h / 2);
 
-    if (keyframe->floor_seen && gap > 0 && gap < ov_tuned.standing_m) {
+    if (layout.floor_seen && gap > 0 && gap < ov_tuned.standing_m) {
         box.h += gap;
         box.z -= gap / 2;
     }
@@ -104,8 +105,8 @@ static void *complete_frame(size_t item, void *context, GError **error)
         if (!ov_evidence_gather(&evidence, view, &keyframe->layout,
                                 &regions->frames->detections[job->best[i]->region]))
             continue;
-        const bool stands =
-            seen->z - seen->h / 2 - keyframe->floor_z < ov_tuned.hidden_base * MAX(seen->l, seen->w);
+        const bool stands = ov_layout_height(&evidence.layout, seen->z - seen->h / 2) <
+                            ov_tuned.hidden_base * MAX(seen->l, seen->w);
         OvBox box =
             ov_complete(&evidence, &(OvClass){.rests = stands ? OV_RESTS_FLOOR : OV_RESTS_UNKNOWN}).box;
 

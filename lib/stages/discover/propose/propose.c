@@ -29,8 +29,9 @@ static GArray *from_geometry(const Propose *propose, const OvScene *scene, const
                              GError **error)
 {
     g_autoptr(OvPoints) points = ov_surface_points(scene, error);
+    g_autoptr(OvFloors) floors = points ? ov_scene_floors(scene, points, error) : NULL;
 
-    return points ? ov_segment(points, covered, &propose->proposals->protocol) : NULL;
+    return floors ? ov_segment(points, floors, covered, &propose->proposals->protocol) : NULL;
 }
 
 /* The points of the proposals that are probably objects. */
@@ -162,14 +163,14 @@ static OvBoxes *from_file(const Propose *propose, GError **error)
 static OvBoxes *from_model(const Propose *propose, const char *path, GError **error)
 {
     const OvProposeOptions *options = propose->options;
-    const OvDetectOptions detect = {
-        .device = options->device,
-        .agnostic = TRUE,
-        .min_score = options->min_score > 0 ? options->min_score : OV_DETECT_MIN_SCORE,
-        .nms_iou = OV_UNSET,
-        .max_boxes = options->max_boxes ? options->max_boxes : OV_DETECT_MAX_BOXES,
-        .views = OV_UNSET,
-        .shard = options->shard};
+    const OvDetectOptions detect = {.device = options->device,
+                                    .agnostic = TRUE,
+                                    .min_score =
+                                        options->min_score > 0 ? options->min_score : OV_DETECT_MIN_SCORE,
+                                    .nms_iou = OV_UNSET,
+                                    .max_boxes = options->max_boxes ? options->max_boxes : OV_UNSET,
+                                    .views = OV_UNSET,
+                                    .shard = options->shard};
 
     return ov_detect_boxes(path, propose->scenes, &detect, error);
 }

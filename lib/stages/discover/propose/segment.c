@@ -15,12 +15,12 @@
 
 enum { MIN_POINTS = 12, MAX_CUTS = 10 };
 
-/* Further from the origin, float32 cannot place a point to a centimetre. */
-static const float RANGE_M = 1e5f;
-
-/* Points are in the room's frame: x and y along the walls, z from the floor. */
+/* Points are in the room's frame: x and y along the walls, z from the floor. That is the tile's frame, turned
+ * by yaw and raised by floor_z. */
 typedef struct {
     const OvProtocol *shape;
+    const OvFloors *floors;
+    const OvTile *tile;
     float yaw, floor_z;
     GArray *proposals;
 } Room;
@@ -31,23 +31,33 @@ static float voxel_m(void)
     return 0.875f * ov_tuned.fine_cluster_m;
 }
 
-static void add_box(Room *room, const float *xyz, size_t count, OvBox box, float score)
+/* Returns whether the tile answers for that place. */
+static bool to_world(float world[3], const Room *room, const float point[3])
 {
     const float c = cosf(room->yaw), s = sinf(room->yaw);
-    OvProposal proposal = {.box = box, .score = score, .n_points = count};
+    const float in_tile[3] = {c * point[0] - s * point[1], s * point[0] + c * point[1],
+                              point[2] + room->floor_z};
+    const bool owned = ov_tile_offset(world, room->tile, room->floors, in_tile[0], in_tile[1]);
 
-    proposal.box.x = c * box.x - s * box.y;
-    proposal.box.y = s * box.x + c * box.y;
-    proposal.box.z += room->floor_z;
-    proposal.box.yaw = room->shape->axis_aligned ? 0 : box.yaw + room->yaw;
-    if (!ov_box_is_valid(&proposal.box))
+    for (int k = 0; k < 3; k++)
+        world[k] += in_tile[k];
+    return owned;
+}
+
+static void add_box(Room *room, const float *xyz, size_t count, OvBox box, float score)
+{
+    float centre[3];
+    const bool owned = to_world(centre, room, (float[]){box.x, box.y, box.z});
+    const float yaw = room->shape->axis_aligned ? 0 : box.yaw + room->yaw;
+    OvProposal proposal = {.box = {centre[0], centre[1], centre[2], box.l, box.w, box.h, yaw},
+                           .score = score,
+                           .n_points = count};
+
+    if (!owned || !ov_box_is_valid(&proposal.box))
         return;
     proposal.xyz = g_new(float, 3 * count);
-    for (size_t i = 0; i < 3 * count; i += 3) {
-        proposal.xyz[i] = c * xyz[i] - s * xyz[i + 1];
-        proposal.xyz[i + 1] = s * xyz[i] + c * xyz[i + 1];
-        proposal.xyz[i + 2] = xyz[i + 2] + room->floor_z;
-    }
+    for (size_t i = 0; i < 3 * count; i += 3)
+        to_world(proposal.xyz + i, room, xyz + i);
     proposal.seen = ov_box_fit(proposal.xyz, count, proposal.box.yaw, OV_MIN_SIZE_M);
     g_array_append_val(room->proposals, proposal);
 }
@@ -137,28 +147,6 @@ static void split(Room *room, float *xyz, Part part, GArray *queue)
     }
 }
 
-/* Where no floor shows, the lowest points stand in for it. */
-static float floor_of(const float *xyz, size_t count)
-{
-    const float floor_z = ov_room_floor(xyz, count);
-
-    return isnan(floor_z) ? ov_height_quantile(xyz, count, OV_STRAY_SHARE) : floor_z;
-}
-
-/* Moves the points that are within range to the front, and returns how many there are. */
-static size_t keep_in_range(OvPoints *points)
-{
-    size_t kept = 0;
-
-    for (size_t i = 0; i < points->n; i++) {
-        const float *p = points->xyz[i];
-
-        if (fabsf(p[0]) + fabsf(p[1]) + fabsf(p[2]) < RANGE_M)
-            memmove(points->xyz[kept++], p, sizeof *points->xyz);
-    }
-    return kept;
-}
-
 /* Moves the points that no covered point is near to the front, and returns how many there are. */
 static size_t keep_uncovered(float *xyz, size_t count, const OvPoints *covered, const Room *room)
 {
@@ -186,17 +174,13 @@ static size_t keep_uncovered(float *xyz, size_t count, const OvPoints *covered, 
     return kept;
 }
 
-GArray *ov_segment(OvPoints *points, const OvPoints *covered, const OvProtocol *shape)
+static void segment_tile(Room room, OvPoints *points, const OvPoints *covered)
 {
-    Room room = {.shape = shape, .proposals = ov_proposals_new()};
-
-    points->n = keep_in_range(points);
-    if (points->n == 0)
-        return room.proposals;
     float *xyz = *points->xyz;
     const size_t count = ov_thin_points(xyz, points->n, voxel_m());
 
-    room.floor_z = floor_of(xyz, count);
+    /* Where no floor shows, the lowest points stand in for it. */
+    room.floor_z = room.tile->floorless ? ov_height_quantile(xyz, count, OV_STRAY_SHARE) : 0;
     room.yaw = ov_room_yaw(xyz, count);
     const float c = cosf(room.yaw), s = sinf(room.yaw);
 
@@ -217,6 +201,32 @@ GArray *ov_segment(OvPoints *points, const OvPoints *covered, const OvProtocol *
         g_array_append_val(queue, all);
     for (guint k = 0; k < queue->len; k++)
         split(&room, xyz, g_array_index(queue, Part, k), queue);
-    ov_proposals_suppress(room.proposals, ov_tuned.duplicate_iou);
-    return room.proposals;
+}
+
+GArray *ov_segment(const OvPoints *points, const OvFloors *floors, const OvPoints *covered,
+                   const OvProtocol *shape)
+{
+    const float grid_m = OV_COLUMN_M;
+    g_autoptr(OvSurvey) survey = ov_survey_new(points, floors, grid_m);
+    g_autoptr(OvSurvey) of_covered = covered ? ov_survey_new(covered, floors, grid_m) : NULL;
+    GArray *proposals = ov_proposals_new();
+
+    for (guint t = 0; t < survey->tiles->len; t++) {
+        const OvTile *tile = &g_array_index(survey->tiles, OvTile, t);
+        g_autoptr(OvPoints) own = ov_survey_tile_points(survey, tile);
+        g_autoptr(OvPoints) own_covered = covered ? ov_survey_tile_points(of_covered, tile) : NULL;
+        g_autoptr(GArray) found = ov_proposals_new();
+        gsize count;
+
+        if (own->n > 0)
+            segment_tile((Room){.shape = shape, .floors = floors, .tile = tile, .proposals = found}, own,
+                         own_covered);
+        ov_proposals_suppress(found, ov_tuned.duplicate_iou);
+        g_autofree OvProposal *kept = g_array_steal(found, &count);
+
+        g_array_append_vals(proposals, kept, (guint)count);
+    }
+    if (survey->tiles->len > 1)
+        ov_proposals_suppress(proposals, ov_tuned.duplicate_iou);
+    return proposals;
 }

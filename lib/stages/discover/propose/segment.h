@@ -2,8 +2,9 @@
 #pragma once
 
 #include "stages/discover/propose/proposal.h"
-#include "store/scenes.h"
+#include "store/survey.h"
 
-/* A GArray of OvProposal, best first. It reorders and thins the points. Points next to any of `covered`,
+/* A GArray of OvProposal, best first. Points next to any of `covered`,
  * which may be NULL, belong to objects that are known already, and are left out. */
-GArray *ov_segment(OvPoints *points, const OvPoints *covered, const OvProtocol *shape);
+GArray *ov_segment(const OvPoints *points, const OvFloors *floors, const OvPoints *covered,
+                   const OvProtocol *shape);
