@@ -267,6 +267,18 @@ def test_objects_are_distinct_sorted_and_blind_to_the_inputs_order(objects, seed
         np.testing.assert_array_equal(found[column], again[column])
 
 
+def test_extreme_boxes_and_scores_give_valid_objects(objects):
+    rng = np.random.default_rng(0)
+    boxes = 10.0 ** rng.choice([-30, -3, *[0] * 12, 6, 30], (200, 7)) * [1, 1, 1, 1, 1, 1, 0]
+    scores = rng.choice([-1e30, -1, 0, 0.5, 0.9, 1, 7, 1e30], (200, 2))
+    labels = [(box, "chair", score) for box, (score, _) in zip(boxes[:100], scores, strict=False)]
+    proposals = [(box, o, {"chair": s, "other": o}) for box, (o, s) in zip(boxes[100:], scores, strict=False)]
+    for options in ((), ("--unlisted",), ("--raw-scores",)):
+        found = objects(labels, proposals, *options)
+        assert found["score"].min() >= 0.38 and found["score"].max() <= 1
+        assert found["class_scores"].min() >= 0 and found["class_scores"].max() <= 1
+
+
 def test_the_parts_and_wholes_are_classes_of_the_table():
     data = {
         name: yaml.safe_load((ROOT / f"data/indoor-{name}.yaml").read_text())
