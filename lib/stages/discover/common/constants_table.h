@@ -111,7 +111,7 @@ X(MATCH, second_new_score, 0.03, SHARE, "As a label of this score")
 
 /* Objects (match/candidates.c, distinct.c) */
 X(MATCH, min_object_score, 0.38, POSITIVE, "A less likely object is left out")
-X(MATCH, label_power, 4, POSITIVE, "A pseudo-label vouches for an object by this power of its score")
+X(MATCH, label_power, 2, POSITIVE, "A pseudo-label vouches for an object by this power of its score")
 X(MATCH, label_floor, 0.07, POSITIVE, "Added to that score, in the evidence for a name")
 X(MATCH, opinion_floor, 0.04, POSITIVE, "And to SigLIP's probability")
 X(MATCH, even_name, 0.015, POSITIVE, "A name fits if the product of the two reaches this")

@@ -178,14 +178,11 @@ static void add_labels(GArray *candidates, const GArray *labels, const Scene *sc
 
 /* ---- Scores and boxes ---- */
 
-/* Either source can vouch for an object: 1 - (1 - objectness) (1 - label^power). The best of 460 names is
- * often wrong, and a real object that masks missed is rare, so there a pseudo-label must be surer. */
+/* Either source can vouch for an object: 1 - (1 - objectness) (1 - label^power). A real object that masks missed is rare, and the best of 460 names is often wrong, so in those cases a pseudo-label must be surer. */
 static float existence(const Scene *scene, const OvCandidate *candidate, const Evidence *evidence)
 {
     const OvName best = candidate->names[0];
-    const float power = scene->sources->options->unlisted ? ov_tuned.label_power
-                        : scene->has_instances            ? ov_tuned.label_power / 2
-                                                          : 1;
+    const float power = scene->has_instances || scene->sources->options->unlisted ? ov_tuned.label_power : 1;
     const float label =
         best.found ? ov_scale_odds(chance_of(scene, best.found), prior_of(scene, best.label)) : 0;
     const float background = ov_candidate_class(candidate) < 0 ? evidence->background : 0;
