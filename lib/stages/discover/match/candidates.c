@@ -178,32 +178,44 @@ static void add_labels(GArray *candidates, const GArray *labels, const Scene *sc
 
 /* ---- Scores and boxes ---- */
 
-/* Either source can vouch for an object: 1 - (1 - objectness) (1 - label^power). A real object that masks missed is rare, and the best of 460 names is often wrong, so in those cases a pseudo-label must be surer. */
+/* The chance that any of its pseudo-labels is right. Look-alike names split their score. */
+static float any_label(const Scene *scene, const OvCandidate *candidate)
+{
+    float none = 1;
+
+    for (const OvName *name = candidate->names; name < candidate->names + OV_OBJECT_NAMES; name++)
+        none *= 1 - ov_scale_odds(chance_of(scene, name->found), prior_of(scene, name->label));
+    return 1 - none;
+}
+
+/* Either source can vouch for an object: 1 - (1 - objectness) (1 - any_label^power). A real object that masks
+ * missed is rare, and one of 460 names often fits by chance, so in those cases pseudo-labels must be surer. */
 static float existence(const Scene *scene, const OvCandidate *candidate, const Evidence *evidence)
 {
-    const OvName best = candidate->names[0];
     const float power = scene->has_instances || scene->sources->options->unlisted ? ov_tuned.label_power : 1;
-    const float label =
-        best.found ? ov_scale_odds(chance_of(scene, best.found), prior_of(scene, best.label)) : 0;
     const float background = ov_candidate_class(candidate) < 0 ? evidence->background : 0;
 
-    return 1 - (1 - evidence->objectness * (1 - background)) * (1 - powf(label, power));
+    return 1 - (1 - evidence->objectness * (1 - background)) * (1 - powf(any_label(scene, candidate), power));
 }
 
 /* Its name's pseudo-label knows the class's size, which an amodal box needs. Where boxes cover what was
- * seen, the surer of the two gives it. */
+ * seen, the proposal has the surer faces, but may lack a part: it grows half way to the pseudo-label. */
 static OvBox choose_box(const Scene *scene, const OvCandidate *candidate, size_t index)
 {
     const OvProtocol *shape = &scene->sources->labels->protocol;
-    const OvLabel *found = candidate->names[0].found, *proposal = ov_label_at(scene->proposals, index);
-    const float objectness = scene->evidence[index].objectness;
+    const OvLabel *found = ov_candidate_class(candidate) >= 0 ? candidate->names[0].found : NULL;
+    const OvLabel *proposal = ov_label_at(scene->proposals, index);
     const bool seen_of_amodal = shape->seen_extent && !scene->sources->proposals->protocol.seen_extent;
-    const OvBox *own = seen_of_amodal ? &proposal->seen : &proposal->box;
+    const OvBox own = seen_of_amodal ? proposal->seen : proposal->box;
+    const OvBox box = shape->axis_aligned ? ov_box_aligned(&own) : own;
 
-    if (found && ov_candidate_class(candidate) >= 0 &&
-        (!shape->seen_extent || chance_of(scene, found) > objectness))
+    if (!found)
+        return box;
+    if (!shape->seen_extent || scene->evidence[index].objectness < ov_tuned.min_object_score)
         return found->box;
-    return shape->axis_aligned ? ov_box_aligned(own) : *own;
+    const OvBox both = ov_box_joined(&box, &found->box), grown = ov_box_between(&box, &both, 0.5f);
+
+    return ov_box_is_valid(&grown) ? grown : box;
 }
 
 static void finish_proposal(OvCandidate *candidate, const Scene *scene, size_t index)
