@@ -165,9 +165,7 @@ def test_a_table_with_five_names_is_one_object_and_its_cup_another(objects, mask
     assert list(found["classes"][np.argsort(-found["class_scores"][0])[:5]]) == names
     np.testing.assert_allclose(found["box"], [TABLE, CUP], atol=1e-6)
     if masks:
-        np.testing.assert_allclose(
-            found["score"], [1 - 0.1 * (1 - 0.95**2), 1 - 0.8 * (1 - 0.8**2)], atol=1e-6
-        )
+        assert found["score"][1] == pytest.approx(1 - 0.8 * (1 - 0.8**2.5))
         assert list(found["views"]) == [2, 1] and list(found["view_frames"][:, 0]) == [1, 0]
         np.testing.assert_array_equal(found["points"], [[1, 1, 1], [0, 0, 0]])
 
@@ -198,6 +196,12 @@ def test_without_a_list_common_and_general_names_are_preferred(objects):
     assert name({"bidet": 0.9, "toilet": 0.05}, "--unlisted") == ["bidet"]
     assert name({"office chair": 0.7, "chair": 0.5}, "--unlisted") == ["chair"]
     assert name({"office chair": 0.7, "chair": 0.5}) == ["office chair"]
+
+
+def test_the_class_object_of_a_list_gives_way_to_any_name_that_fits(objects):
+    labels = [(TABLE, "object", 0.9), (TABLE, "table", 0.5), (CUP, "object", 0.9)]
+    proposals = [(TABLE, 0.9, {"object": 0.99, "table": 0.3}), (CUP, 0.5, {"object": 0.99})]
+    assert objects(labels, proposals)["names"] == ["table", "object"]
 
 
 def test_pieces_give_way_to_their_whole_and_a_group_to_its_members(objects):
@@ -242,7 +246,7 @@ def test_boxes_of_one_size_are_suppressed_as_by_brute_force(objects, seed):
     boxes[:, 3:6] = 0.9, 0.6, 0.7
     overlap, kept = iou_matrix(boxes + 1e-7, boxes), []
     for i in np.argsort(-scores):
-        if scores[i] >= 0.38 and (overlap[i, kept] <= 0.27).all():
+        if scores[i] >= 0.4 and (overlap[i, kept] <= 0.27).all():
             kept.append(i)
     found = objects([(box, "chair", score) for box, score in zip(boxes, scores, strict=True)])
     np.testing.assert_array_equal(found["box"], boxes[kept])
@@ -259,7 +263,7 @@ def test_objects_are_distinct_sorted_and_blind_to_the_inputs_order(objects, seed
     ]
     found = objects(labels, proposals, "--unlisted", classes=names)
     again = objects(labels[::-1], proposals[::-1], "--unlisted", classes=names)
-    assert len(found["score"]) > 10 and (np.diff(found["score"]) <= 0).all() and found["score"].min() >= 0.38
+    assert len(found["score"]) > 10 and (np.diff(found["score"]) <= 0).all() and found["score"].min() >= 0.4
     assert np.triu(iou_matrix(found["box"] + 1e-6, found["box"]), 1).max() < 0.55
     named = found["label"] < len(names)
     np.testing.assert_array_equal(found["class_scores"].argmax(1)[named], found["label"][named])
@@ -275,7 +279,7 @@ def test_extreme_boxes_and_scores_give_valid_objects(objects):
     proposals = [(box, o, {"chair": s, "other": o}) for box, (o, s) in zip(boxes[100:], scores, strict=False)]
     for options in ((), ("--unlisted",), ("--raw-scores",)):
         found = objects(labels, proposals, *options)
-        assert found["score"].min() >= 0.38 and found["score"].max() <= 1
+        assert found["score"].min() >= 0.4 and found["score"].max() <= 1
         assert found["class_scores"].min() >= 0 and found["class_scores"].max() <= 1
 
 

@@ -119,11 +119,12 @@ static void add_name(OvCandidate *candidate, const Scene *scene, const Evidence 
         asked ? opinion_of(scene, evidence, label) : ov_tuned.opinion_floor * chance_of(scene, found);
     const float product =
         (chance_of(scene, found) + ov_tuned.label_floor) * (opinion + ov_tuned.opinion_floor);
+    const float weight = prior_of(scene, label) * product / ov_tuned.even_name;
+    /* Everything is an "object", which some lists have, so that name gives way to any other that fits. */
+    const bool catch_all = g_ascii_strcasecmp(scene->sources->vocab->classes[label].name, OV_UNNAMED) == 0;
 
-    if (asked && opinion < ov_tuned.name_veto * evidence->other)
-        return;
-    ov_candidate_add_name(candidate,
-                          (OvName){label, prior_of(scene, label) * product / ov_tuned.even_name, found});
+    if (!asked || opinion >= ov_tuned.name_veto * evidence->other)
+        ov_candidate_add_name(candidate, (OvName){label, catch_all ? MIN(weight, 1) : weight, found});
 }
 
 /* ---- Pseudo-labels onto proposals ---- */
@@ -189,7 +190,8 @@ static float any_label(const Scene *scene, const OvCandidate *candidate)
 }
 
 /* Either source can vouch for an object: 1 - (1 - objectness) (1 - any_label^power). A real object that masks
- * missed is rare, and one of 460 names often fits by chance, so in those cases pseudo-labels must be surer. */
+ * missed is rare, and one of 460 names often fits by chance, so in those cases pseudo-labels must be surer.
+ */
 static float existence(const Scene *scene, const OvCandidate *candidate, const Evidence *evidence)
 {
     const float power = scene->has_instances || scene->sources->options->unlisted ? ov_tuned.label_power : 1;

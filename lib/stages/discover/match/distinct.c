@@ -99,8 +99,8 @@ static bool is_piece(const Choice *choice, const OvCandidate *inner, const OvCan
     const OvClassFacts *facts = choice->sources->facts;
     const int32_t own = ov_candidate_class(inner), other = ov_candidate_class(outer);
 
-    return own >= 0 && (ov_candidate_may_be(outer, own) || ov_class_is_kind(facts, own, other) ||
-                        ov_class_is_kind(facts, other, own));
+    return ov_candidate_may_be(outer, own) || ov_candidate_may_be(inner, other) ||
+           ov_class_is_kind(facts, own, other) || ov_class_is_kind(facts, other, own);
 }
 
 /* A row of chairs is no chair: two of its pieces are likelier than it is, or one is far likelier. */
