@@ -31,7 +31,7 @@ int main(int argc, char **argv)
         {"voxel", 0, 0, G_OPTION_ARG_DOUBLE, &options.voxel_m,
          "Spacing of the points fused from depth (default 0.02)", "METRES"},
         {"capture", 0, 0, G_OPTION_ARG_FILENAME, &options.source.capture,
-         "Intrinsics, depth scale, pose direction or up of own captures", "CAPTURE.yaml"},
+         "Intrinsics, units, pose convention or up of own captures", "CAPTURE.yaml"},
         {"boxes", 0, 0, G_OPTION_ARG_FILENAME, &options.boxes,
          "Take the ground truth from here (default: boxes.csv in SOURCE)", "BOXES"},
         {"annotation", 0, 0, G_OPTION_ARG_STRING, &options.source.annotation,

@@ -175,11 +175,22 @@ static char *take_name(guint64 *text_columns, char *line)
         }
         word += length;
     }
-    if (!name || n_numbers < QUATERNION_LINE || !strpbrk(name, "0123456789"))
+    if (!name)
         return NULL;
-    *text_columns = columns;
-    memcpy(line, blanked, strlen(line));
-    return g_steal_pointer(&name);
+
+    const gboolean is_name = strpbrk(name, "0123456789") != NULL;
+    const gboolean is_remark =
+        n_numbers < 64 && !(columns << (64 - MAX(n_numbers, 1))); /* after all numbers */
+
+    if (n_numbers >= QUATERNION_LINE && (is_name || is_remark)) {
+        *text_columns = columns;
+        memcpy(line, blanked, strlen(line));
+    } else if (n_numbers && g_regex_match_simple("\\.(jpe?g|png)$", name, G_REGEX_CASELESS, 0)) {
+        memset(strstr(line, name), ' ', strlen(name)); /* so that the error is about what is damaged */
+    } else {
+        return NULL;
+    }
+    return is_name ? g_steal_pointer(&name) : NULL;
 }
 
 typedef struct {

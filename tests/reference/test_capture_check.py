@@ -215,8 +215,8 @@ def rows(table, separator=" "):
 ORDER = np.random.default_rng(0).permutation(12)
 INVERSE = np.array([tum_line(0, np.linalg.inv(pose))[1:] for pose in POSES])
 POSE_FILES = {
-    "odometry.csv": "timestamp, frame, x, y, z, qx, qy, qz, qw\n"
-    + rows([[i / 2, i, *QUATERNIONS[i]] for i in ORDER], ", "),
+    "odometry.csv": "timestamp, frame, x, y, z, qx, qy, qz, qw, state\n"
+    + rows([[i / 2, i, *QUATERNIONS[i], "tracking"] for i in ORDER], ", "),
     "poses.txt": "image,x,y,z,qx,qy,qz,qw\n"
     + rows([[f'"rgb/{i:03}.jpg"', *QUATERNIONS[i]] for i in ORDER], ","),
     "CameraTrajectory.txt": rows([[i, *POSES[i].ravel()] for i in ORDER]),
@@ -235,6 +235,13 @@ def test_other_pose_files_are_read_or_named(importer, folder, name):
         write(folder / "capture.yaml", f"pose_file: {name}")
     assert_clean(importer(folder, *COARSE))
     assert str(folder / name) in importer.lines(folder, "--list-inputs")
+
+
+def test_a_damaged_pose_is_blamed_and_not_its_name(importer, folder):
+    write(
+        capture(folder, []) / "poses.txt", rows([[f"{i}.jpg", "n/a", *QUATERNIONS[i, 1:]] for i in range(12)])
+    )
+    assert "line 1: expected a number, found 'n/a'" in importer.refuses(folder)
 
 
 def test_a_folder_of_colour_that_is_passed_over_is_named(importer, folder):

@@ -21,6 +21,9 @@ static const double GOOD_PAIR = 0.9, RUN_CONFLICTS = 0.25;
 /* A view is dropped if it has more conflicting than agreeing points, or if the first share of the points is
  * far off in over the second share of its pairs. */
 static const double FAR_OFF_PAIR = 0.4, MAX_BAD_PAIRS = 0.25;
+/* Among a few views, one with a middling pose weighs much. */
+enum { FEW_VIEWS = 5 };
+static const double MIN_AGREEING_OF_FEW = 0.7;
 /* Frames that never overlap and are usually this far apart are no scan of a room. */
 static const double APART_M = 10;
 
@@ -299,7 +302,10 @@ gboolean ov_find_consensus(gboolean *keep, const GArray *views, double units_per
             error,
             "%u of %u frames contradict the others, and %.0f%% of the overlapping depth agrees; " ADVICE,
             n_dropped, views->len, 100 * ov_agreeing_share(all));
-    return kept.conflicting < OV_AGREEMENT_POINTS || ov_agreeing_share(kept) >= OV_MIN_AGREEING ||
+
+    const double least = views->len > FEW_VIEWS ? OV_MIN_AGREEING : MIN_AGREEING_OF_FEW;
+
+    return kept.conflicting < OV_AGREEMENT_POINTS || ov_agreeing_share(kept) >= least ||
            ov_fail(error, "only %.0f%% of its frames' overlapping depth agrees, where %.0f%% must; " ADVICE,
-                   100 * ov_agreeing_share(kept), 100 * OV_MIN_AGREEING);
+                   100 * ov_agreeing_share(kept), 100 * least);
 }

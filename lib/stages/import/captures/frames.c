@@ -244,7 +244,10 @@ static gboolean read_posed(OvScan *scan, const OvCapture *capture, GError **erro
         return TRUE;
     ov_scan_drop_lost(scan);
     if (!scan->shots->len)
-        return ov_fail(error, "%s: none of its poses is a rotation and a shift", capture->path);
+        return ov_fail(error,
+                       "%s: none of its poses is a rotation and a shift; check their columns, and that they "
+                       "have no scale or mirror",
+                       capture->path);
     if (!prepare_depth(&frames, &files.fixed, error))
         return FALSE;
     if (!place_frames(&up, &frames, &files, error))
