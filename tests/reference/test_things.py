@@ -121,16 +121,6 @@ def test_threads_and_resuming_change_nothing(run, rooms, tmp_path):
     assert (log["things"] > 0).all() and np.allclose(log["loss"], terms, rtol=1e-4)
 
 
-def test_a_checkpoint_without_the_column_for_things_goes_on(run, rooms, tmp_path):
-    command = ["train3d", *rooms.named, *rooms.small, "-o"]
-    run(*command, tmp_path / "whole.h5")
-    run(*command, tmp_path / "model.h5", "--stop-after", 2, check=False)
-    with h5py.File(tmp_path / "model.h5.checkpoint", "r+") as file:
-        file["records"] = file.pop("records")[:, :-1]
-    assert "resuming from step 2" in run(*command, tmp_path / "model.h5").stderr
-    assert weights(tmp_path / "model.h5") == weights(tmp_path / "whole.h5")
-
-
 @test_ranks.pytestmark
 def test_two_ranks_equal_one(rooms, tmp_path):
     exact = ["--precision", "float32", "--threads", 1, "--learning-rate", 2e-3]

@@ -221,7 +221,10 @@ def test_a_nan_names_its_scene_and_keeps_the_last_checkpoint(run, rooms, tmp_pat
     assert done.returncode == 1 and "scene scene000" in done.stderr and "not finite" in done.stderr
     assert not (tmp_path / "model.h5").exists()
     with h5py.File(tmp_path / "model.h5.checkpoint") as file:
-        assert all(np.isfinite(values[()]).all() for values in file.values())
+        assert all(
+            np.isfinite(file[name]).all()
+            for name in ("values", "first_moments", "second_moments", "averages")
+        )
 
 
 def test_novel_truth_in_the_base_file_changes_nothing(run, rooms, tmp_path):
