@@ -84,7 +84,7 @@ void ov_view_convert(OvDepthView *view, OvDepthKind kind, double product)
             const double z =
                 kind == OV_DEPTH_RAY ? (float)*units / ray_length(&view->camera, u, v) : product * inverse;
 
-            *units = inverse && z < UINT16_MAX - 1 ? (uint16_t)(z + 0.5) : 0;
+            *units = inverse && z < UINT16_MAX - 1 ? (uint16_t)lround(z) : 0;
         }
     }
 }

@@ -76,10 +76,10 @@ static gboolean try_pose(OvDepthView *view, const OvRigid *pose, const float (*x
     for (int i = 0; i < n_pixels; i++) {
         const gboolean has_layers = pixels[i].farthest > (1 + LAYERS_APART) * pixels[i].nearest;
 
-        filled += pixels[i].n > 0;
+        filled += (float)(pixels[i].n > 0);
         layered += (float)has_layers;
         units[i] = pixels[i].n && !has_layers
-                       ? (uint16_t)(OV_POINT_VIEW_UNITS_PER_M * pixels[i].n / pixels[i].inverses + 0.5F)
+                       ? (uint16_t)lroundf(OV_POINT_VIEW_UNITS_PER_M * pixels[i].n / pixels[i].inverses)
                        : 0;
     }
     if (filled < MIN_FILLED * (float)n_pixels || layered > MAX_LAYERED * filled)

@@ -68,7 +68,7 @@ static const struct {
     [COLOR_FOLDER] = {"color_folder", OV_ABOUT_FOLDERS},
     [DEPTH_FOLDER] = {"depth_folder", OV_ABOUT_FOLDERS},
     [POSE_FILE] = {"pose_file", OV_ABOUT_POSE_FILE},
-    [UNCHECKED] = {"unchecked", 0},
+    [UNCHECKED] = {"unchecked", OV_ABOUT_FRAMES},
 };
 
 /* How many numbers a list, or a string of them, holds; 0 if it is anything else or more than a matrix. */
