@@ -246,7 +246,7 @@ def test_boxes_of_one_size_are_suppressed_as_by_brute_force(objects, seed):
     boxes[:, 3:6] = 0.9, 0.6, 0.7
     overlap, kept = iou_matrix(boxes + 1e-7, boxes), []
     for i in np.argsort(-scores):
-        if scores[i] >= 0.4 and (overlap[i, kept] <= 0.27).all():
+        if scores[i] >= 0.35 and (overlap[i, kept] <= 0.27).all():
             kept.append(i)
     found = objects([(box, "chair", score) for box, score in zip(boxes, scores, strict=True)])
     np.testing.assert_array_equal(found["box"], boxes[kept])
@@ -263,7 +263,7 @@ def test_objects_are_distinct_sorted_and_blind_to_the_inputs_order(objects, seed
     ]
     found = objects(labels, proposals, "--unlisted", classes=names)
     again = objects(labels[::-1], proposals[::-1], "--unlisted", classes=names)
-    assert len(found["score"]) > 10 and (np.diff(found["score"]) <= 0).all() and found["score"].min() >= 0.4
+    assert len(found["score"]) > 10 and (np.diff(found["score"]) <= 0).all() and found["score"].min() >= 0.35
     assert np.triu(iou_matrix(found["box"] + 1e-6, found["box"]), 1).max() < 0.55
     named = found["label"] < len(names)
     np.testing.assert_array_equal(found["class_scores"].argmax(1)[named], found["label"][named])
@@ -279,7 +279,7 @@ def test_extreme_boxes_and_scores_give_valid_objects(objects):
     proposals = [(box, o, {"chair": s, "other": o}) for box, (o, s) in zip(boxes[100:], scores, strict=False)]
     for options in ((), ("--unlisted",), ("--raw-scores",)):
         found = objects(labels, proposals, *options)
-        assert found["score"].min() >= 0.4 and found["score"].max() <= 1
+        assert found["score"].min() >= 0.35 and found["score"].max() <= 1
         assert found["class_scores"].min() >= 0 and found["class_scores"].max() <= 1
 
 

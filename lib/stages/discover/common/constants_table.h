@@ -110,7 +110,7 @@ X(MATCH, second_min_score, 0.25, SHARE, "An unpaired prediction is kept from thi
 X(MATCH, second_new_score, 0.03, SHARE, "As a label of this score")
 
 /* Objects (match/candidates.c, distinct.c) */
-X(MATCH, min_object_score, 0.4, POSITIVE, "A less likely object is left out")
+X(MATCH, min_object_score, 0.35, POSITIVE, "A less likely object is left out")
 X(MATCH, label_power, 2.5, POSITIVE, "A pseudo-label vouches for an object by this power of its score")
 X(MATCH, label_floor, 0.025, POSITIVE, "Added to that score, in the evidence for a name")
 X(MATCH, opinion_floor, 0.1, POSITIVE, "And to SigLIP's probability")
