@@ -17,7 +17,7 @@ parts:
   door handle: [object]
   drawer: [furniture, appliance]
   door: [storage furniture, appliance, table, shower]
-  shelf: [storage furniture, table, refrigerator]
+  shelf: [cabinet, bookshelf, tv stand, nightstand, cart, table, refrigerator]
   headboard: [bed]
   mattress: [bed, futon]
   cushion: [seating]

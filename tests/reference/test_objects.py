@@ -204,14 +204,21 @@ def test_the_class_object_of_a_list_gives_way_to_any_name_that_fits(objects):
     assert objects(labels, proposals)["names"] == ["table", "object"]
 
 
+def test_a_label_that_grazes_a_likely_proposal_does_not_name_it(objects):
+    poster, door = [0, 0, 1.5, 0.8, 0.05, 1, 0], [0.1, 0, 1, 1.2, 0.05, 2, 0]
+    assert objects([(door, "door", 0.4)], [(poster, 0.6, {})], "--unlisted")["names"] == ["object"]
+    assert objects([(door, "door", 0.4)], [(door, 0.6, {})], "--unlisted")["names"] == ["door"]
+
+
 def test_pieces_give_way_to_their_whole_and_a_group_to_its_members(objects):
     whole = [0, 0, 0.4, 3, 0.9, 0.8, 0]
     pieces = [moved(whole, x=x, l=0.6) for x in (-1, 0, 1)]
     pillow = [0.5, 0, 0.6, 0.3, 0.2, 0.3, 0]
     sofa = objects([(whole, "sofa", 0.9), *[(box, "sofa", 0.8) for box in pieces], (pillow, "pillow", 0.6)])
     assert sofa["names"] == ["sofa", "pillow"] and sofa["box"][0, 3] == 3
-    chairs = objects([(whole, "chair", 0.7), *[(box, "chair", 0.8) for box in pieces]])
-    assert sorted(chairs["box"][:, 0]) == [-1, 0, 1] and (chairs["box"][:, 3] < 1).all()
+    for name in ("chair", "bench"):
+        chairs = objects([(whole, name, 0.7), *[(box, "chair", 0.8) for box in pieces]])
+        assert sorted(chairs["box"][:, 0]) == [-1, 0, 1] and (chairs["box"][:, 3] < 1).all()
 
 
 def test_a_drawer_in_a_dresser_is_an_object_only_if_asked_for(objects):

@@ -50,7 +50,7 @@ bool ov_candidate_may_be(const OvCandidate *candidate, int32_t label)
     const OvName *names = candidate->names;
 
     for (size_t k = 0; k < OV_OBJECT_NAMES; k++)
-        if (names[k].label == label && names[k].evidence > ov_tuned.close_name * names[0].evidence)
+        if (names[k].label == label && names[k].evidence > ov_tuned.close_name * MAX(names[0].evidence, 1))
             return true;
     return false;
 }
@@ -110,15 +110,15 @@ static float prior_of(const Scene *scene, int32_t label)
 
 /* The product of the two models' opinions, each with a floor, so that one alone can name a thing. Where
  * SigLIP did not look, it counts as agreeing faintly. A name is refused where SigLIP much prefers one that is
- * not on the list. */
+ * not on the list. `fit`, from 0 to 1, is how well the pseudo-label lies on the candidate. */
 static void add_name(OvCandidate *candidate, const Scene *scene, const Evidence *evidence, int32_t label,
-                     const OvLabel *found)
+                     const OvLabel *found, float fit)
 {
     const bool asked = has_opinion(scene, evidence, label);
     const float opinion =
         asked ? opinion_of(scene, evidence, label) : ov_tuned.opinion_floor * chance_of(scene, found);
     const float product =
-        (chance_of(scene, found) + ov_tuned.label_floor) * (opinion + ov_tuned.opinion_floor);
+        (fit * chance_of(scene, found) + ov_tuned.label_floor) * (opinion + ov_tuned.opinion_floor);
     const float weight = prior_of(scene, label) * product / ov_tuned.even_name;
     /* Everything is an "object", which some lists have, so that name gives way to any other that fits. */
     const bool catch_all = g_ascii_strcasecmp(scene->sources->vocab->classes[label].name, OV_UNNAMED) == 0;
@@ -129,9 +129,9 @@ static void add_name(OvCandidate *candidate, const Scene *scene, const Evidence 
 
 /* ---- Pseudo-labels onto proposals ---- */
 
-/* How well the label lies on the proposal; 0 if it is of another thing. A proposal may be only the part of a
+/* The IoU of the label and the proposal; 0 if it is of another thing. A proposal may be only the part of a
  * thing that has depth, such as a table's top, if SigLIP gives it the label's name. */
-static double agreement(const Scene *scene, const OvLabel *label, size_t index)
+static float overlap(const Scene *scene, const OvLabel *label, size_t index)
 {
     const OvLabel *proposal = ov_label_at(scene->proposals, index);
     const Evidence *evidence = &scene->evidence[index];
@@ -143,10 +143,20 @@ static double agreement(const Scene *scene, const OvLabel *label, size_t index)
         opinion_of(scene, evidence, label->label) > ov_tuned.close_name * evidence->best &&
         ov_box_intersection(&boxes[0], &boxes[1]) > ov_tuned.part_volume * ov_box_volume(&boxes[1]);
 
-    return iou > ov_tuned.object_iou || named_part ? iou * (1 + 2 * evidence->objectness) : 0;
+    return iou > ov_tuned.object_iou || named_part ? (float)iou : 0;
 }
 
-/* `candidates` starts with one for each proposal. */
+/* A likely proposal is a thing in its own right, so a label that only grazes it says little of its name: a
+ * door's box may well cover a poster beside it. */
+static float fit_of(const Evidence *evidence, float iou)
+{
+    const float share = MIN(iou / (2 * ov_tuned.object_iou), 1);
+
+    return evidence->objectness >= ov_tuned.min_object_score ? share * share : 1;
+}
+
+/* Each label goes to the proposal that it overlaps most, likely ones counting up to three times as much.
+ * `candidates` starts with one for each proposal. */
 static void add_labels(GArray *candidates, const GArray *labels, const Scene *scene)
 {
     g_autofree OvBox *boxes = ov_labels_boxes(scene->proposals);
@@ -157,23 +167,27 @@ static void add_labels(GArray *candidates, const GArray *labels, const Scene *sc
         const OvLabel *label = ov_label_at(labels, i);
         const OvPrism prism = ov_prism(&label->box);
         size_t place = candidates->len;
-        double most = 0;
+        float most = 0, iou = 0;
 
         if (label->label < 0 || label->score < LEAST_LABEL_SCORE)
             continue;
         for (size_t k = 0, count = ov_box_tree_near(near, tree, &prism, ov_tuned.pair_thickness_m); k < count;
              k++) {
-            const double value = agreement(scene, label, (size_t)near[k]);
+            const float own = overlap(scene, label, (size_t)near[k]);
+            const float value = own * (1 + 2 * scene->evidence[near[k]].objectness);
 
             if (value > most || (value == most && value > 0 && (size_t)near[k] < place)) {
                 most = value;
+                iou = own;
                 place = (size_t)near[k];
             }
         }
+        const Evidence *evidence = most > 0 ? &scene->evidence[place] : &(Evidence){0};
+
         if (most == 0)
             g_array_set_size(candidates, candidates->len + 1);
-        add_name(&g_array_index(candidates, OvCandidate, place), scene,
-                 most > 0 ? &scene->evidence[place] : &(Evidence){0}, label->label, label);
+        add_name(&g_array_index(candidates, OvCandidate, place), scene, evidence, label->label, label,
+                 fit_of(evidence, iou));
     }
 }
 
@@ -228,7 +242,7 @@ static void finish_proposal(OvCandidate *candidate, const Scene *scene, size_t i
     /* The annotation has every object of a base class. */
     for (int32_t label = 0; evidence->opinion && label < vocab->n; label++)
         if (!(scene->annotated && vocab->classes[label].base))
-            add_name(candidate, scene, evidence, label, NULL);
+            add_name(candidate, scene, evidence, label, NULL, 0);
     candidate->instance = evidence->objectness > 0 ? (ptrdiff_t)(scene->first + index) : OV_NO_INSTANCE;
     candidate->score = existence(scene, candidate, evidence);
     candidate->box = choose_box(scene, candidate, index);

@@ -48,7 +48,7 @@ static inline int32_t ov_candidate_class(const OvCandidate *candidate)
     return candidate->names[0].evidence >= 1 ? candidate->names[0].label : -1;
 }
 
-/* Whether this class is one of its names, and not far behind the best. */
+/* Whether this class is one of its names, and not far behind the best or from fitting. */
 bool ov_candidate_may_be(const OvCandidate *candidate, int32_t label);
 
 /* The box as overlaps are measured, so that flat things have some. */

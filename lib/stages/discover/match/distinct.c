@@ -28,15 +28,23 @@ static void absorb(OvCandidate *object, const OvCandidate *same)
         object->instance = same->instance;
 }
 
+/* Whether their classes are of one group, such as seating. */
+static bool are_alike(const Choice *choice, const OvCandidate *a, const OvCandidate *b)
+{
+    const OvClass *classes = choice->sources->vocab->classes;
+    const int32_t own = ov_candidate_class(a), other = ov_candidate_class(b);
+
+    return own >= 0 && other >= 0 && classes[own].mid && g_strcmp0(classes[own].mid, classes[other].mid) == 0;
+}
+
 /* Boxes of two things can overlap much, as a chair's does with its table's. So up to twice the usual IoU, a
  * candidate that is sure, and of another group of classes, is no duplicate. */
 static bool is_duplicate(const Choice *choice, const OvCandidate *weaker, const OvCandidate *object,
                          double iou)
 {
-    const OvClass *classes = choice->sources->vocab->classes;
     const int32_t own = ov_candidate_class(weaker), other = ov_candidate_class(object);
-    const bool unlike = own >= 0 && other >= 0 && !ov_candidate_may_be(weaker, other) &&
-                        !(classes[own].mid && g_strcmp0(classes[own].mid, classes[other].mid) == 0);
+    const bool unlike =
+        own >= 0 && other >= 0 && !ov_candidate_may_be(weaker, other) && !are_alike(choice, weaker, object);
 
     return iou > (unlike && weaker->score > 2 * ov_tuned.min_object_score ? 2.0 : 1.0) * ov_tuned.object_iou;
 }
@@ -103,7 +111,13 @@ static bool is_piece(const Choice *choice, const OvCandidate *inner, const OvCan
            ov_class_is_kind(facts, own, other) || ov_class_is_kind(facts, other, own);
 }
 
-/* A row of chairs is no chair: two of its pieces are likelier than it is, or one is far likelier. */
+static bool is_part(const Choice *choice, const OvCandidate *inner, const OvCandidate *outer)
+{
+    return ov_class_is_part(choice->sources->facts, ov_candidate_class(inner), ov_candidate_class(outer));
+}
+
+/* A row of chairs is neither a chair nor a bench: two such things in it are likelier than it is, or a piece
+ * is far likelier. */
 static bool is_group(const Choice *choice, size_t index)
 {
     const OvCandidate *outer = &choice->all[index];
@@ -111,10 +125,11 @@ static bool is_group(const Choice *choice, size_t index)
 
     for (size_t k = 0, count = list_inside(choice, index); k < count; k++) {
         const OvCandidate *inner = &choice->all[choice->near[k]];
+        const bool piece = is_piece(choice, inner, outer);
 
-        if (is_piece(choice, inner, outer))
-            likelier += (inner->score > outer->score) +
-                        (ov_scale_odds(inner->score, ov_tuned.whole_odds) > outer->score);
+        if (piece || (are_alike(choice, inner, outer) && !is_part(choice, inner, outer)))
+            likelier += inner->score > outer->score;
+        likelier += piece && ov_scale_odds(inner->score, ov_tuned.whole_odds) > outer->score;
     }
     return likelier >= 2;
 }
@@ -126,9 +141,7 @@ static void drop_parts(const Choice *choice, size_t index)
     for (size_t k = 0, count = list_inside(choice, index); k < count; k++) {
         const OvCandidate *inner = &choice->all[choice->near[k]];
 
-        if (!inner->annotated &&
-            (is_piece(choice, inner, outer) ||
-             ov_class_is_part(choice->sources->facts, ov_candidate_class(inner), ov_candidate_class(outer))))
+        if (!inner->annotated && (is_piece(choice, inner, outer) || is_part(choice, inner, outer)))
             choice->taken[choice->near[k]] = false;
     }
 }
