@@ -35,7 +35,7 @@ class Ablation:
 
 ABLATIONS = {
     "Default": Ablation(),
-    "No SigLIP": Ablation(Variant(named=False)),
+    "No SigLIP": Ablation(Variant(siglip=False)),
     "No objectness: pseudo-labels alone vouch": Ablation(Variant(edit_proposals=forget_views)),
     "Objectness alone vouches": Ablation(options=("--label-power", 1000)),
     "Pieces, parts and groups stay": Ablation(options=("--part-volume", 1)),
@@ -113,7 +113,7 @@ def main() -> None:
                 flush=True,
             )
         print("\n| With a list | Default | No SigLIP | Imported detections, no model |")
-        variants = DEFAULT, Variant(named=False), Variant(imported=True)
+        variants = DEFAULT, Variant(siglip=False), Variant(imported=True, sam=False, siglip=False)
         for scan, task in (("train", FURNITURE), ("train", EVERYDAY_THINGS), ("room0", SCANNET60)):
             print(
                 f"| {task.name} |",

@@ -17,6 +17,9 @@ SCANS: dict[str, tuple[object, ...]] = {
     "val": (SUN, "--split", SUN / "val.txt"),
     "room0": (SCANNET, "--split", "train"),
     "room378": (SCANNET, "--split", "val"),
+    "hololens": (CAPTURES / "hololens",),
+    "tum": (CAPTURES / "tum-cabinet", "--capture", Path(__file__).with_name("tum.yaml")),
+    "sunframes": (CAPTURES / "sunrgbd-frames",),
 }
 
 
@@ -25,7 +28,7 @@ class Task:
     name: str
     vocab: Path
     truth: Path
-    owlvit: Path  # detections to import
+    owlvit: Path | None = None  # detections to import
     base: bool = True  # whether discovery may see the base classes' ground truth
     shape: tuple[str, ...] = ()
 
@@ -34,7 +37,7 @@ EVERYDAY_THINGS = Task(
     "everyday",
     EVERYDAY / "vocab.yaml",
     EVERYDAY / "truth.csv",
-    EVERYDAY / "owlvit-sam2",
+    None,
     False,
     ("--extent", "seen"),
 )
@@ -51,8 +54,9 @@ class Variant:
 
     lift: tuple[str, ...] = ()
     match: tuple[str, ...] = ()
-    imported: bool = False  # imported detections and geometric proposals: no model runs
-    named: bool = True
+    imported: bool = False  # another program's detections
+    sam: bool = True  # without it, the proposals come from geometry
+    siglip: bool = True
     edit_detections: Callable[[h5py.File], None] | None = None
     edit_proposals: Callable[[h5py.File], None] | None = None
 
@@ -61,17 +65,11 @@ DEFAULT = Variant()
 
 
 class Work:
-    """`kept` holds the models' output, a folder a scan, for later runs too. `scratch` holds the rest."""
+    """`kept` holds the scans and the models' cache, for later runs too. `scratch` holds the rest."""
 
     def __init__(self, kept: Path, scratch: Path, threads: int) -> None:
         self.kept, self.scratch, self.options = kept, scratch, ("--quiet", "--threads", threads)
         self.made: dict[tuple[object, ...], Path] = {}
-
-    def keep(self, scan: str, name: str, *command: object) -> Path:
-        path = self.kept / scan / f"{name}.h5"
-        if not path.exists():
-            run_tool(str(command[0]), *command[1:], *self.options, "-o", path)
-        return path
 
     def make(self, *command: object) -> Path:
         if command not in self.made:
@@ -88,34 +86,30 @@ class Work:
         return self.made[path, edit] if edit else path
 
     def scenes(self, scan: str) -> Path:
-        (self.kept / scan).mkdir(parents=True, exist_ok=True)
-        return self.keep(
-            scan, "scenes", "scene-import", *SCANS[scan], "--truth", self.kept / scan / "truth.h5"
-        )
+        path = self.kept / scan / "scenes.h5"
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            run_tool(
+                "scene-import", *SCANS[scan], *self.options, "--truth", path.parent / "truth.h5", "-o", path
+            )
+        return path
 
-    def model(self, scan: str, name: str, *options: object) -> Path:
-        return self.keep(
-            scan, name, "ov2d-detect", self.scenes(scan), *options, "--cache", self.kept / "images"
-        )
+    def model(self, scan: str, *options: object) -> Path:
+        return self.make("ov2d-detect", self.scenes(scan), *options, "--cache", self.kept / "images")
 
-    def detections(self, scan: str, task: Task, imported: bool) -> Path:
-        if imported:
+    def detections(self, scan: str, task: Task, variant: Variant) -> Path:
+        if variant.imported:
+            assert task.owlvit
             files = task.owlvit / "results.json", "--index", task.owlvit / "index.json"
             return self.make("ov2d-import", self.scenes(scan), *files)
-        return self.model(scan, f"{task.name}-detections", "--vocab", task.vocab, "--masks")
+        return self.model(scan, "--vocab", task.vocab, *(["--masks"] if variant.sam else []))
 
     def proposals(self, scan: str, task: Task, variant: Variant) -> Path:
-        if variant.imported:
-            return self.make("cagnostic3d", self.scenes(scan), *task.shape)
-        regions = self.model(scan, "regions", "--unnamed", "--masks")
-        extent = "seen-" if task.shape else ""
-        proposals = self.keep(
-            scan, f"{extent}proposals", "cagnostic3d", self.scenes(scan), "--regions", regions, *task.shape
-        )
-        if not variant.named:
+        regions = ("--regions", self.model(scan, "--unnamed", "--masks")) if variant.sam else ()
+        proposals = self.make("cagnostic3d", self.scenes(scan), *regions, *task.shape)
+        if not variant.siglip:
             return proposals
-        embedded = self.model(scan, f"{extent}embedded", "--embed", proposals)
-        return self.model(scan, f"{task.name}-named", "--name", embedded, "--vocab", task.vocab)
+        return self.model(scan, "--name", self.model(scan, "--embed", proposals), "--vocab", task.vocab)
 
     def labels(self, scan: str, task: Task, variant: Variant = DEFAULT) -> Path:
         scenes = self.scenes(scan)
@@ -125,7 +119,7 @@ class Work:
             *task.shape,
             *(("--base", scenes.parent / "truth.h5") if task.base else ()),
         )
-        detections = self.edited(self.detections(scan, task, variant.imported), variant.edit_detections)
+        detections = self.edited(self.detections(scan, task, variant), variant.edit_detections)
         proposals = self.edited(self.proposals(scan, task, variant), variant.edit_proposals)
         lifted = self.make("backproject", scenes, detections, *given, *variant.lift)
         return self.make("hungarian-match", lifted, proposals, "--scenes", scenes, *given, *variant.match)

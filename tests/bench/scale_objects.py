@@ -105,7 +105,7 @@ def main() -> None:
         work = Work(options.work, folder, 1)
         room = {
             "scenes": work.scenes("room0"),
-            "regions": work.model("room0", "regions", "--unnamed", "--masks"),
+            "regions": work.model("room0", "--unnamed", "--masks"),
             "labels": work.labels("room0", UNLISTED),
         }
         proposals, objects = folder / "proposals.h5", folder / "objects.h5"

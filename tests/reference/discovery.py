@@ -77,11 +77,21 @@ def right_labels(found: dict[str, Array], truth: dict[str, Array]) -> Array:
         *(map(np.arange, f["offsets"], f["offsets"][1:]) for f in (found, truth)), strict=True
     ):
         same = found["classes"][found["label"][ours], None] == truth["classes"][truth["label"][true]]
-        hits = same & (iou_matrix(found["box"][ours], truth["box"][true]) > 0.25)
+        iou = iou_matrix if found["box"][:, 6].any() else aligned_iou_matrix
+        hits = same & (iou(found["box"][ours], truth["box"][true]) > 0.25)
         for row in np.argsort(-found["score"][ours]):
             if hits[row].any():
                 right[ours[row]], hits[:, hits[row].argmax()] = True, False
     return right
+
+
+def aligned_iou_matrix(a: Array, b: Array) -> Array:
+    """For boxes whose yaw is 0: iou_matrix() cannot clip parallel edges."""
+    a, b = a[:, None], b[None]
+    high = np.minimum(a[..., :3] + a[..., 3:6] / 2, b[..., :3] + b[..., 3:6] / 2)
+    low = np.maximum(a[..., :3] - a[..., 3:6] / 2, b[..., :3] - b[..., 3:6] / 2)
+    shared = (high - low).clip(0).prod(-1)
+    return np.asarray(shared / (a[..., 3:6].prod(-1) + b[..., 3:6].prod(-1) - shared))
 
 
 def paper_costs(lifted: Array, score2d: Array, proposals: Array, score3d: Array) -> Array:

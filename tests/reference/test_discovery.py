@@ -11,8 +11,10 @@ import discovery
 import h5py
 import numpy as np
 import pytest
+import yaml
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.transform import Rotation
+from scipy.special import logit
 from sklearn.cluster import DBSCAN
 
 
@@ -93,12 +95,13 @@ def test_paper_method_is_equations_1_and_2(match, most, solve):
     assert len(labels["score"]) > most
     for scene, (lifted, score2d, proposals, score3d) in enumerate(cases):
         i, j = solve(discovery.paper_costs(lifted, score2d, proposals, score3d))
-        order = np.argsort(-score2d[i] * score3d[j])
+        scores = score2d[:, None] * score3d * discovery.iou_matrix(lifted, proposals)
+        order = np.argsort(-scores[i, j])
         i, j, rows = i[order], j[order], slice(*labels["offsets"][scene : scene + 2])
         assert np.array_equal(labels["box"][rows], proposals[j])
         assert np.array_equal(labels["lifted_box"][rows], lifted[i])
         assert labels["names"][rows] == [f"c{k % 5}" for k in i]
-        assert np.array_equal(labels["score"][rows], score2d[i] * score3d[j])
+        assert np.allclose(labels["score"][rows], scores[i, j])
         assert np.allclose(labels["iou"][rows], discovery.iou_matrix(lifted, proposals)[i, j])
 
 
@@ -367,6 +370,34 @@ def test_runner_up_names_are_lifted_too(frames, tmp_path):
     assert np.array_equal(both["box"][::2], own["box"])
     assert np.allclose(both["score2d"][1::2], own["score2d"] / 2)
     assert len(own["box"]) < len(likely["box"]) < len(both["box"])
+
+
+def test_a_distractor_takes_its_share_of_the_odds_on_a_fixed_scale(run, frames, tmp_path):
+    power = yaml.safe_load(run("backproject", "--show-constants").stdout)["backproject"]["score-share"]
+    found = []
+    for ratio in 0, 3:
+        (tmp_path / str(ratio)).mkdir()
+
+        def add_distractors(file, ratio=ratio):
+            odds = ratio * file["score"][:] / (1 - file["score"][:])
+            file["distractor_score"] = odds / (1 + odds)
+
+        given = frames.scenes, changed(frames.detections, tmp_path / str(ratio), add_distractors)
+        found.append(discovery.read(frames.make("backproject", *given))["score"])
+    assert np.allclose(logit(found[1]) - logit(found[0]), power * np.log(1 / (1 + 3**2)), atol=1e-3)
+    with_base = frames.make("backproject", *given, "--vocab", frames.vocab, "--base", frames.truth)
+    assert np.array_equal(discovery.read(with_base)["score"], found[1])
+
+
+def test_a_mask_gives_the_box_of_what_was_seen(run, tmp_path):
+    """Without the rim and the trimming, it is the paper's cuboid, but for points that lie apart in depth."""
+    run("scene-synth", "-o", tmp_path / "rooms", "--rooms", 1, "--frames", 6, "--width", 160)
+    data = Data(run, tmp_path, tmp_path / "rooms", "--protocol", "frame")
+    whole = "--mask-rim-rad", 0, "--tight-trim", 0.001, "--mask-depth-gap", 9, "--mask-depth-reach", 99
+    ours = discovery.read(data.lifted("--extent", "seen", "--yaw", "zero", "--min-thickness", 0.5, *whole))
+    literal = discovery.read(data.lifted("--method", "paper", "--yaw", "zero"))
+    assert len(ours["box"]) > 10 and np.array_equal(ours["box"], ours["seen_box"])
+    assert np.median(np.diag(discovery.aligned_iou_matrix(ours["box"], literal["box"]))) > 0.85
 
 
 def test_moving_the_world_moves_the_boxes(frames, tmp_path):

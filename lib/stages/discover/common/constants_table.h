@@ -71,7 +71,7 @@ X(LIFT, score_large_box, 0.25, WEIGHT, "And with this power of a larger one, whi
 X(LIFT, detector_slope, 0.55, POSITIVE, "Its log-odds per log of its score")
 X(LIFT, detector_even_score, 0.15, POSITIVE, "The score at which it is right half the time")
 X(LIFT, runner_up_min_odds, 0.005, SHARE, "A runner-up name is lifted if it has these odds")
-X(LIFT, scan_amodal_share, 0.5, SHARE, "A scan sees this share of what one view leaves to completion")
+X(LIFT, scan_amodal_share, 0.7, SHARE, "A scan sees this share of what one view leaves to completion")
 X(LIFT, size_score_share, 0.4, SHARE, "Sizes are learnt from this share of a class's best score")
 X(LIFT, size_depth_quantile, 0.25, SHARE, "A learnt depth is this quantile, since depths err large")
 
@@ -103,6 +103,7 @@ X(MATCH, name_unseen, 0.006, POSITIVE, "The probability of a label that SigLIP h
 X(MATCH, name_floor, 0.0001, SHARE, "Added to it, to bound what one opinion can take away")
 X(BOTH, nms_iou, 0.3, SHARE, "Labels, or one frame's boxes, that overlap more are of one object")
 X(MATCH, runner_up_power, 0.25, WEIGHT, "Its other names lose this power of their share of the best")
+X(MATCH, paper_min_objectness, 0.1, SHARE, "The paper's method skips weaker instances, unless --min-score3d is given")
 X(MATCH, base_containment, 0.3, SHARE, "A base box with this share of a label confirms it")
 X(MATCH, relabelled_odds, 0.5, POSITIVE, "The odds kept by a relabelled base false positive")
 X(MATCH, second_score_floor, 0.05, POSITIVE, "Added to the 3D detector's score, to bound a miss's cost")

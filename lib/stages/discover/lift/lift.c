@@ -128,10 +128,13 @@ static void complete(OvLabel *label, const OvLift *lift, const OvView *view, con
         label->seen = whole;
     label->box = whole;
     if (shape->seen_extent) {
+        /* Other frames see some of what this one leaves to completion. A box without a mask is looser
+         * already. */
+        const float share =
+            label->frames_searched > 1 ? ov_tuned.scan_amodal_share / (evidence->masked ? 1 : 2) : 0;
         const OvBox outer = ov_box_joined(&label->seen, &whole);
 
-        label->box =
-            ov_box_between(&label->seen, &outer, label->frames_searched > 1 ? ov_tuned.scan_amodal_share : 0);
+        label->box = ov_box_between(&label->seen, &outer, share);
     }
 }
 
@@ -159,10 +162,12 @@ static void lift_detection(GArray *labels, const SceneLift *job, const OvView *v
     for (size_t i = 0; i < count; i++) {
         label.label = names[i].label;
         label.score = label.score2d = names[i].score;
-        if (lift->method == OV_LIFT_COMPLETE)
+        if (lift->method == OV_LIFT_COMPLETE) {
             complete(&label, lift, view, &evidence, detection, names[i]);
-        else
+        } else {
             label.seen = label.box;
+            label.score = label.score2d *= ov_score_share(names[i].score, names[i].competitor);
+        }
         if (ov_box_is_valid(&label.box) && isfinite(label.score))
             g_array_append_val(labels, label);
     }

@@ -167,18 +167,32 @@ static gboolean revise(GArray *labels, GArray *predictions, const Match *match, 
     return TRUE;
 }
 
+/* The paper's method takes its boxes from the proposals, and a weak one gives any false detection a partner.
+ * Only instances have a known scale. */
+static double least_score3d(const Match *match)
+{
+    return match->method == PAPER && has_instances(match) && match->options->min_score3d == 0
+               ? ov_tuned.paper_min_objectness
+               : match->options->min_score3d;
+}
+
 static void *match_scene(size_t item, void *context, GError **error)
 {
     Match *match = context;
     const OvMatchOptions *options = match->options;
     const char *name = match->wanted->name[item];
     g_autoptr(GArray) lifted = read_scene(match, &match->lifted, name, options->min_score2d);
-    g_autoptr(GArray) proposals = read_scene(match, &match->proposals, name, options->min_score3d);
+    g_autoptr(GArray) proposals = read_scene(match, &match->proposals, name, least_score3d(match));
     GArray *labels = match->method == ONLY_3D ? proposals : lifted;
     g_autoptr(GArray) annotation = ov_annotation_of_scene(match->base.boxes, name, match->base.class_map);
 
     if (annotation && match->method == FUSED)
         match->annotated += ov_relabel_false_base(labels, annotation, match->vocab);
+    /* A region has many names and a proposal takes one, which a base class would often be. */
+    if (annotation && match->method == PAPER && has_instances(match))
+        match->annotated += ov_drop_annotated(labels, annotation, match->vocab, 1);
+    if (match->method == ONLY_3D && ov_has_name_scores(match->proposals.boxes))
+        ov_score_by_own_names(labels, match->proposals.boxes, name);
     if ((match->method == FUSED && !fuse_and_pair(lifted, proposals, match, name, error)) ||
         (match->method == PAPER && !pair_as_paper(lifted, proposals, match, name, error)) ||
         (match->method == SECOND && !revise(lifted, proposals, match, name, error)))

@@ -37,3 +37,19 @@ void ov_weigh_by_names(GArray *labels, const OvBoxes *named, const char *scene, 
             ov_scale_odds(label->score, powf(probability / ov_tuned.name_even, ov_tuned.name_power));
     }
 }
+
+void ov_score_by_own_names(GArray *labels, const OvBoxes *named, const char *scene)
+{
+    const size_t width = named->classes->n;
+    const float *scores = ov_boxes_column(named, OV_CLASS_SCORES, width);
+    size_t first, end;
+
+    ov_boxes_find_scene(&first, &end, named, scene);
+    for (size_t i = 0; i < labels->len; i++) {
+        OvLabel *label = ov_label_at(labels, i);
+        const size_t row = first + (size_t)label->proposal_row;
+
+        label->name_score = label->score2d = CLAMP(scores[row * width + (size_t)named->label[row]], 0, 1);
+        label->score *= label->name_score;
+    }
+}

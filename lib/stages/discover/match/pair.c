@@ -90,7 +90,7 @@ gboolean ov_pair_literally(GArray *lifted, const GArray *proposals, const OvPair
         OvLabel *label = ov_label_at(lifted, i);
 
         label->box = label->proposal;
-        label->score = ov_label_is_paired(label) ? label->score2d * label->score3d : OV_DROPPED;
+        label->score = ov_label_is_paired(label) ? label->score2d * label->score3d * label->iou : OV_DROPPED;
     }
     ov_labels_sweep(lifted);
     return TRUE;
