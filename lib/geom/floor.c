@@ -10,7 +10,7 @@ static const float SAME_LEVEL_M = 0.15F;
 static const float UNDER_M = 0.08F; /* a point this far under a floor may be its noise */
 static const float NEAR_BAND_M = 0.06F, FAR_BAND_M = 0.18F; /* where walls are looked for, above and below */
 static const float SLAB_M = 0.5F;                           /* the thickest floor over a ceiling */
-static const float WIDE_M2 = 3, SMALL_M2 = 0.15F, AROUND_M3 = 2.5F, MOST = 0.8F;
+static const float WIDE_M2 = 3, AROUND_M3 = 2.5F, MOST = 0.8F;
 
 static const float RANGE_M = 1e5F; /* from the origin, well inside what a key can hold */
 
@@ -75,7 +75,13 @@ static gboolean is_undercut(const OvFloors *floors, int32_t column, float z)
     return !lower || lower->z > z - OV_STOREY_M;
 }
 
+static gboolean is_covered(const OvLevelPatches *patches, int32_t column, float z)
+{
+    return ov_level_patch_between(patches, column, z + NEAR_BAND_M, z + SLAB_M) >= 0;
+}
+
 typedef struct {
+    int upward;     /* patches that were seen from above */
     int rise, drop; /* bins just above and just below its rim */
     int high_rise;  /* the same, SLAB_M higher */
     int upstairs;   /* patches a storey above another floor */
@@ -106,24 +112,30 @@ static void weigh_patch(Evidence *evidence, const OvFloors *floors, const OvLeve
         }
     evidence->clear += clear;
     evidence->upstairs += lower && lower->z < patch.z - OV_STOREY_M;
-    evidence->covered +=
-        ov_level_patch_between(patches, patch.column, patch.z + NEAR_BAND_M, patch.z + SLAB_M) >= 0;
+    evidence->covered += is_covered(patches, patch.column, patch.z);
+    evidence->upward += patch.upward;
 }
 
-/* The smaller a surface, the further around it there must be nothing lower: to AROUND_M3 / its area. */
-static gboolean is_lowest_around(const OvFloors *floors, const GArray *surface)
+/* The smaller a surface, the further around it there must be nothing lower: to AROUND_M3 / its area. If it
+ * may be a slab's underside, there must be little that could be that slab's top. */
+static gboolean stands_alone(const OvFloors *floors, const OvLevelPatches *patches, const GArray *surface,
+                             gboolean may_be_underside)
 {
     const OvLevelPatch patch = g_array_index(surface, OvLevelPatch, surface->len / 2);
     const OvVoxelKey key = floors->columns->grid->keys[patch.column];
     const float xy[2] = {ov_column_middle(key, 0), ov_column_middle(key, 1)};
     const float area = square_metres((int)surface->len);
     const int reach = MIN((int)((AROUND_M3 / area + sqrtf(area) / 2) / OV_COLUMN_M), AROUND);
-    int undercut = 0;
+    guint undercut = 0, above = 0;
 
     for (int dx = -reach; dx <= reach; dx++)
-        for (int dy = -reach; dy <= reach && undercut <= STRAY_COLUMNS; dy++)
-            undercut += is_undercut(floors, column_near(floors, xy, dx, dy), patch.z);
-    return undercut <= STRAY_COLUMNS;
+        for (int dy = -reach; dy <= reach && undercut <= STRAY_COLUMNS; dy++) {
+            const int32_t column = column_near(floors, xy, dx, dy);
+
+            undercut += (guint)is_undercut(floors, column, patch.z);
+            above += may_be_underside && is_covered(patches, column, patch.z);
+        }
+    return undercut <= STRAY_COLUMNS && 2 * above < surface->len;
 }
 
 static gboolean is_floor(const OvFloors *floors, const OvLevelPatches *patches, const GArray *surface)
@@ -131,20 +143,45 @@ static gboolean is_floor(const OvFloors *floors, const OvLevelPatches *patches, 
     const int size = (int)surface->len;
     Evidence seen = {0};
 
-    if (square_metres(size) < SMALL_M2)
-        return FALSE;
     for (int i = 0; i < size; i++)
         weigh_patch(&seen, floors, patches, g_array_index(surface, OvLevelPatch, i));
-    /* Walls hang from a ceiling. They pass the underside of a mezzanine, which has its floor just above. */
-    if (2 * seen.rise <= seen.drop || (2 * seen.drop > seen.rise && 8 * seen.covered > size))
+    const gboolean upstairs = 2 * seen.upstairs > size, may_be_underside = upstairs && 2 * seen.upward < size;
+
+    /* Walls hang from a ceiling. A lowered one, or the top of a cupboard, has little above it. */
+    if (2 * seen.rise <= seen.drop || (upstairs && 3 * seen.high_rise < seen.rise))
         return FALSE;
-    /* A lowered ceiling or the top of a cupboard has little above it. */
-    if (2 * seen.upstairs > size && 3 * seen.high_rise < seen.rise)
+    /* Walls pass the underside of a mezzanine, which has its floor just above. */
+    if (may_be_underside && (2 * seen.drop > seen.rise ? 8 : 3) * seen.covered > size)
         return FALSE;
     if (square_metres(seen.clear) >= WIDE_M2 && 2 * seen.clear >= size)
         return TRUE;
     return (float)seen.clear >= MOST * (float)size && seen.rise > 2 * seen.drop &&
-           is_lowest_around(floors, surface);
+           stands_alone(floors, patches, surface, may_be_underside);
+}
+
+/* Whether a column belongs to a floor lower than z, beside a step. Points at either level settle it. Over and
+ * inside furniture there are none, so the nearest column that has some votes, in each of eight directions. */
+static gboolean is_downstairs(const OvFloors *floors, int32_t column, float z)
+{
+    const OvVoxelKey key = floors->columns->grid->keys[column];
+    const float xy[2] = {ov_column_middle(key, 0), ov_column_middle(key, 1)};
+    int votes = 0;
+
+    for (int way = 0; way < 9; way++)
+        for (int step = 0; step <= GAP && way != 4; step++) {
+            const int32_t other = column_near(floors, xy, step * (way % 3 - 1), step * (way / 3 - 1));
+            const int vote =
+                is_undercut(floors, other, z)
+                    ? 1
+                    : -(ov_column_count_bins(floors->columns, other, z - UNDER_M, z + UNDER_M) > 0);
+
+            if (vote != 0 && step == 0)
+                return vote > 0;
+            votes += vote;
+            if (vote != 0)
+                break;
+        }
+    return votes > 0;
 }
 
 /* Gives the column this floor, unless it has one of the same level that was seen nearer. */
@@ -157,7 +194,7 @@ static gboolean enter(OvFloors *floors, int32_t column, Level level)
 
         if (level.steps >= held->steps && same)
             return FALSE;
-        if (!same && level.steps > 0 && is_undercut(floors, column, level.z))
+        if (!same && level.steps > 0 && is_downstairs(floors, column, level.z))
             return FALSE;
         level.next = held->next;
         *held = level;

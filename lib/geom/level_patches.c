@@ -106,11 +106,11 @@ OvLevelPatches *ov_level_patches_find(const OvColumns *columns)
     for (size_t c = 0; c < columns->n; c++) {
         const OvBin *first = columns->bins + columns->offsets[c],
                     *end = columns->bins + columns->offsets[c + 1];
-        OvLevelPatch patch = {.column = (int32_t)c};
+        float z;
 
         for (const OvBin *bin = first; bin < end; bin++)
-            if (bin->facing >= 0 && is_peak(&patch.z, bin, first, end))
-                g_array_append_val(patches->all, patch);
+            if (bin->facing >= 0 && is_peak(&z, bin, first, end))
+                g_array_append_vals(patches->all, &(OvLevelPatch){(int32_t)c, z, bin->facing > 0}, 1);
         patches->offsets[c + 1] = patches->all->len;
     }
     group(patches);

@@ -8,6 +8,7 @@
 typedef struct {
     int32_t column;
     float z;
+    gboolean upward; /* it is known to have been seen from above */
 } OvLevelPatch;
 
 typedef struct {

@@ -96,8 +96,7 @@ static size_t first_band(float ends[2], const OvFloorPlace *places, size_t count
     return MAX(n, 1);
 }
 
-static OvTile tile_of(const Part *part, const OvFloorPlace *places, size_t count, const float ends[2],
-                      float grid_m)
+static OvTile tile_of(const Part *part, const OvFloorPlace *places, size_t count, const float ends[2])
 {
     const gboolean floorless = !!isnan(places[0].floor_z);
     const float context_m = floorless ? OV_BIN_M : BAND_CONTEXT_M;
@@ -109,7 +108,7 @@ static OvTile tile_of(const Part *part, const OvFloorPlace *places, size_t count
 
     bound(tile.low, tile.high, places, count);
     for (int k = 0; k < 2; k++) {
-        tile.origin[k] = grid_m * roundf((tile.low[k] + tile.high[k]) / 2 / grid_m);
+        tile.origin[k] = (tile.low[k] + tile.high[k]) / 2;
         tile.low[k] -= CONTEXT_M;
         tile.high[k] += CONTEXT_M;
         tile.own_low[k] = part->own_low[k] - SEAM_M;
@@ -119,7 +118,7 @@ static OvTile tile_of(const Part *part, const OvFloorPlace *places, size_t count
 }
 
 /* Returns how many places it leaves out. */
-static size_t add_bands(GArray *tiles, const Part *part, float grid_m)
+static size_t add_bands(GArray *tiles, const Part *part)
 {
     const OvFloorPlace *places = part->places;
     size_t strays = 0;
@@ -129,7 +128,7 @@ static size_t add_bands(GArray *tiles, const Part *part, float grid_m)
         float ends[2] = {0};
 
         end += first_band(ends, places + first, part->count - first);
-        const OvTile tile = tile_of(part, places + first, end - first, ends, grid_m);
+        const OvTile tile = tile_of(part, places + first, end - first, ends);
 
         if (end - first >= LEAST_PLACES)
             g_array_append_val(tiles, tile);
@@ -139,7 +138,7 @@ static size_t add_bands(GArray *tiles, const Part *part, float grid_m)
     return strays;
 }
 
-GArray *ov_tiles_plan(float *stray_share, const OvFloors *floors, float grid_m)
+GArray *ov_tiles_plan(float *stray_share, const OvFloors *floors)
 {
     g_autoptr(GArray) places = ov_floors_places(floors);
     g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(Part));
@@ -160,7 +159,7 @@ GArray *ov_tiles_plan(float *stray_share, const OvFloors *floors, float grid_m)
         else if (high[axis] - low[axis] > SIDE_M)
             halve(parts, part, axis, emptiest_line(&part, axis, low[axis], high[axis]));
         else
-            strays += add_bands(tiles, &part, grid_m);
+            strays += add_bands(tiles, &part);
     }
     *stray_share = (float)strays / (float)MAX(places->len, 1);
     return tiles;

@@ -9,12 +9,12 @@ typedef struct {
     float low[3], high[3];         /* it holds the points between these */
     float own_low[3], own_high[3]; /* and answers for the boxes between these; neighbours share a seam */
     gboolean floorless;            /* it holds the points that have no floor, and the third axis is z */
-    float origin[2];               /* of its own frame: near its middle */
+    float origin[2]; /* of its own frame: its middle, so that where a room lies changes nothing */
 } OvTile;
 
-/* A GArray of OvTile. Their origins are multiples of grid_m. *stray_share gets the share of the scene's
+/* A GArray of OvTile. *stray_share gets the share of the scene's
  * footprint that is in no tile, as it lies in specks far from the rest. */
-GArray *ov_tiles_plan(float *stray_share, const OvFloors *floors, float grid_m);
+GArray *ov_tiles_plan(float *stray_share, const OvFloors *floors);
 
 /* A tile's own frame has x and y from its origin, and z from the floor under each point, so that a ramp or a
  * split level becomes one flat floor. A floorless tile has z from its bottom. */

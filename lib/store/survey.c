@@ -92,12 +92,12 @@ static void group_points(OvSurvey *survey)
         survey->order[survey->offsets[cube[i] + 1]++] = (uint32_t)i;
 }
 
-OvSurvey *ov_survey_new(const OvPoints *points, const OvFloors *floors, float grid_m)
+OvSurvey *ov_survey_new(const OvPoints *points, const OvFloors *floors)
 {
     OvSurvey *survey = g_new(OvSurvey, 1);
 
     *survey = (OvSurvey){.points = points, .floors = floors};
-    survey->tiles = ov_tiles_plan(&survey->stray_share, floors, grid_m);
+    survey->tiles = ov_tiles_plan(&survey->stray_share, floors);
     group_points(survey);
     return survey;
 }

@@ -20,7 +20,7 @@ typedef struct {
 } OvSurvey;
 
 /* Plans tiles as ov_tiles_plan() does. The points and floors must outlive it. */
-OvSurvey *ov_survey_new(const OvPoints *points, const OvFloors *floors, float grid_m);
+OvSurvey *ov_survey_new(const OvPoints *points, const OvFloors *floors);
 void ov_survey_free(OvSurvey *survey);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvSurvey, ov_survey_free)
 

@@ -1,6 +1,7 @@
 """Generated buildings with known answers: ray-cast captures, with exact 2D boxes."""
 
-import json
+import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from rgbd import Camera, look, rigid, write
 
 Array = NDArray[np.float64]
-CAMERA = Camera(160, 120, 120, 120, 79.5, 59.5)
+CAMERA = Camera(128, 96, 96, 96, 63.5, 47.5)
 SIDE, HEIGHT, WALL = 6.0, 2.6, 0.1
 # Sizes, the place of the middle of the base in the room, and quarter turns.
 FURNITURE = {
@@ -73,7 +74,9 @@ def room(
 ) -> Building:
     """Its walls, from +x on anticlockwise, reach `depth` under the floor."""
     half, outer = SIDE / 2, SIDE / 2 + WALL
-    built = furniture() + Building([block((-outer, -outer, height), (outer, outer, height + 0.05))], cameras())
+    built = furniture() + Building(
+        [block((-outer, -outer, height), (outer, outer, height + 0.05))], cameras()
+    )
     for side in set(range(4)) - set(open_sides):
         wall = block((half, -outer, -depth), (outer, outer, height))
         built += Building([wall]).moved(0, 0, 0, side * np.pi / 2)
@@ -87,7 +90,7 @@ def stairwell() -> Building:
     return room(floor=False) + Building(floor, [look([0.5, 0, 1.4], [1.5, 0, -1])])
 
 
-def split_level(step: float = 0.7) -> Building:
+def split_level(step: float = 1.1) -> Building:
     upper = room(floor=False, open_sides=(2,)) + Building([block((-3, -3, -step), (3, 3, 0))])
     return room(height=HEIGHT + step, open_sides=(0,)) + upper.moved(SIDE + 0.1, 0, step)
 
@@ -120,7 +123,9 @@ def storeys(count: int = 3, slab: float = 0.25) -> Building:
 
 def grid(across: int, along: int, pitch: float = SIDE + 2 * WALL) -> Building:
     """By default the rooms stand wall to wall."""
-    return sum((room().moved(pitch * i, pitch * j, 0) for j in range(along) for i in range(across)), Building())
+    return sum(
+        (room().moved(pitch * i, pitch * j, 0) for j in range(along) for i in range(across)), Building()
+    )
 
 
 def turned() -> Building:
@@ -132,46 +137,54 @@ def low_camera() -> Building:
     return Building(room().solids, cameras(0.6, 0.42))
 
 
-def cast(building: Building, pose: Array) -> tuple[Array, NDArray[np.int64]]:
+def cast(building: Building, pose: Array, camera: Camera) -> tuple[Array, NDArray[np.int64]]:
     """Depth in metres, and the solid that each pixel shows."""
-    rays = CAMERA.rays().reshape(-1, 3) @ pose[:3, :3].T
-    depth, shown = np.full(len(rays), 9.0), np.full(len(rays), -1)
+    rays = pose[:3, :3] @ camera.rays().reshape(-1, 3).T
+    depth, shown = np.full(rays.shape[1], 9.0), np.full(rays.shape[1], -1)
     for k, solid in enumerate(building.solids):
         eye = (pose[:3, 3] - solid.pose[:3, 3]) @ solid.pose[:3, :3]
         if np.linalg.norm(np.maximum(np.abs(eye) - solid.size / 2, 0)) > 8:
             continue
-        steps = 1 / ((rays @ solid.pose[:3, :3]).T + 1e-12)
+        steps = 1 / (solid.pose[:3, :3].T @ rays + 1e-12)
         middle, half = -eye[:, None] * steps, solid.size[:, None] / 2 * np.abs(steps)
         enter, leave = (middle - half).max(0), (middle + half).min(0)
         nearer = (enter > 0) & (enter < leave) & (enter < depth)
         depth[nearer], shown[nearer] = enter[nearer], k
-    shape = CAMERA.height, CAMERA.width
+    shape = camera.height, camera.width
     return np.where(shown < 0, 0, depth).reshape(shape), shown.reshape(shape)
 
 
-def write_capture(folder: Path, building: Building, places: tuple[tuple[float, ...], ...] = ((0, 0, 0),)) -> Path:
+def write_capture(
+    folder: Path,
+    building: Building,
+    places: Sequence[tuple[float, float, float]] = ((0, 0, 0),),
+    camera: Camera = CAMERA,
+) -> Path:
     """A plain capture with a copy of the building at each place. The folder's parent gets NAME.csv, the
-    ground truth, and NAME.json and NAME-index.json, COCO results with the exact 2D boxes."""
+    ground truth, and COCO files: NAME-index.json, NAME.json with the exact 2D boxes, and NAME-masks.json."""
     names, random = sorted(FURNITURE), np.random.default_rng(0)
     boxes, count = [], len(building.poses)
     for i, pose in enumerate(building.poses):
-        depth, shown = cast(building, pose)
+        depth, shown = cast(building, pose, camera)
         depth += 0.001 * depth**2 * random.standard_normal(depth.shape)
         write(folder / f"depth/{i}.png", np.round(1000 * depth).astype(np.uint16))
         write(folder / f"color/{i}.jpg", np.repeat((shown[..., None] * 53 % 256).astype(np.uint8), 3, -1))
         for k in np.unique(shown[shown >= 0]):
             rows, columns = np.nonzero(shown == k)
-            if building.solids[k].name and len(rows) >= 80:
+            if building.solids[k].name and len(rows) >= 50:
                 bbox = [int(v) for v in (columns.min(), rows.min(), np.ptp(columns) + 1, np.ptp(rows) + 1)]
-                boxes.append((i, names.index(building.solids[k].name), bbox))
+                edges = np.flatnonzero(np.diff(np.r_[False, (shown == k).ravel("F")]))
+                mask = {"size": shown.shape, "counts": np.diff(np.r_[0, edges, shown.size]).tolist()}
+                boxes.append((i, names.index(building.solids[k].name), bbox, mask))
     for i in range(count, count * len(places)):
         for name in ("depth/{}.png", "color/{}.jpg"):
             (folder / name.format(i)).hardlink_to(folder / name.format(i % count))
     copies = [building.moved(*place) for place in places]
-    write(folder / "K.txt", CAMERA.matrix())
+    write(folder / "capture.yaml", "up: +z\n")
+    write(folder / "K.txt", camera.matrix())
     write(folder / "poses.txt", np.reshape([copy.poses for copy in copies], (-1, 16)))
     images = [
-        {"id": i, "file_name": f"color/{i}.jpg", "width": CAMERA.width, "height": CAMERA.height}
+        {"id": i, "file_name": f"color/{i}.jpg", "width": camera.width, "height": camera.height}
         for i in range(count * len(places))
     ]
     categories = [{"id": k, "name": name} for k, name in enumerate(names)]
@@ -179,9 +192,11 @@ def write_capture(folder: Path, building: Building, places: tuple[tuple[float, .
     results = [
         {"image_id": first + i, "category_id": k, "bbox": bbox, "score": 0.8}
         for first in range(0, len(images), count)
-        for i, k, bbox in boxes
+        for i, k, bbox, _ in boxes
     ]
-    write(Path(f"{folder}.json"), json.dumps(results))
-    rows = [",".join([folder.name, name, *map(str, box)]) for copy in copies for name, box in copy.truth()]
-    write(Path(f"{folder}.csv"), "\n".join(["scene,class,x,y,z,l,w,h,yaw", *rows, ""]))
+    write(Path(f"{folder}.json"), results)
+    masked = [result | {"segmentation": box[3]} for result, box in zip(results, itertools.cycle(boxes))]
+    write(Path(f"{folder}-masks.json"), masked)
+    lines = [",".join([folder.name, name, *map(str, box)]) for copy in copies for name, box in copy.truth()]
+    write(Path(f"{folder}.csv"), "\n".join(["scene,class,x,y,z,l,w,h,yaw", *lines, ""]))
     return folder

@@ -11,7 +11,6 @@ static const float STRAY_SHARE_MAX = 0.5F;
 enum {
     ROOM_POINTS_MAX = 4000000,
     ROOM_REACH_VOXELS = 10000, /* from the origin */
-    GRID_VOXELS = 32,          /* a shift by this many keeps the points' places in every level's cells */
     /* Whether a scene is a room is judged from one point in SAMPLE_RUN, and at least from SAMPLES_MIN. */
     SAMPLE_RUN = 24,
     SAMPLES_MIN = 12000
@@ -62,7 +61,7 @@ static gboolean is_one_level(const OvFloors *floors, const OvExample *room, floa
 static gboolean cut_into_tiles(OvTiling *tiling, const OvPoints *points, GError **error)
 {
     ov_example_clear(&tiling->room);
-    tiling->survey = ov_survey_new(points, tiling->floors, (float)(GRID_VOXELS * tiling->settings.voxel));
+    tiling->survey = ov_survey_new(points, tiling->floors);
     return (tiling->survey->tiles->len > 0 && tiling->survey->stray_share <= STRAY_SHARE_MAX) ||
            ov_fail(error,
                    "expected surfaces, found %.0f%% of the points far from all others; are they in metres?",

@@ -206,9 +206,8 @@ static void segment_tile(Room room, OvPoints *points, const OvPoints *covered)
 GArray *ov_segment(const OvPoints *points, const OvFloors *floors, const OvPoints *covered,
                    const OvProtocol *shape)
 {
-    const float grid_m = OV_COLUMN_M;
-    g_autoptr(OvSurvey) survey = ov_survey_new(points, floors, grid_m);
-    g_autoptr(OvSurvey) of_covered = covered ? ov_survey_new(covered, floors, grid_m) : NULL;
+    g_autoptr(OvSurvey) survey = ov_survey_new(points, floors);
+    g_autoptr(OvSurvey) of_covered = covered ? ov_survey_new(covered, floors) : NULL;
     GArray *proposals = ov_proposals_new();
 
     for (guint t = 0; t < survey->tiles->len; t++) {
