@@ -7,7 +7,8 @@
 static const float SIDE_M = 10, CONTEXT_M = 1.2F, SEAM_M = 0.2F;
 /* A band with its context is under OV_STOREY_M, so that a column has one floor in it. */
 static const float BAND_M = 1.2F, BAND_CONTEXT_M = 0.35F, BAND_SEAM_M = 0.05F;
-static const float PIT_M = 0.15F; /* points this far under their floor are left out */
+static const float FLAT_M = 0.15F; /* a floor that varies less is level but for drift, and stays as it is */
+static const float PIT_M = 0.15F;  /* points this far under their floor are left out */
 
 enum { LEAST_PLACES = 4 };
 
@@ -100,7 +101,9 @@ static OvTile tile_of(const Part *part, const OvFloorPlace *places, size_t count
 {
     const gboolean floorless = !!isnan(places[0].floor_z);
     const float context_m = floorless ? OV_BIN_M : BAND_CONTEXT_M;
-    OvTile tile = {.low[2] = ends[0] - context_m,
+    const float lower = places[count / 20].floor_z, upper = places[count - 1 - count / 20].floor_z;
+    OvTile tile = {.flat_z = upper - lower < FLAT_M ? places[count / 2].floor_z : NAN,
+                   .low[2] = ends[0] - context_m,
                    .high[2] = ends[1] + context_m,
                    .own_low[2] = ends[0] - BAND_SEAM_M,
                    .own_high[2] = ends[1] + BAND_SEAM_M,
@@ -165,12 +168,19 @@ GArray *ov_tiles_plan(float *stray_share, const OvFloors *floors)
     return tiles;
 }
 
+static float floor_under(const OvTile *tile, const OvFloors *floors, const float point[3])
+{
+    const float z = ov_floor_under(floors, point);
+
+    return fabsf(z - tile->flat_z) < FLAT_M ? tile->flat_z : z;
+}
+
 static gboolean take(float point[3], const OvTile *tile, const OvFloors *floors, float margin_m)
 {
     for (int k = 0; k < 2; k++)
         if (!(point[k] >= tile->low[k] - margin_m && point[k] <= tile->high[k] + margin_m))
             return FALSE;
-    const float floor_z = ov_floor_under(floors, point);
+    const float floor_z = floor_under(tile, floors, point);
     const float height = tile->floorless ? point[2] : floor_z;
 
     if (!(height >= tile->low[2] && height <= tile->high[2]) ||
@@ -201,7 +211,7 @@ gboolean ov_tile_offset(float offset[3], const OvTile *tile, const OvFloors *flo
     float place[3] = {x + tile->origin[0], y + tile->origin[1], tile->high[2]};
     gboolean owned = TRUE;
 
-    place[2] = tile->floorless ? NAN : ov_floor_under(floors, place);
+    place[2] = tile->floorless ? NAN : floor_under(tile, floors, place);
     for (int k = 0; k < (tile->floorless ? 2 : 3); k++)
         owned = owned && place[k] >= tile->own_low[k] && place[k] <= tile->own_high[k];
     offset[0] = tile->origin[0];

@@ -9,6 +9,7 @@ typedef struct {
     float low[3], high[3];         /* it holds the points between these */
     float own_low[3], own_high[3]; /* and answers for the boxes between these; neighbours share a seam */
     gboolean floorless;            /* it holds the points that have no floor, and the third axis is z */
+    float flat_z;                  /* the height of its floor, if nearly all of that is level, or else NAN */
     float origin[2]; /* of its own frame: its middle, so that where a room lies changes nothing */
 } OvTile;
 

@@ -29,7 +29,8 @@ static GArray *from_geometry(const Propose *propose, const OvScene *scene, const
                              GError **error)
 {
     g_autoptr(OvPoints) points = ov_surface_points(scene, error);
-    g_autoptr(OvFloors) floors = points ? ov_scene_floors(scene, points, error) : NULL;
+    g_autoptr(OvFloors) floors =
+        points ? ov_scene_floors(scene, scene->n_stored_points ? points : NULL, error) : NULL;
 
     return floors ? ov_segment(points, floors, covered, &propose->proposals->protocol) : NULL;
 }
