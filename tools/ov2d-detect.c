@@ -61,7 +61,7 @@ static gboolean run(const char *out, const char *scenes, const Inputs *inputs,
 
 int main(int argc, char **argv)
 {
-    OvDetect2dOptions options = {.min_score = 0.03,
+    OvDetect2dOptions options = {.min_score = 0.02,
                                  .nms_iou = 0.5,
                                  .max_detections = 300,
                                  .class_scores = 10,
@@ -103,7 +103,7 @@ int main(int argc, char **argv)
          "The prompt around each name (default '" OV_DEFAULT_TEMPLATE "')", "TEXT"},
         {"cache", 0, 0, G_OPTION_ARG_FILENAME, &options.cache,
          "Keep the models' results on each image here, so that new names need no model run", "DIR"},
-        {"min-score", 0, 0, G_OPTION_ARG_DOUBLE, &options.min_score, "Keep scores above this (default 0.03)",
+        {"min-score", 0, 0, G_OPTION_ARG_DOUBLE, &options.min_score, "Keep scores above this (default 0.02)",
          "SCORE"},
         {"nms-iou", 0, 0, G_OPTION_ARG_DOUBLE, &options.nms_iou,
          "Drop a box that overlaps a better one of its class by more; 1 keeps all (default 0.5)", "IOU"},

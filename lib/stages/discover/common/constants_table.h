@@ -94,7 +94,7 @@ X(MATCH, pair_thickness_m, 0.1, WEIGHT, "Seen boxes pair as if at least this thi
 X(MATCH, proposal_credit, 0.5, WEIGHT, "Energy forgiven a proposal's box, times its score")
 X(MATCH, vote_credit, 1, WEIGHT, "And a fused box, times the log of its votes")
 X(MATCH, score_agreement, 0.5, WEIGHT, "Log-odds gained per IoU times the proposal's score")
-X(MATCH, instance_box_share, 0.5, SHARE, "Where boxes cover what was seen, a label's faces move this share, times the IoU, to its instance's")
+X(MATCH, instance_box_share, 0.4, SHARE, "Where boxes cover what was seen, a label's faces move this share, times the IoU, to its instance's")
 X(MATCH, objectness_power, 0.35, WEIGHT, "There its odds scale with this power of IoU times objectness")
 X(MATCH, objectness_even, 0.15, POSITIVE, "The product that leaves them as they are")
 X(MATCH, name_power, 0.3, WEIGHT, "Odds scale with this power of SigLIP's probability")
