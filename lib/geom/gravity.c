@@ -1,5 +1,7 @@
 #include "geom/gravity.h"
 
+#include "base/text.h"
+
 enum { N_EDGES = 4, MANY_FRAMES = 8 };
 
 static const double DEGREE = G_PI / 180;
@@ -427,4 +429,21 @@ OvRigid ov_level_rotation(OvVector up)
         ov_scaled(ov_length(axis) > 0 ? axis : (OvVector){1, 0, 0}, atan2(hypot(up.x, up.y), up.z));
 
     return ov_pose_from_axis_angle((double[]){turn.x, turn.y, turn.z}, (double[]){0, 0, 0});
+}
+
+gboolean ov_up_parse(OvVector *up, const char *text, GError **error)
+{
+    const char *axis = text + (*text == '+' || *text == '-');
+    const double sign = *text == '-' ? -1 : 1;
+    const int k = *axis && !axis[1] ? g_ascii_tolower(*axis) - 'x' : -1;
+    g_autoptr(GArray) numbers = ov_text_numbers(text, NULL);
+
+    *up = (OvVector){k == 0 ? sign : 0, k == 1 ? sign : 0, k == 2 ? sign : 0};
+    if (numbers && numbers->len == 3)
+        *up = *(const OvVector *)numbers->data;
+    if (!isnormal(ov_length(*up)))
+        return ov_fail(error, "expected an axis such as +z or -y, or a vector of 3 numbers; found '%.40s'",
+                       text);
+    *up = ov_unit(*up);
+    return TRUE;
 }

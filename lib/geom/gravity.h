@@ -38,3 +38,5 @@ OvRigid ov_level_rotation(OvVector up);
 OvVector ov_snap_to_axis(OvVector up);
 /* "+y", or the vector. */
 char *ov_up_describe(OvVector up);
+/* A unit vector, from an axis such as +z or from three numbers. */
+OV_CHECKED gboolean ov_up_parse(OvVector *up, const char *text, GError **error);

@@ -1,7 +1,5 @@
 #include "stages/detect3d/level.h"
 
-#include "base/text.h"
-#include "geom/gravity.h"
 #include "geom/point_view.h"
 
 #include <string.h>
@@ -13,23 +11,6 @@ static const double NEAR_VOXELS = 2500, SHIFT_VOXELS = 128;
 static const double WIDEST_TANGENT = 1.8;          /* of a camera's view, from its axis */
 static const double SAME_UP = 0.99;                /* a cosine */
 static const double AHEAD = 0.9, EACH_SIDE = 0.05; /* shares of the points */
-
-gboolean ov_up_parse(OvVector *up, const char *text, GError **error)
-{
-    const char *axis = text + (*text == '+' || *text == '-');
-    const double sign = *text == '-' ? -1 : 1;
-    const int k = *axis && !axis[1] ? g_ascii_tolower(*axis) - 'x' : -1;
-    g_autoptr(GArray) numbers = ov_text_numbers(text, NULL);
-
-    *up = (OvVector){k == 0 ? sign : 0, k == 1 ? sign : 0, k == 2 ? sign : 0};
-    if (numbers && numbers->len == 3)
-        memcpy(up, numbers->data, sizeof *up);
-    if (!isnormal(ov_length(*up)))
-        return ov_fail(error, "expected an axis such as +z or -y, or a vector of 3 numbers; found '%.40s'",
-                       text);
-    *up = ov_unit(*up);
-    return TRUE;
-}
 
 static OvVector point_of(const OvCloud *cloud, size_t i)
 {

@@ -2,11 +2,8 @@
 #pragma once
 
 #include "formats/cloud.h"
-#include "geom/vertical.h"
+#include "geom/gravity.h"
 #include "store/scenes.h"
-
-/* Up from an axis such as +z, or three numbers. */
-OV_CHECKED gboolean ov_up_parse(OvVector *up, const char *text, GError **error);
 
 /* Drops the points that are not finite, and those at 0, 0, 0, which is how sensors mark no reading. Fails if
  * none is left, or if they are not in metres. */

@@ -122,21 +122,15 @@ static gboolean read_word(int *index, const json_t *node, const char *const *wor
 
 static gboolean read_up(double up[3], const json_t *node, GError **error)
 {
-    const char *text = json_is_string(node) ? json_string_value(node) : "";
-    const char *axis = text + (*text == '+' || *text == '-');
     double values[16];
+    const char *text = json_is_string(node) ? json_string_value(node) : "";
+    OvVector given =
+        read_numbers(values, node) == 3 ? (OvVector){values[0], values[1], values[2]} : (OvVector){0};
 
-    if (*axis && !axis[1] && strchr("xyzXYZ", *axis)) {
-        up[g_ascii_tolower(*axis) - 'x'] = *text == '-' ? -1 : 1;
-        return TRUE;
-    }
-
-    double length = read_numbers(values, node) == 3 ? hypot(hypot(values[0], values[1]), values[2]) : 0;
-
-    if (!isnormal(length))
-        return ov_fail(error, "expected an axis such as +z or -y, or a vector of 3 numbers");
-    for (int k = 0; k < 3; k++)
-        up[k] = values[k] / length;
+    if (!isnormal(ov_length(given)) && !ov_up_parse(&given, text, error))
+        return FALSE;
+    given = ov_unit(given);
+    memcpy(up, &given, sizeof given);
     return TRUE;
 }
 
