@@ -1,15 +1,16 @@
-/* Box and correction CSV, CuTR's JSON and config files. The first byte chooses the reader, and the rest is
- * the file. */
+/* Box and correction CSV, our own and CuTR's JSON, and config files. The first byte chooses the reader, and
+ * the rest is the file. */
 #include "base/config.h"
 #include "base/log.h"
 #include "base/tool.h"
 #include "formats/cutr.h"
 #include "fuzz.h"
+#include "store/boxes_json.h"
 #include "store/edits.h"
 
 #include <math.h>
 
-enum { CSV, CUTR, CONFIG, N_READERS };
+enum { CSV, CUTR, CONFIG, JSON, N_READERS };
 
 static void check_boxes(const OvBoxes *boxes)
 {
@@ -62,6 +63,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         read_csv(path);
     else if (data[0] % N_READERS == CUTR)
         check_boxes(boxes = ov_cutr_read(path, stored_scenes(), NULL));
+    else if (data[0] % N_READERS == JSON)
+        check_boxes(boxes = ov_boxes_read_json(path, NULL));
     else
         read_config(path);
     close(file);

@@ -12,7 +12,9 @@ enum { TUM, ARKIT_BOXES, SCANNET_INFO, OPEN3D_CAMERA, YOLO_NAMES, POSE, N_READER
 static gboolean read_file(OvScan *scan, int reader, const char *folder)
 {
     g_autoptr(OvCollector) collector =
-        reader == YOLO_NAMES ? ov_collector_new("/dev/null", stored_scenes(), NULL, 0, NULL) : NULL;
+        reader == YOLO_NAMES
+            ? ov_collector_new("/dev/null", stored_scenes(), NULL, 0, (OvBboxReading){0}, NULL)
+            : NULL;
     g_autoptr(GArray) labels = NULL;
 
     switch (reader) {
