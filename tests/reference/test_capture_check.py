@@ -148,6 +148,41 @@ def test_frames_with_lost_tracking_are_skipped_and_counted(importer, folder, cas
     assert_clean(found, skipped=frames)
 
 
+@pytest.mark.parametrize("first, end", [(0, 5), (9, 14), (18, 24)])
+def test_every_frame_that_a_small_jump_displaces_is_skipped(importer, folder, first, end):
+    """The jump is along the floor, so much of their depth still agrees."""
+    poses = np.array(rgbd.orbit(24))
+    given = poses.copy()
+    given[first:end, 0, 3] += 0.3
+    found = importer(capture(folder, given, [rgbd.render(pose)[0] for pose in poses], []), *COARSE)
+    assert_clean(found, poses, skipped=range(first, end))
+
+
+def test_slow_drift_is_no_jump(importer, folder):
+    poses = np.array(rgbd.orbit(24))
+    given = poses.copy()
+    given[:, 2, 3] += np.linspace(0, 0.12, 24)
+    found = importer(capture(folder, given, [rgbd.render(pose)[0] for pose in poses], []), *COARSE)
+    assert len(found.frames) == 24
+
+
+def test_an_object_that_could_be_a_smaller_one_is_asked_about(importer, folder):
+    poses = ring(1.5, np.radians(-50))
+    depth = [rgbd.render(pose)[0] for pose in poses]
+    message = importer.refuses(capture(folder, scaled(poses, 0.25), depth, []))
+    assert "depth_scale: 1000" in message and "pose_scale: 1 " in message
+    write(folder / "capture.yaml", "depth_scale: 1000")
+    assert_clean(importer(folder, *COARSE), poses, metres=0.04)
+    write(folder / "capture.yaml", "pose_scale: 1")
+    assert "depth_scale: 4000" in importer(folder, *COARSE).messages
+
+
+def test_a_given_scale_that_shrinks_a_room_must_be_confirmed(importer, folder):
+    poses = ring(1.3, np.radians(-15))
+    capture(folder, scaled(poses, 0.25), [rgbd.render(pose)[0] for pose in poses], [], "depth_scale: 4000")
+    assert "give depth_scale: 1000" in importer.refuses(folder)
+
+
 REFUSED = {
     "poses a frame late": (dict(poses=np.roll(POSES, 1, 0)), "same order"),
     "most poses lost": (dict(poses=replaced(slice(3, 9), lambda poses: np.eye(4))), "frames"),

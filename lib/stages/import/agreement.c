@@ -4,6 +4,7 @@
 #include "geom/quantile.h"
 #include "geom/sets.h"
 #include "geom/voxel.h"
+#include "stages/import/jumps.h"
 
 #define ADVICE OV_IF_FRAMES_DISAGREE " (unchecked: frames imports it as it is)"
 
@@ -235,12 +236,18 @@ static gboolean drop_worst(gboolean *keep, const int32_t *run, size_t n, const P
     return any;
 }
 
-/* When a tracker jumps, its frames still agree with each other, and only some of them meet the rest. So runs
- * of frames that each confirm the one before are judged whole, and then single frames. */
+/* When a tracker jumps, its frames still agree with each other, and only some of them meet the rest. So whole
+ * stretches are judged first, by how often they disagree; then runs of frames that each confirm the one
+ * before, by how badly; and then single frames. */
 static void drop_contradicting(gboolean *keep, size_t n, const Pair *pairs, size_t n_pairs)
 {
     g_autofree int32_t *runs = ov_sets_new(n), *singles = ov_sets_new(n);
+    g_autoptr(GArray) overlapping = g_array_new(FALSE, FALSE, sizeof(OvOverlap));
 
+    for (const Pair *pair = pairs; pair < pairs + n_pairs; pair++)
+        if (overlaps(pair))
+            g_array_append_vals(overlapping, &(OvOverlap){pair->a, pair->b, !confirms(pair)}, 1);
+    ov_drop_displaced(keep, (guint)n, overlapping);
     for (const Pair *pair = pairs; pair < pairs + n_pairs; pair++)
         if (pair->a + 1 == pair->b && confirms(pair))
             ov_sets_join(runs, (int32_t)pair->a, (int32_t)pair->b);

@@ -2,6 +2,7 @@
 
 #include "stages/import/agreement.h"
 #include "stages/import/captures/convention.h"
+#include "stages/import/captures/readings.h"
 #include "stages/import/frame_choice.h"
 
 enum { ANCHORS = 12 };
@@ -157,9 +158,9 @@ gboolean ov_check_sizes(const GArray *views, double units_per_m, OvVector up, GE
 {
     static const char ADVICE[] = "check depth_scale and pose_scale (units per metre) in capture.yaml "
                                  "(unchecked: sizes imports it as it is)";
-    const double median_m = ov_median_reading(views) / units_per_m;
+    const double median_m = ov_readings_measure(views).median / units_per_m;
 
-    if (median_m < ov_median_depth_m[0] || median_m > ov_median_depth_m[1])
+    if (!is_within(median_m, ROOM_MEDIAN_M))
         return ov_fail(error, "its median depth is %.3g m, which is not a room's; %s", median_m, ADVICE);
     if (ov_length(up) == 0)
         return TRUE;

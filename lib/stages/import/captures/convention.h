@@ -3,12 +3,6 @@
 
 #include "stages/import/captures/settings.h"
 
-/* A room's median reading lies between these, in metres. */
-extern const double ov_median_depth_m[2];
-
-/* In the views' units; 0 without a reading. */
-double ov_median_reading(const GArray *views);
-
 /* Each fills in what *convention leaves unknown, or fails with what the user must give. `usual` settles only
  * what the data cannot. The views' poses are as the capture gives them. */
 

@@ -6,9 +6,8 @@
 #include "stages/import/captures/capture.h"
 #include "stages/import/captures/check.h"
 #include "stages/import/captures/convention.h"
+#include "stages/import/captures/readings.h"
 #include "stages/import/source.h"
-
-enum { MILLIMETRES = 1000 };
 
 typedef struct {
     const OvCapture *capture;
@@ -73,7 +72,7 @@ static gboolean prepare_depth(Frames *frames, const OvConvention *fixed, GError 
     }
     if (!sample_as(frames, frames->convention.depth_kind, error))
         return FALSE;
-    if (!ov_median_reading(frames->sample.views))
+    if (!ov_readings_measure(frames->sample.views).median)
         return ov_fail(error, "%s: its depth images have no readings", capture->path);
     if (!checks(frames, OV_CHECK_DEPTH) || ov_check_flatness(&shown, frames->sample.views, NULL))
         return TRUE;
