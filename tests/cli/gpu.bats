@@ -18,7 +18,7 @@ load common
 }
 
 @test "a bundle runs where it is moved, on its own libraries, and holds none of NVIDIA's" {
-    mapfile -t files < <(ls "$OV3D_BUILD"/bin/{gpu-check,scene-import,llm-hier} "$OV3D_BUILD"/lib/ov3d-cuda.so 2>/dev/null)
+    mapfile -t files < <(ls "$OV3D_BUILD"/bin/{gpu-check,ov3d-step,scene-import,llm-hier} "$OV3D_BUILD"/lib/ov3d-cuda.so 2>/dev/null)
     (cd "$ROOT" && packages/bundle "$BATS_TEST_TMPDIR/first" "$OV3D_BUILD" "${files[@]}")
     mv first "moved here"
 
