@@ -36,6 +36,7 @@ class Ablation:
 ABLATIONS = {
     "Default": Ablation(),
     "No SigLIP": Ablation(Variant(siglip=False)),
+    "Neither SAM nor SigLIP": Ablation(Variant(sam=False, siglip=False)),
     "No objectness: pseudo-labels alone vouch": Ablation(Variant(edit_proposals=forget_views)),
     "Objectness alone vouches": Ablation(options=("--label-power", 1000)),
     "Pieces, parts and groups stay": Ablation(options=("--part-volume", 1)),
@@ -92,6 +93,14 @@ def measure(work: Work, scans: Sequence[str], task: Task, ablation: Ablation) ->
     return f"{200 * right / (found + true):.1f} ({right} of {found}, of {true})"
 
 
+def recall(work: Work, scans: Sequence[str], task: Task, variant: Variant) -> str:
+    truth = read_truth(task.truth)
+    right, found, true = np.sum(
+        [count(work.proposals(scan, task, variant), truth, False) for scan in scans], 0
+    )
+    return f"{100 * right / true:.0f}% ({found})"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--work", type=Path, required=True, help="keeps the models' output")
@@ -112,6 +121,12 @@ def main() -> None:
                 *(f"{measure(work, *column, ablation)} |" for column in columns.values()),
                 flush=True,
             )
+        print("\nRecall (and the number of proposals)\n")
+        for name, variant in (
+            ("Masks", Variant(siglip=False)),
+            ("Geometry", Variant(sam=False, siglip=False)),
+        ):
+            print(f"| {name} |", *(f"{recall(work, *column, variant)} |" for column in columns.values()))
         print("\n| With a list | Default | No SigLIP | Imported detections, no model |")
         variants = DEFAULT, Variant(siglip=False), Variant(imported=True, sam=False, siglip=False)
         for scan, task in (("train", FURNITURE), ("train", EVERYDAY_THINGS), ("room0", SCANNET60)):
