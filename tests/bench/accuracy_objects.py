@@ -128,13 +128,12 @@ def main() -> None:
         ):
             print(f"| {name} |", *(f"{recall(work, *column, variant)} |" for column in columns.values()))
         print("\n| With a list | Default | No SigLIP | Imported detections, no model |")
-        variants = DEFAULT, Variant(siglip=False), Variant(imported=True, sam=False, siglip=False)
         for scan, task in (("train", FURNITURE), ("train", EVERYDAY_THINGS), ("room0", SCANNET60)):
-            print(
-                f"| {task.name} |",
-                *(f"{measure(work, [scan], task, Ablation(v))} |" for v in variants),
-                flush=True,
+            imported = [Variant(imported=True, sam=False, siglip=False)] if task.owlvit else []
+            cells = (
+                measure(work, [scan], task, Ablation(v)) for v in (DEFAULT, Variant(siglip=False), *imported)
             )
+            print(f"| {task.name} |", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -203,12 +203,10 @@ static float any_label(const Scene *scene, const OvCandidate *candidate)
     return 1 - none;
 }
 
-/* Either source can vouch for an object: 1 - (1 - objectness) (1 - any_label^power). A real object that masks
- * missed is rare, and one of 460 names often fits by chance, so in those cases pseudo-labels must be surer.
- */
+/* Either source can vouch for an object: 1 - (1 - objectness) (1 - any_label^power). Where there are masks, a real object that they missed is rare, so its pseudo-labels must be surer. */
 static float existence(const Scene *scene, const OvCandidate *candidate, const Evidence *evidence)
 {
-    const float power = scene->has_instances || scene->sources->options->unlisted ? ov_tuned.label_power : 1;
+    const float power = scene->has_instances ? ov_tuned.label_power : 1;
     const float background = ov_candidate_class(candidate) < 0 ? evidence->background : 0;
 
     return 1 - (1 - evidence->objectness * (1 - background)) * (1 - powf(any_label(scene, candidate), power));
