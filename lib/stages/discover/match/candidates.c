@@ -203,7 +203,8 @@ static float any_label(const Scene *scene, const OvCandidate *candidate)
     return 1 - none;
 }
 
-/* Either source can vouch for an object: 1 - (1 - objectness) (1 - any_label^power). Where there are masks, a real object that they missed is rare, so its pseudo-labels must be surer. */
+/* Either source can vouch for an object: 1 - (1 - objectness) (1 - any_label^power). Where there are masks, a
+ * real object that they missed is rare, so its pseudo-labels must be surer. */
 static float existence(const Scene *scene, const OvCandidate *candidate, const Evidence *evidence)
 {
     const float power = scene->has_instances ? ov_tuned.label_power : 1;
