@@ -23,6 +23,8 @@ void ov_columns_builder_free(OvColumnsBuilder *builder)
 void ov_columns_add(OvColumnsBuilder *builder, const float *xyz, size_t count, float eye_z)
 {
     for (const float *p = xyz; p < xyz + 3 * count; p += 3) {
+        if (!ov_point_in_range(p))
+            continue;
         const OvVoxelKey key =
             ov_voxel_key((float[]){p[0], p[1], p[2] * (OV_COLUMN_M / OV_BIN_M)}, 1 / OV_COLUMN_M);
         const guint voxel = (guint)ov_voxels_add(builder->voxels, key);

@@ -3,6 +3,8 @@
 
 #include "geom/voxel.h"
 
+#include <math.h>
+
 #define OV_COLUMN_M 0.2F /* a column's side */
 #define OV_BIN_M 0.04F   /* a bin's height */
 
@@ -26,10 +28,17 @@ OvColumnsBuilder *ov_columns_begin(void);
 void ov_columns_builder_free(OvColumnsBuilder *builder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvColumnsBuilder, ov_columns_builder_free)
 
-/* xyz is (count, 3) and finite. eye_z is the height that they were seen from, or NAN. */
+/* xyz is (count, 3); points out of range are left out. eye_z is the height that they were seen from, or NAN.
+ */
 void ov_columns_add(OvColumnsBuilder *builder, const float *xyz, size_t count, float eye_z);
 OvColumns *ov_columns_finish(const OvColumnsBuilder *builder);
 void ov_columns_free(OvColumns *columns);
+
+/* Further from the origin, float32 cannot place a point to a centimetre. */
+static inline gboolean ov_point_in_range(const float point[3])
+{
+    return fabsf(point[0]) + fabsf(point[1]) + fabsf(point[2]) < 1e5F;
+}
 
 static inline OvVoxelKey ov_column_key(const float xy[2])
 {

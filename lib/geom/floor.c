@@ -12,8 +12,6 @@ static const float NEAR_BAND_M = 0.06F, FAR_BAND_M = 0.18F; /* where walls are l
 static const float SLAB_M = 0.5F;                           /* the thickest floor over a ceiling */
 static const float WIDE_M2 = 3, AROUND_M3 = 2.5F, MOST = 0.8F;
 
-static const float RANGE_M = 1e5F; /* from the origin, well inside what a key can hold */
-
 /* In columns. */
 enum {
     FAR_REACH = 60, /* how far a floor extends from where it was seen */
@@ -220,7 +218,7 @@ static gboolean advance(Front *front, OvFloors *floors, int side)
     const int32_t none = -1;
     const float z = front->patch.z;
 
-    if (front->steps >= FAR_REACH || front->gap >= GAP || fabsf(ov_column_middle(key, side / 2)) > RANGE_M)
+    if (front->steps >= FAR_REACH || front->gap >= GAP)
         return FALSE;
     front->patch.column = ov_voxels_add(grid, ov_voxel_step(key, side < 2 ? way : 0, side < 2 ? 0 : way, 0));
     if ((guint)front->patch.column == floors->first->len)

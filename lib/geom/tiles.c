@@ -164,7 +164,7 @@ GArray *ov_tiles_plan(float *stray_share, const OvFloors *floors)
         else
             strays += add_bands(tiles, &part);
     }
-    *stray_share = (float)strays / (float)MAX(places->len, 1);
+    *stray_share = places->len ? (float)strays / (float)places->len : 1;
     return tiles;
 }
 

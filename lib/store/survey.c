@@ -9,6 +9,8 @@
 static const float CUBE_M = 2;
 static const float TALLEST_M = 8; /* a tile's points are no higher above its floor */
 
+static const float NOWHERE[3] = {1e6F, 1e6F, 1e6F}; /* in no tile */
+
 enum { SAMPLES_A_FRAME = 6000 };
 
 typedef struct {
@@ -37,7 +39,7 @@ static void *sample_frame(size_t item, void *context, GError **error)
 
         ov_camera_unproject(x_in_cam, &frame->depth, (float)(pixel % width), (float)row, depth_m[pixel]);
         ov_rigid_apply(p, &frame->world_from_cam, x_in_cam);
-        points->n += depth_m[pixel] > 0 && isfinite(p[0] + p[1] + p[2]);
+        points->n += depth_m[pixel] > 0;
     }
     return points;
 }
@@ -74,7 +76,7 @@ static void group_points(OvSurvey *survey)
     g_autofree int32_t *cube = g_new(int32_t, points->n);
 
     for (size_t i = 0; i < points->n; i++) {
-        const float *p = points->xyz[i];
+        const float *p = ov_point_in_range(points->xyz[i]) ? points->xyz[i] : NOWHERE;
         const OvBox around = {p[0], p[1], p[2], 2 * CUBE_M, 2 * CUBE_M, 2 * CUBE_M, 0};
 
         cube[i] = ov_voxels_add(cubes, ov_voxel_key(p, 1 / CUBE_M));

@@ -14,7 +14,9 @@ static void segment(const float *numbers, size_t count)
 
     if (points->n > 0)
         memcpy(points->xyz, numbers, points->n * sizeof *points->xyz);
-    g_array_unref(ov_segment(points, NULL, &(OvProtocol){0}));
+    g_autoptr(OvFloors) floors = ov_floors_of_points(*points->xyz, points->n);
+
+    g_array_unref(ov_segment(points, floors, NULL, &(OvProtocol){0}));
 }
 
 static void match(const float *numbers, size_t count)
@@ -57,7 +59,9 @@ static void lift(const float *numbers, size_t count)
     for (size_t i = 0; i < SIDE * SIDE; i++)
         view->depth[i] = fabsf(numbers[7 + i % (count - 7)]);
 
-    const OvRoomLayout layout = ov_layout_of_view(view, NAN);
+    g_autoptr(OvPoints) points = ov_frame_points(&frame, view->depth, NULL, 1);
+    g_autoptr(OvFloors) floors = ov_floors_of_points(*points->xyz, points->n);
+    const OvRoomLayout layout = ov_layout_of_view(view, floors);
 
     if (ov_evidence_gather(&evidence, view, &layout, &detection))
         ov_complete(&evidence, &kind);

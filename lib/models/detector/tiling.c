@@ -11,7 +11,8 @@ static const float STRAY_SHARE_MAX = 0.5F;
 enum {
     ROOM_POINTS_MAX = 4000000,
     ROOM_REACH_VOXELS = 10000, /* from the origin */
-    /* Whether a scene is a room is judged from one point in SAMPLE_RUN, and at least from SAMPLES_MIN. */
+    /* Whether a scene is a room is judged from one point in SAMPLE_RUN, and at least from SAMPLES_MIN; from 8
+       times as many unless it is streamed. */
     SAMPLE_RUN = 24,
     SAMPLES_MIN = 12000
 };
@@ -35,9 +36,9 @@ void ov_tiling_free(OvTiling *tiling)
     g_free(tiling);
 }
 
-static OvFloors *floors_of_sample(const OvPoints *points, gboolean one_view)
+static OvFloors *floors_of_sample(const OvPoints *points, gboolean streamed)
 {
-    const size_t count = MIN(MAX(points->n / SAMPLE_RUN, SAMPLES_MIN) * (one_view ? 1 : 8), points->n);
+    const size_t count = MIN(MAX(points->n / SAMPLE_RUN, SAMPLES_MIN) * (streamed ? 1 : 8), points->n);
     g_autofree float(*sample)[3] = g_malloc_n(count + 1, sizeof *sample);
     OvRandom random = {0};
 
@@ -62,10 +63,15 @@ static gboolean cut_into_tiles(OvTiling *tiling, const OvPoints *points, GError 
 {
     ov_example_clear(&tiling->room);
     tiling->survey = ov_survey_new(points, tiling->floors);
-    return (tiling->survey->tiles->len > 0 && tiling->survey->stray_share <= STRAY_SHARE_MAX) ||
+    return tiling->survey->stray_share <= STRAY_SHARE_MAX ||
            ov_fail(error,
                    "expected surfaces, found %.0f%% of the points far from all others; are they in metres?",
                    100 * tiling->survey->stray_share);
+}
+
+static gboolean is_one_frame(const OvScene *scene)
+{
+    return scene->n_stored_points == 0 && scene->n_frames == 1;
 }
 
 /* `scene` is NULL for a cloud. A scene's `points` may be a sample of it. */
@@ -82,9 +88,13 @@ static gboolean plan(OvTiling *tiling, const OvPoints *points, const OvScene *sc
     ov_example_bounds(low, high, &tiling->room);
     for (int k = 0; k < 3; k++)
         reach = MAX(reach, MAX(high[k], -low[k]));
-    g_autoptr(OvFloors) rough = floors_of_sample(points, !scene || scene->n_stored_points == 0);
-    const gboolean small =
-        reach <= ROOM_REACH_VOXELS * settings->voxel && ov_floors_footprint(rough) <= ROOM_M2;
+    const gboolean near = reach <= ROOM_REACH_VOXELS * settings->voxel;
+
+    /* In one frame, reflections in a glossy floor look like a stairwell. */
+    if (near && scene && is_one_frame(scene))
+        return TRUE;
+    g_autoptr(OvFloors) rough = floors_of_sample(points, !scene);
+    const gboolean small = near && ov_floors_footprint(rough) <= ROOM_M2;
 
     if (small && is_one_level(rough, &tiling->room, high[2] - low[2]))
         return TRUE;
@@ -114,11 +124,10 @@ OvTiling *ov_tiling_read(OvScenes *scenes, size_t index, const OvNetSettings *se
 
     if (!scene)
         return NULL;
-    const gboolean one_frame = scene->n_stored_points == 0 && scene->n_frames == 1;
-
     tiling->settings = *settings;
-    tiling->own_points = ov_scene_points(
-        scene, one_frame ? ov_example_frame_points(settings) : ROOM_POINTS_MAX, settings->colour, error);
+    tiling->own_points =
+        ov_scene_points(scene, is_one_frame(scene) ? ov_example_frame_points(settings) : ROOM_POINTS_MAX,
+                        settings->colour, error);
     if (!tiling->own_points)
         return NULL;
     if (!plan(tiling, tiling->own_points, scene, error)) {

@@ -1,5 +1,6 @@
-/* A scene as the examples that a network takes. A room with one floor is one example, as it stands. A larger
- * scene, or one with floors at several heights, is an example for each tile (geom/tiles.h). */
+/* A scene as the examples that a network takes. A single frame, or a room with one floor, is one example, as
+ * it stands. A larger scene, or one with floors at several heights, is an example for each tile
+ * (geom/tiles.h). */
 #pragma once
 
 #include "models/detector/example.h"
