@@ -44,7 +44,10 @@ OvBoxes *ov_upright_boxes_read(const char *path, GError **error)
     g_autoptr(OvBoxes) boxes = ov_boxes_read(path, error);
 
     if (boxes && ov_boxes_column(boxes, OV_ROTATION, 4)) {
-        ov_fail(error, "%s: expected upright boxes, found boxes with rotations in another frame", path);
+        ov_fail(error,
+                "%s: expected upright boxes, found boxes with rotations in another frame; box-cat --scenes "
+                "moves them into the world",
+                path);
         return NULL;
     }
     return g_steal_pointer(&boxes);

@@ -190,9 +190,10 @@ gboolean ov_boxes_check_frame(const OvBoxes *boxes, const char *path, OvScenes *
         if (!count_scene(&tally, boxes, shared[i], scenes, error))
             return FALSE;
     if (2 * tally.holding < tally.tried)
-        return ov_fail(error,
-                       "%s: %zu of the %zu boxes tried hold no point of %s, so they are in another frame of "
-                       "reference or unit",
-                       path, tally.tried - tally.holding, tally.tried, ov_scenes_path(scenes));
+        return ov_fail(
+            error,
+            "%s: %zu of the %zu boxes tried hold no point of %s, so they are in another frame of "
+            "reference or unit; if they are in the capture's own, box-cat --from-source moves them",
+            path, tally.tried - tally.holding, tally.tried, ov_scenes_path(scenes));
     return ov_box_votes_check(&tally.votes, path, error);
 }
