@@ -8,19 +8,23 @@ static const float WIDEST = 2.5F, STRAY_SHARE = 0.01F;
  * those on edges do, and the third must be filled. */
 static const float LAYERS_APART = 0.2F, MAX_LAYERED = 0.12F, MIN_FILLED = 0.25F;
 
+/* From far off, a whole room also looks like one layer. So layers are never thicker than the first, and a
+ * camera has this share of its points within the second. */
+static const float THICKEST_LAYER_M = 0.6F, NEAR_M = 4, MIN_NEAR_SHARE = 0.02F;
+
 static const OvRigid POSES[] = {{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}},
                                 {{{1, 0, 0}, {0, -1, 0}, {0, 0, -1}}},
                                 {{{0, 0, 1}, {-1, 0, 0}, {0, -1, 0}}},
                                 {{{1, 0, 0}, {0, 0, 1}, {0, -1, 0}}}};
 
 /* x / z, y / z and z of those of a sample that lie before the camera: a GArray of float[3]. NULL if too many
- * do not. */
+ * do not, or too few are near. */
 static GArray *project(float bounds[2][2], const OvRigid *pose, const float (*xyz)[3], size_t n)
 {
     const OvRigid cam_from_source = ov_rigid_inverse(pose);
     const size_t step = n / SAMPLES + 1;
     g_autoptr(GArray) rays = g_array_new(FALSE, FALSE, sizeof(float[3]));
-    size_t outside = 0;
+    size_t outside = 0, near = 0;
 
     for (size_t i = 0; i < n && (float)(outside * step) <= STRAY_SHARE * (float)n; i += step) {
         float point[3];
@@ -36,9 +40,11 @@ static GArray *project(float bounds[2][2], const OvRigid *pose, const float (*xy
             bounds[k][0] = MIN(bounds[k][0], point[k]);
             bounds[k][1] = MAX(bounds[k][1], point[k]);
         }
+        near += point[2] < NEAR_M;
         g_array_append_vals(rays, point, 1);
     }
-    return (float)(outside * step) <= STRAY_SHARE * (float)n && rays->len >= FEWEST_POINTS
+    return (float)(outside * step) <= STRAY_SHARE * (float)n && rays->len >= FEWEST_POINTS &&
+                   (float)near >= MIN_NEAR_SHARE * (float)rays->len
                ? g_steal_pointer(&rays)
                : NULL;
 }
@@ -74,7 +80,8 @@ static gboolean try_pose(OvDepthView *view, const OvRigid *pose, const float (*x
                          pixel->n ? MIN(pixel->nearest, ray[2]) : ray[2], MAX(pixel->farthest, ray[2])};
     }
     for (int i = 0; i < n_pixels; i++) {
-        const gboolean has_layers = pixels[i].farthest > (1 + LAYERS_APART) * pixels[i].nearest;
+        const gboolean has_layers =
+            pixels[i].farthest - pixels[i].nearest > MIN(LAYERS_APART * pixels[i].nearest, THICKEST_LAYER_M);
 
         filled += (float)(pixels[i].n > 0);
         layered += (float)has_layers;

@@ -429,6 +429,13 @@ def test_a_cloud_of_one_view_stands_as_its_camera_did(importer, folder, axes):
         assert (found.world_from_source[0] @ np.linalg.inv(pose @ AXES[axes]))[2, 2] > np.cos(np.radians(2))
 
 
+@pytest.mark.parametrize("origin", [[0, 0, -8], [0, 0, 6], [900, -640, 12], [0, 12, -1], [30, 0, -1]])
+def test_a_room_away_from_its_origin_is_not_one_view(importer, folder, origin):
+    points = rgbd.surface_points(0.06)[0]
+    points = points[points[:, 2] < 2] + origin
+    assert "up: +z" in importer(write(folder / "a.ply", rgbd.ply(points, np.zeros_like(points)))).messages
+
+
 def test_an_exported_cloud_imports_unasked(importer, folder, run):
     capture(folder, POSES[:1], DEPTH[:1], COLOR[:1], "up: +z")
     run("scene-view", importer(folder).path, "-o", folder.with_name("view.ply"))
