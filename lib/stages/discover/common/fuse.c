@@ -88,7 +88,7 @@ static float weight_of(const OvLabel *label)
 {
     const float chance = CLAMP(label->score, LEAST_CHANCE, MOST_CHANCE);
 
-    return powf(chance / (1 - chance), ov_tuned.view_weight_power);
+    return powf(chance / (1 - chance), label->masked > 0 ? ov_tuned.view_weight_power : ov_tuned.vote_power);
 }
 
 static const OvBox *box_of(const GArray *members, size_t index, bool seen)
@@ -138,7 +138,8 @@ static OvLabel fuse_group(const GArray *members, bool seen_extent)
     }
     fused.truncated = truncated > ov_tuned.truncated_share * all;
     fused.score = ov_scale_odds(fused.score, powf(all / weight_of(&fused), ov_tuned.vote_power));
-    const float outer = ov_tuned.fuse_seen_quantile + (1 - ov_tuned.fuse_seen_quantile) * truncated / all;
+    const float quantile = fused.masked > 0 ? ov_tuned.fuse_masked_quantile : ov_tuned.fuse_seen_quantile;
+    const float outer = quantile + (1 - quantile) * truncated / all;
 
     fused.seen = consensus_box(members, true, outer);
     fused.box = fused.lifted = consensus_box(members, false, seen_extent ? outer : WHOLE_QUANTILE);

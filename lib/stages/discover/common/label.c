@@ -22,6 +22,7 @@ static const Column COLUMNS[] = {
     {"box2d", FIELD(box2d), 4, OV_COLUMNS_LIFTED, .read = true},
     {"score2d", FIELD(score2d), 1, OV_COLUMNS_LIFTED, .read = true},
     {"truncated", FIELD(truncated), 1, OV_COLUMNS_LIFTED, .integer = true, .read = true},
+    {"masked", FIELD(masked), 1, OV_COLUMNS_LIFTED, .integer = true, .read = true},
     {OV_SEEN_BOX, FIELD(seen), BOX_WIDTH, OV_COLUMNS_LIFTED, .read = true},
     {"frames_searched", FIELD(frames_searched), 1, OV_COLUMNS_LIFTED, .integer = true, .read = true},
     {"votes", FIELD(votes), 1, OV_COLUMNS_LABELS, .integer = true, .read = true},

@@ -15,6 +15,7 @@ typedef struct {
     int32_t truncated;       /* its detection touches the image's edge; for a fused label, most do */
     int32_t votes;           /* how many frames detected it */
     int32_t frames_searched; /* how many of the scene's frames the 2D detector looked at; 0 if unknown */
+    int32_t masked;          /* it comes from a mask, or from a detector that gives them */
     OvBox seen;              /* around what was seen of it, where `box` may be amodal */
     OvBox lifted, proposal;  /* zeros where there is none */
     int32_t proposal_row;    /* within its scene; -1 for none */

@@ -123,18 +123,21 @@ static void complete(OvLabel *label, const OvLift *lift, const OvView *view, con
     for (int side = 0; side < OV_SIDES; side++)
         label->truncated |= evidence->truncated[side];
     label->score = chance(lift, name, detection, evidence, fit.energy);
+    label->masked = evidence->masked || ov_detections_info(lift->detections)->quality;
+
+    /* Other frames see some of what this one leaves to completion. Without masks, a scan allows for that by
+     * not trimming. */
+    const bool scan = label->frames_searched > 1;
+
     if (!ov_lift_seen(&label->seen, view, detection, evidence->masked ? NULL : &fit.box, shape->axis_aligned,
-                      distance))
+                      label->masked || !scan, distance))
         label->seen = whole;
     label->box = whole;
     if (shape->seen_extent) {
-        /* Other frames see some of what this one leaves to completion. A box without a mask is looser
-         * already. */
-        const float share =
-            label->frames_searched > 1 ? ov_tuned.scan_amodal_share / (evidence->masked ? 1 : 2) : 0;
         const OvBox outer = ov_box_joined(&label->seen, &whole);
 
-        label->box = ov_box_between(&label->seen, &outer, share);
+        label->box =
+            ov_box_between(&label->seen, &outer, scan && label->masked ? ov_tuned.scan_amodal_share : 0);
     }
 }
 

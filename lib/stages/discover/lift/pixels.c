@@ -100,7 +100,7 @@ bool ov_lift_clustered(OvBox *box, const OvView *view, const OvDetection *detect
 }
 
 bool ov_lift_seen(OvBox *box, const OvView *view, const OvDetection *detection, const OvBox *whole,
-                  bool axis_aligned, float depth)
+                  bool axis_aligned, bool trimmed, float depth)
 {
     const float min_side = ov_min_side(depth), rim = whole ? 0 : ov_tuned.mask_rim_rad * depth;
     size_t count;
@@ -121,7 +121,9 @@ bool ov_lift_seen(OvBox *box, const OvView *view, const OvDetection *detection, 
     }
     if (count < MIN_SEEN_POINTS)
         return false;
-    *box = in_world(view, ov_tight_box(xyz, count, axis_aligned, min_side));
+    *box = in_world(view, trimmed || !whole
+                              ? ov_tight_box(xyz, count, axis_aligned, min_side)
+                              : ov_box_fit(xyz, count, axis_aligned ? 0 : whole->yaw, OV_MIN_SIZE_M));
     /* Half of the rim that the mask lost on either side is taken to be the object's. */
     box->l += rim;
     box->w += rim;

@@ -13,6 +13,6 @@ bool ov_lift_literal(OvBox *box, const OvView *view, const OvDetection *detectio
 bool ov_lift_clustered(OvBox *box, const OvView *view, const OvDetection *detection, bool axis_aligned);
 
 /* The tight box around the pixels that lie in the completed box `whole`, or with NULL, around the mask's.
- * `depth` is the object's. */
+ * A mask's are always `trimmed`. `depth` is the object's. */
 bool ov_lift_seen(OvBox *box, const OvView *view, const OvDetection *detection, const OvBox *whole,
-                  bool axis_aligned, float depth);
+                  bool axis_aligned, bool trimmed, float depth);
