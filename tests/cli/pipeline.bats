@@ -58,7 +58,7 @@ load dag
 @test "shards side by side share the cores, and the joined file names the command that made it" {
     scene-synth -q -o many --rooms 34 --frames 1 --width 48
     OMP_NUM_THREADS=8 dag -j2 discover DATA=many SPLIT=all OUT=out
-    [ "$(grep -c '^+ hungarian-match .* --shard [0-2]/3 .* --threads 4$' messages)" = 3 ]
+    [ "$(grep -c '^+ hungarian-match lifted.h5 .* --shard [0-2]/3 .* --threads 4$' messages)" = 3 ]
     [ -z "$(ls out/.work/parts)" ]
     command=$(h5dump -w 0 -a command out/labels.h5 | sed -n 's/.*(0): "\(.*\)"/\1/p')
     [[ $command == 'hungarian-match lifted.h5 proposals.h5 '* ]]
