@@ -32,6 +32,8 @@ $(VENV)/bench.installed: tests/bench/requirements.txt $(VENV)/tests.installed
 	$(PYTHON) -m pip install --quiet --no-compile -r $<
 	@touch $@
 
+# Under -j the suites run side by side, and threads that spin would take one another's cores.
+test: export OMP_WAIT_POLICY := passive
 test: test-unit test-cli test-reference
 
 test-unit: $(UNIT_TESTS) all
