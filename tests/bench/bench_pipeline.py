@@ -25,6 +25,8 @@ SHORT_TRAINING = "llm-hier: {encoder: none}\ntrain3d: {epochs: 1, width: 8}\ndet
 LAUNCHER = """#!/bin/bash
 start=$EPOCHREALTIME name=$2
 [[ $* != *--learn-priors* ]] || name=priors
+# Shards that run side by side share the cores, as they do without a launcher.
+[[ $OV3D_JOBS == 1 || $* != *--shard* || $* == *'--shard 0/1 '* ]] || EXTRA='--threads 1'
 /usr/bin/time -f "$name %U %S %M $start" -o ".usage-$$" "${@:2}" --quiet $EXTRA || exit
 echo "$(<".usage-$$") $EPOCHREALTIME" >>steps
 """
@@ -79,8 +81,7 @@ def prepare(work: Path, dataset: str, train: int, val: int, settings: str) -> st
     )
     shutil.copy(vocab, work / "vocab.yaml")
     (work / "settings.yaml").write_text(settings)
-    launcher = work / "launchers/local"  # by this name, its steps share this machine's cores
-    launcher.parent.mkdir()
+    launcher = work / "launcher"
     launcher.write_text(LAUNCHER)
     launcher.chmod(0o755)
     paths = {
@@ -89,7 +90,7 @@ def prepare(work: Path, dataset: str, train: int, val: int, settings: str) -> st
         "DETECTIONS": "data/results.json",
         "INDEX": "data/index.json",
     }
-    paths |= {"CONFIG": "settings.yaml", "LAUNCH": "launchers/local", "OUT": "out"}
+    paths |= {"CONFIG": "settings.yaml", "LAUNCH": "launcher", "OUT": "out"}
     variables = " ".join(f'{name}="$PWD/{path}"' for name, path in paths.items())
     build = os.path.relpath(harness.BUILD, harness.ROOT)
     return f"make -C '{harness.ROOT}' BUILD='{build}' DATASET={dataset} {variables}"
@@ -142,7 +143,7 @@ def bench_jobs(work: Path, frames: int) -> None:
 def disk_use(out: Path) -> str:
     """OUT against the colour, depth and mesh points that it holds."""
     held = 0
-    for shard in out.glob("shards/*/*[0-9].h5"):
+    for shard in out.glob("**/shards/*[0-9].h5"):
         with h5py.File(shard) as file:
             held += sum(
                 file[name].nbytes
