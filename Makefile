@@ -17,7 +17,7 @@ TOOL_NAMES := $(sort $(basename $(notdir $(wildcard tools/*.c))))
 
 # Not every distribution gives these two a pkg-config file.
 UNLISTED = $(shell for name in hdf5 libdeflate; do $(PKG_CONFIG) --exists $$name || echo $$name; done)
-LISTED = $(filter-out $(UNLISTED),$(PACKAGES))
+LISTED = $(filter-out $(UNLISTED),$(PACKAGES)) $(OPTIONAL_PACKAGES)
 # Asked for once, and only by a rule that compiles: `make setup` comes before the libraries exist.
 PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,\
 	$(shell $(PKG_CONFIG) --cflags $(LISTED))))$(PACKAGE_CFLAGS)
