@@ -179,7 +179,8 @@ def bench_match(work: Path, scenes: int, count: int) -> None:
             score=rng.random(scenes * count, "f4"),
         )
     ours = time_tool("hungarian-match", *files, "--method", "paper", "-o", out, "--quiet")
-    theirs = time_peer(partial(peer_match, files[0], files[1], np.sort(peer.read(out)["score"])))
+    pairs = peer.read(out)
+    theirs = time_peer(partial(peer_match, files[0], files[1], np.sort(pairs["score2d"] * pairs["score3d"])))
     report(
         f"hungarian-match, {scenes} scenes of {count} boxes", ours, "NumPy IoU, SciPy", theirs, "equal pairs"
     )
