@@ -25,8 +25,8 @@ SHORT_TRAINING = "llm-hier: {encoder: none}\ntrain3d: {epochs: 1, width: 8}\ndet
 LAUNCHER = """#!/bin/bash
 start=$EPOCHREALTIME name=$2
 [[ $* != *--learn-priors* ]] || name=priors
-# Shards that run side by side share the cores, as they do without a launcher.
-[[ $OV3D_JOBS == 1 || $* != *--shard* || $* == *'--shard 0/1 '* ]] || EXTRA='--threads 1'
+# Shards and folds that run side by side share the cores, as they do without a launcher.
+[[ $OV3D_JOBS == 1 || ! $* =~ --(shard|hold-out|fold) || $* == *'--shard 0/1 '* ]] || EXTRA='--threads 1'
 /usr/bin/time -f "$name %U %S %M $start" -o ".usage-$$" "${@:2}" --quiet $EXTRA || exit
 echo "$(<".usage-$$") $EPOCHREALTIME" >>steps
 """
