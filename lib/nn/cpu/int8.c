@@ -42,6 +42,16 @@ INLINE float larger(float a, float b)
     return a > b ? a : b;
 }
 
+/* GCC does not vectorise a loop of larger() over the lanes. */
+INLINE Floats larger_lanes(Floats a, Floats b)
+{
+#ifdef __AVX512F__
+    return (Floats)_mm512_max_ps((__m512)a, (__m512)b);
+#else
+    return (Floats)_mm256_max_ps((__m256)a, (__m256)b);
+#endif
+}
+
 INLINE float lane_max(Floats v)
 {
 #ifdef __AVX512F__
@@ -63,8 +73,7 @@ INLINE float block_scale(const float *x)
         Floats square = ((const Floats *)x)[v] * ((const Floats *)x)[v];
 
         squares[v >= BLOCK / LANES / 2] += square;
-        for (int i = 0; i < LANES; i++)
-            most[i] = larger(most[i], square[i]);
+        most = larger_lanes(most, square);
     }
 
     float first = lane_sum(squares[0]), second = lane_sum(squares[1]);
@@ -90,12 +99,15 @@ INLINE void round_block(Word *restrict words, const float *restrict x, float sca
 /* A block of a row; past the matrix's edges it holds zeros, in `spare`. */
 INLINE const float *block_of(const OvMatrix *m, int row, int block, float spare[BLOCK])
 {
+    static const float zeros[BLOCK];
     int count = row < m->rows ? MIN(BLOCK, m->cols - block * BLOCK) : 0;
 
     if (count == BLOCK)
         return row_of(m, row) + block * BLOCK;
-    memset(spare, 0, BLOCK * sizeof *spare);
-    return count > 0 ? memcpy(spare, row_of(m, row) + block * BLOCK, (size_t)count * sizeof *spare) : spare;
+    put(spare, zeros, BLOCK, false);
+    if (count > 0)
+        put(spare, row_of(m, row) + block * BLOCK, count, false);
+    return spare;
 }
 
 static void pack_column(RightBlock *right, int col, const float *x, bool vnni)
@@ -162,8 +174,8 @@ INLINE Floats to_floats(Words sums, bool vnni)
 #endif
 }
 
-/* Adds to KERNEL_ROWS x PANEL of `c`, whose rows are MOST_TILE_COLS apart. */
-INLINE void microkernel(float *c, const LeftBlock *left, const RightBlock *right, bool vnni)
+INLINE void add_block(Floats totals[KERNEL_ROWS][KERNEL_VECTORS], const LeftBlock *left,
+                      const RightBlock *right, bool vnni)
 {
     Words sums[KERNEL_ROWS][KERNEL_VECTORS];
 
@@ -179,8 +191,27 @@ INLINE void microkernel(float *c, const LeftBlock *left, const RightBlock *right
     }
     for (int i = 0; i < KERNEL_ROWS; i++)
         for (int v = 0; v < KERNEL_VECTORS; v++)
-            ((Floats *)(c + i * MOST_TILE_COLS))[v] +=
-                to_floats(sums[i][v], vnni) * ((const Floats *)right->scale)[v] * left->scale[i];
+            totals[i][v] += to_floats(sums[i][v], vnni) * ((const Floats *)right->scale)[v] * left->scale[i];
+}
+
+/* Sets KERNEL_ROWS x PANEL of `c`, whose rows are MOST_TILE_COLS apart. */
+INLINE void microkernel(float *c, const LeftBlock *left, const RightBlock *right, int blocks, bool vnni)
+{
+    Floats totals[KERNEL_ROWS][KERNEL_VECTORS] = {0};
+
+    for (int b = 0; b < blocks; b++)
+        add_block(totals, left + b, right + b, vnni);
+    for (int i = 0; i < KERNEL_ROWS; i++)
+        for (int v = 0; v < KERNEL_VECTORS; v++)
+            ((Floats *)(c + i * MOST_TILE_COLS))[v] = totals[i][v];
+}
+
+/* So that a panel's results have their lines in the cache by the time they are written. */
+INLINE void prefetch_panel(const OvMatrix *m, int row, int col)
+{
+    for (int r = row; m->data && r < MIN(row + KERNEL_ROWS, m->rows); r++)
+        for (int c = col; c < MIN(col + PANEL, m->cols); c += 16)
+            __builtin_prefetch(row_of(m, r) + c);
 }
 
 typedef struct {
@@ -222,15 +253,14 @@ static void tile_task(const void *data, int task, void *local)
             (const RightBlock *)((const Packed *)job->op->packed + 1) + col / PANEL * blocks;
         int row = group * KERNEL_ROWS;
 
-        for (int i = 0; i < KERNEL_ROWS; i++)
-            memset(sums + i * MOST_TILE_COLS, 0, (size_t)job->tile_cols * sizeof *sums);
-        for (int j = 0; j < cols; j += PANEL, right += blocks)
+        for (int j = 0; j < cols; j += PANEL, right += blocks) {
+            prefetch_panel(c, row, col + j);
+            prefetch_panel(&job->op->residual, row, col + j);
             if (job->vnni)
-                for (int b = 0; b < blocks; b++)
-                    microkernel(sums + j, left + b, right + b, true);
+                microkernel(sums + j, left, right, blocks, true);
             else
-                for (int b = 0; b < blocks; b++)
-                    microkernel(sums + j, left + b, right + b, false);
+                microkernel(sums + j, left, right, blocks, false);
+        }
         cpu_finish(job->op, row, col, sums, MOST_TILE_COLS, MIN(KERNEL_ROWS, c->rows - row), cols);
     }
 }
