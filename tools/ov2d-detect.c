@@ -33,6 +33,8 @@ static gboolean check_values(const OvDetect2dOptions *options, GError **error)
            ov_option_range("--patches", options->patches, OV_PATCHES_DEFAULT, MAX_COUNT, error) &&
            (options->crops == OV_UNSET || ov_option_range("--crops", options->crops, 1, MAX_COUNT, error)) &&
            ov_option_range("--min-score", options->min_score, 0, 1, error) &&
+           ov_option_range("--min-novelty", options->min_novelty, 0, 1, error) &&
+           ov_option_range("--min-repeat-score", options->min_repeat_score, 0, 1, error) &&
            ov_option_range("--nms-iou", options->nms_iou, 0, 1, error) &&
            ov_option_range("--class-scores", options->class_scores, 1, MAX_COUNT, error) &&
            ov_option_range("--max-detections", options->max_detections, 1, MAX_COUNT, error);
@@ -63,6 +65,8 @@ int main(int argc, char **argv)
 {
     OvDetect2dOptions options = {.min_score = 0.02,
                                  .nms_iou = 0.5,
+                                 .min_novelty = 0.1,
+                                 .min_repeat_score = 0.1,
                                  .max_detections = 300,
                                  .class_scores = 10,
                                  .crops = OV_UNSET,
@@ -78,6 +82,12 @@ int main(int argc, char **argv)
         {"unnamed", 0, 0, G_OPTION_ARG_NONE, &options.unnamed,
          "Instead of a vocabulary's classes, find the regions that look like objects", NULL},
         {"masks", 0, 0, G_OPTION_ARG_NONE, &options.masks, "Give the boxes masks, with SAM 2", NULL},
+        {"min-novelty", 0, 0, G_OPTION_ARG_DOUBLE, &options.min_novelty,
+         "With --masks, skip a long scan's frames that show less new surface; 0 looks at all (default 0.1)",
+         "SHARE"},
+        {"min-repeat-score", 0, 0, G_OPTION_ARG_DOUBLE, &options.min_repeat_score,
+         "In its frames that mostly repeat others, segment no weaker regions; 0 takes all (default 0.1)",
+         "SCORE"},
         {"segment", 0, 0, G_OPTION_ARG_FILENAME, &inputs.to_segment,
          "Instead of detecting, give masks to the boxes of this file that have none", "DETECTIONS.h5"},
         {"mask-model", 0, 0, G_OPTION_ARG_FILENAME, &options.mask_model,
@@ -88,8 +98,8 @@ int main(int argc, char **argv)
         {"siglip", 0, 0, G_OPTION_ARG_FILENAME, &options.siglip,
          "The model for --embed, and for naming its output (default " OV_DEFAULT_SIGLIP ")", "MODEL"},
         {"crops", 0, 0, G_OPTION_ARG_INT, &options.crops,
-         "With --embed, look at no more crops than this for each frame of a scene (default 6, and at least "
-         "30 a scene)",
+         "With --embed, look at no more crops than this for each frame of a scene (default: up to 6, for "
+         "likely objects, and at least 30 a scene)",
          "N"},
         {"crop-size", 0, 0, G_OPTION_ARG_INT, &options.crop_size,
          "Stretch each crop to this side (default 160, or another model's own)", "PIXELS"},

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <math.h>
 #include <stdint.h>
 
 /* Three cell indices of 21 bits each. Points beyond a million cells from the origin share the outermost
@@ -23,6 +24,14 @@ static inline OvVoxelKey ov_voxel_key(const float point[3], float cells_per_metr
               (OvVoxelKey)(truncated - (scaled < (float)truncated) + (1 << (OV_VOXEL_BITS - 1)));
     }
     return key;
+}
+
+/* The voxel's side is the power of two nearest to `side_m`, and each side has keys of its own. */
+static inline OvVoxelKey ov_voxel_key_of_side(const float point[3], float side_m)
+{
+    const int level = ilogbf(side_m * (float)G_SQRT2);
+
+    return ov_voxel_key(point, ldexpf(1, -level)) + ((OvVoxelKey)level << 58);
 }
 
 /* The key of a neighbour; each step is from -2 to 2. */

@@ -146,6 +146,27 @@ def test_crops_go_to_the_best_proposals(embed, name):
     )
 
 
+def test_unlikely_proposals_from_masks_get_no_crop(run, small, tmp_path):
+    scenes = make_scenes(run, tmp_path, (80, 60), 8)[0]
+    with h5py.File(scenes, "r+") as file:  # one scene of all frames, with a budget of 48 crops
+        for name in "scenes", "world_from_source", "frame_offsets", "point_offsets":
+            values = file.pop(name)[:]
+            file[name] = values[[0, -1]] if name.endswith("offsets") else values[:1]
+
+    def crops(scores, *options, from_masks=True):
+        proposals = write_proposals(tmp_path / "in.h5", scenes, [(s, [[1, 1, 9, 9]] * 2) for s in scores])
+        with h5py.File(proposals, "r+") as file:
+            file["views" if from_masks else "other"] = [2] * len(scores)
+        model = "--siglip", small.folder, "--crop-size", 40
+        run("ov2d-detect", scenes, "--embed", proposals, *model, *options, "-o", tmp_path / "out.h5")
+        return read(tmp_path / "out.h5")["crops"].tolist()
+
+    scores = [0.3] * 20 + [0.15, 0.06]
+    assert crops(scores) == [2] * 20 + [1, 0]
+    assert crops(scores, "--crops", 6) == crops(scores, from_masks=False) == [2] * 22
+    assert crops([0.03] * 40) == [1] * 30 + [0] * 10
+
+
 def test_proposals_without_views_are_projected(embed, capture, small, tmp_path):
     proposals, outline = wall_proposals(capture[0], tmp_path)
     embedded = embed("--exact", proposals=proposals)

@@ -6,11 +6,16 @@
 #include "stages/detect2d/pick.h"
 #include "stages/detect2d/segmenter.h"
 #include "stages/detect2d/walk.h"
+#include "store/novelty.h"
 
 /* The regions. These limits are fixed, so that one entry of the cache has a frame's masks for every query. */
 static const OvLimits REGION_LIMITS = {.min_score = 0.04, .nms_iou = 0.6, .most = 128};
 /* Those of them that train3d learns from. */
 static const OvLimits TRAINING_LIMITS = {.min_score = 0.13, .most = 20};
+
+/* A scene's most novel frames are never cut short. Of the rest, one under this novelty repeats others. */
+enum { FEWEST_FRAMES = 32 };
+static const float REPEAT_NOVELTY = 0.5F;
 
 typedef struct {
     OvDetectionsInfo info;
@@ -20,13 +25,21 @@ typedef struct {
 } Output;
 
 typedef struct {
+    const OvDetect2dOptions *options;
     OvImageEncoder *encoder;
     OvFixedNames *fixed_names;
     OvSegmenter *segmenter; /* NULL without masks */
-    size_t class_scores;    /* how many of a detection's are kept */
     OvNames *region_class;
     Output named, regions;
+    size_t skipped; /* frames */
 } Detecting;
+
+typedef enum { WHOLE, REPEAT, SKIPPED } FrameRole;
+
+typedef struct {
+    Detecting *detecting;
+    FrameRole roles[]; /* (the scene's frames) */
+} Scene;
 
 typedef struct {
     OvPicked named, regions;
@@ -51,6 +64,31 @@ static void found_free(Found *found)
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Found, found_free)
 
+/* ---- Which frames to look at ---- */
+
+static void *open_scene(const OvScene *scene, void *context, GError **error)
+{
+    Detecting *detecting = context;
+    g_autofree Scene *opened = g_malloc0(sizeof *opened + scene->n_frames * sizeof *opened->roles);
+
+    opened->detecting = detecting;
+    if (!detecting->segmenter || scene->n_frames <= FEWEST_FRAMES)
+        return g_steal_pointer(&opened);
+
+    g_autoptr(GArray) ranked = ov_rank_frames(scene, error);
+
+    if (!ranked)
+        return NULL;
+    for (guint rank = FEWEST_FRAMES; rank < ranked->len; rank++) {
+        const OvRankedFrame *next = &g_array_index(ranked, OvRankedFrame, rank);
+
+        opened->roles[next->frame] = next->novelty < detecting->options->min_novelty ? SKIPPED
+                                     : next->novelty < REPEAT_NOVELTY                ? REPEAT
+                                                                                     : WHOLE;
+    }
+    return g_steal_pointer(&opened);
+}
+
 /* ---- One frame ---- */
 
 static void add_vectors(OvPicked *picked, const OvRegions *patches, size_t width,
@@ -64,17 +102,23 @@ static void add_vectors(OvPicked *picked, const OvRegions *patches, size_t width
 }
 
 static gboolean find_regions(OvPicked *regions, const Detecting *detecting, OvFrameImage *image,
-                             const OvRegions *patches, GError **error)
+                             const OvRegions *patches, FrameRole role, GError **error)
 {
     float *objectness = ov_objectness(detecting->fixed_names, image, patches, error);
 
     if (!objectness)
         return FALSE;
     *regions = ov_pick_by_patch(patches, objectness, 1, REGION_LIMITS, &image->scene->frames[image->frame]);
+
+    OvFrameDetections *kept = &regions->frame;
+    const size_t all = kept->n;
+
+    while (role == REPEAT && kept->n > 0 &&
+           kept->detections[kept->n - 1].score < detecting->options->min_repeat_score)
+        kept->n--;
     add_vectors(regions, patches, detecting->regions.info.vector_width, ov_thing_to_row);
-    return !detecting->segmenter ||
-           (regions->masks = ov_segment_detections(detecting->segmenter, image, regions->frame.detections,
-                                                   regions->frame.n, error));
+    return !detecting->segmenter || (regions->masks = ov_segment_detections(
+                                         detecting->segmenter, image, kept->detections, all, kept->n, error));
 }
 
 static OvPicked name_patches(const Detecting *detecting, const OvRegions *patches, const OvFrame *frame)
@@ -87,7 +131,7 @@ static OvPicked name_patches(const Detecting *detecting, const OvRegions *patche
                                  patches);
     for (size_t i = 0; i < named.frame.n; i++)
         ov_keep_best_scores(named.scores + (size_t)named.sources[i] * classes, classes,
-                            detecting->class_scores);
+                            (size_t)detecting->options->class_scores);
     return named;
 }
 
@@ -105,13 +149,18 @@ static OvPicked find_named(const Detecting *detecting, const OvRegions *patches,
 
 static void *detect_in_frame(const OvScene *scene, size_t index, void *context, GError **error)
 {
-    const Detecting *detecting = context;
+    const Scene *opened = context;
+    const Detecting *detecting = opened->detecting;
+
+    if (opened->roles[index] == SKIPPED)
+        return g_new0(Found, 1);
+
     g_autoptr(OvFrameImage) image = ov_frame_image_new(scene, index, error);
     g_autoptr(OvRegions) patches = image ? ov_encode_frame(detecting->encoder, image, error) : NULL;
     g_autoptr(Found) found = g_new0(Found, 1);
 
     if (!patches || ((detecting->regions.writer || detecting->segmenter) &&
-                     !find_regions(&found->regions, detecting, image, patches, error)))
+                     !find_regions(&found->regions, detecting, image, patches, opened->roles[index], error)))
         return NULL;
     if (detecting->named.writer)
         found->named = find_named(detecting, patches, &found->regions, &scene->frames[index]);
@@ -132,12 +181,16 @@ static gboolean write_rows(Output *output, const char *scene, const OvFrameDetec
     return !output->writer || ov_detections_add_frame(output->writer, scene, &rows, error);
 }
 
-static gboolean write_frame(const OvScene *scene, size_t frame G_GNUC_UNUSED, void *result, void *context,
-                            GError **error)
+static gboolean write_frame(const OvScene *scene, size_t frame, void *result, void *context, GError **error)
 {
-    Detecting *detecting = context;
+    const Scene *opened = context;
+    Detecting *detecting = opened->detecting;
     const Found *found = result;
 
+    if (opened->roles[frame] == SKIPPED) {
+        detecting->skipped++;
+        return TRUE;
+    }
     return write_rows(&detecting->named, scene->name, &found->named.frame, error) &&
            write_rows(&detecting->regions, scene->name, &found->regions.frame, error);
 }
@@ -208,11 +261,14 @@ static gboolean commit(const Detecting *detecting, GError **error)
 
 static void report(const Detecting *detecting, size_t frames)
 {
+    if (detecting->skipped)
+        ov_note("skipped %zu of %zu frames, whose surfaces others show (--min-novelty 0 looks at all)",
+                detecting->skipped, frames);
     ov_image_encoder_report(detecting->encoder);
     if (detecting->segmenter)
         ov_segmenter_report(detecting->segmenter);
     if (detecting->named.writer)
-        ov_note("%zu detections in %zu frames", detecting->named.found, frames);
+        ov_note("%zu detections in %zu frames", detecting->named.found, frames - detecting->skipped);
     if (detecting->named.writer && detecting->segmenter)
         ov_note("%zu of them have masks", detecting->named.masked);
     if (detecting->regions.writer)
@@ -223,8 +279,9 @@ gboolean ov_detect2d(const char *out, const char *scenes_path, const OvDetect2dO
                      GError **error)
 {
     g_autoptr(OvScenes) scenes = ov_scenes_open(scenes_path, error);
-    g_auto(Detecting) detecting = {.class_scores = (size_t)options->class_scores};
-    const OvFrameJob job = {detect_in_frame, write_frame, (GDestroyNotify)found_free, .context = &detecting};
+    g_auto(Detecting) detecting = {.options = options};
+    const OvFrameJob job = {detect_in_frame, write_frame, (GDestroyNotify)found_free,
+                            &detecting,      open_scene,  .close_scene = g_free};
     const char *regions = options->unnamed ? out : options->regions;
     size_t frames;
 

@@ -11,6 +11,8 @@
 /* A crop's side is this many times the geometric mean of that side of its box and the longer side, so a thin
  * thing is stretched less and keeps more of its surroundings. */
 #define CROP_SCALE 1.3F
+/* By default, a view that is worth less is left out, where the scores are the objectness of masks. */
+#define LEAST_WORTH 0.1F
 /* A proposal's next view is worth this much of the one before. */
 #define NEXT_VIEW_WORTH 0.5F
 
@@ -119,8 +121,8 @@ static int by_worth(const void *a, const void *b)
 }
 
 /* Keeps the `budget` views of a scene that are worth most: score * NEXT_VIEW_WORTH^k for a proposal's view k.
- */
-static void choose_views(const Embedding *embedding, size_t scene, size_t budget)
+ * Past the first few, they must be worth `least_worth`. */
+static void choose_views(const Embedding *embedding, size_t scene, size_t budget, float least_worth)
 {
     const OvBoxes *boxes = embedding->boxes;
     g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(Candidate));
@@ -135,8 +137,12 @@ static void choose_views(const Embedding *embedding, size_t scene, size_t budget
         }
     }
     g_array_sort(candidates, by_worth); /* stable */
-    for (size_t i = budget; i < candidates->len; i++)
-        g_array_index(candidates, Candidate, i).view->frame = -1;
+    for (size_t i = 0; i < candidates->len; i++) {
+        const Candidate *candidate = &g_array_index(candidates, Candidate, i);
+
+        if (i >= budget || (i >= FEWEST_CROPS_A_SCENE && candidate->worth < least_worth))
+            candidate->view->frame = -1;
+    }
 }
 
 /* ---- Encoding them ---- */
@@ -254,12 +260,14 @@ static gboolean embed(Embedding *embedding, OvScenes *scenes, size_t frames, con
                                  .context = embedding};
     OvBoxes *boxes = embedding->boxes;
     g_autofree size_t *budgets = g_new0(size_t, boxes->scenes->n);
+    const bool from_masks = ov_boxes_column(boxes, OV_VIEWS, 1) != NULL;
 
     if (!prepare_scenes(budgets, embedding, scenes, options->crops, error) ||
         !ov_walk_frames(&finding, scenes, options->shard, frames, error))
         return FALSE;
     for (size_t s = 0; s < boxes->scenes->n; s++)
-        choose_views(embedding, s, budgets[s]);
+        choose_views(embedding, s, budgets[s],
+                     from_masks && options->crops == OV_UNSET ? LEAST_WORTH : -INFINITY);
     ov_boxes_remove_column(boxes, OV_VECTOR);
     ov_boxes_remove_column(boxes, OV_CROPS);
     ov_boxes_add_column(boxes, OV_VECTOR, embedding->width, FALSE);

@@ -23,6 +23,9 @@ typedef struct {
     gboolean exact; /* float32, unless a precision is given */
     OvShard shard;
     double min_score, nms_iou;
+    /* With masks, in a long scene: frames that are less novel are skipped, and regions that score less are
+     * left out of those that mostly repeat others. */
+    double min_novelty, min_repeat_score;
     int max_detections; /* a frame */
     int class_scores;   /* how many of its best a detection keeps */
     gboolean vectors;

@@ -80,7 +80,7 @@ static void *segment_frame(const OvScene *scene, size_t frame, void *context, GE
         return g_new0(char *, 1);
 
     g_autoptr(OvFrameImage) image = ov_frame_image_new(scene, frame, error);
-    GStrv masks = image ? ov_segment_detections(opened->run->segmenter, image, bare, n, error) : NULL;
+    GStrv masks = image ? ov_segment_detections(opened->run->segmenter, image, bare, n, n, error) : NULL;
 
     for (size_t i = 0, next = 0; i < count; i++)
         if (!listed->detections[i].mask.n_runs)

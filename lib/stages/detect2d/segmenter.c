@@ -103,8 +103,21 @@ static void *read_entry(const char *path, const void *context)
     return whole ? g_steal_pointer(&masks) : NULL;
 }
 
-static gboolean write_entry(const char *path, const Request *request, GStrv masks, GError **error)
+static GStrv read_cache(OvSegmenter *segmenter, const OvFrameImage *image, const Request *request)
 {
+    g_autofree char *path = entry_of(segmenter, image, request);
+
+    return ov_cache_read(&segmenter->cache, path, read_entry, request);
+}
+
+static gboolean write_cache(const OvSegmenter *segmenter, const OvFrameImage *image, const Request *request,
+                            GStrv masks, GError **error)
+{
+    g_autofree char *path = entry_of(segmenter, image, request);
+
+    if (!path)
+        return TRUE;
+
     g_autoptr(OvH5) file =
         ov_cache_make_room(path, error) ? ov_h5_create(path, KIND, FORMAT_VERSION, error) : NULL;
     g_autofree char *text = g_strjoinv(" ", masks);
@@ -152,27 +165,28 @@ static GStrv run_model(OvSegmenter *segmenter, OvFrameImage *image, const Reques
 }
 
 GStrv ov_segment_detections(OvSegmenter *segmenter, OvFrameImage *image, OvDetection *detections, size_t n,
-                            GError **error)
+                            size_t wanted, GError **error)
 {
-    if (n == 0)
+    if (wanted == 0)
         return g_new0(char *, 1);
 
     const OvCamera *camera = &image->scene->frames[image->frame].color;
     const double scale = MIN(MAX_MASK_SIDE / MAX(camera->width, camera->height), 1);
     g_autofree float *boxes = g_new(float, 4 * n), *quality = g_new(float, n);
-    const Request request = {n, (void *)boxes, (int)ceil(camera->width * scale),
-                             (int)ceil(camera->height * scale), quality};
+    Request request = {n, (void *)boxes, (int)ceil(camera->width * scale), (int)ceil(camera->height * scale),
+                       quality};
 
     for (size_t i = 0; i < 4 * n; i++)
         boxes[i] = detections[i / 4].box[i % 4] / (float)(i % 2 ? camera->height : camera->width);
 
-    g_autofree char *entry = entry_of(segmenter, image, &request);
-    g_auto(GStrv) masks = ov_cache_read(&segmenter->cache, entry, read_entry, &request);
+    g_auto(GStrv) masks = wanted < n ? read_cache(segmenter, image, &request) : NULL;
 
-    if (!masks && (!(masks = run_model(segmenter, image, &request, error)) ||
-                   (entry && !write_entry(entry, &request, masks, error))))
+    request.n = wanted;
+    if (!masks && !(masks = read_cache(segmenter, image, &request)) &&
+        !((masks = run_model(segmenter, image, &request, error)) &&
+          write_cache(segmenter, image, &request, masks, error)))
         return NULL;
-    for (size_t i = 0; i < n; i++) {
+    for (size_t i = 0; i < wanted; i++) {
         detections[i].mask = (OvMask){request.width, request.height, .rle = masks[i], strlen(masks[i])};
         detections[i].quality = quality[i];
     }

@@ -12,9 +12,10 @@ OV_CHECKED OvSegmenter *ov_segmenter_new(OvDevicePool *pool, const OvDetect2dOpt
                                          GError **error);
 void ov_segmenter_free(OvSegmenter *segmenter);
 
-/* Sets the mask (as a string) and the quality of each of the frame's n detections from its box. Returns the
- * memory that the masks point into, for g_strfreev(). The cache's key is the image and all of the boxes. */
+/* Sets the mask (as a string) and the quality of the first `wanted` of the frame's n detections from their
+ * boxes. Returns the memory that the masks point into, for g_strfreev(). The cache's key is the image and the
+ * wanted boxes; an entry for all n serves too. */
 OV_CHECKED GStrv ov_segment_detections(OvSegmenter *segmenter, OvFrameImage *image, OvDetection *detections,
-                                       size_t n, GError **error);
+                                       size_t n, size_t wanted, GError **error);
 
 void ov_segmenter_report(const OvSegmenter *segmenter);

@@ -1,6 +1,7 @@
 #include "stages/import/frame_choice.h"
 
 #include "base/parallel.h"
+#include "geom/coverage.h"
 #include "geom/voxel.h"
 #include "stages/import/agreement.h"
 
@@ -14,8 +15,6 @@ enum { LEAST_BUDGET = 100 };
 static const float CELL_M = 0.15F, CUBE_M = 1.05F;
 /* Farther things are too small to name, and their depth is noisy enough to look like new surface. */
 static const float USEFUL_RANGE_M = 4.5F;
-/* A cell's worth falls by this with each chosen frame that shows it: a second view still helps. */
-static const float NEXT_VIEW_WORTH = 0.3F;
 /* Counted as motion for every frame, so that a still camera's frames are spread over time. */
 static const double LEAST_MOTION = 1e-4;
 
@@ -182,54 +181,25 @@ static gboolean find_budget(size_t *budget, Choice *choice, GError **error)
     return TRUE;
 }
 
-typedef struct {
-    gboolean has_color;
-    double gain;
-    size_t candidate;
-} Offer;
-
-static int compare_offers(const void *left, const void *right, void *context G_GNUC_UNUSED)
-{
-    const Offer *a = left, *b = right;
-
-    if (a->has_color != b->has_color)
-        return b->has_color - a->has_color;
-    return a->gain != b->gain ? (a->gain < b->gain) - (a->gain > b->gain)
-                              : (a->candidate > b->candidate) - (a->candidate < b->candidate);
-}
-
-/* Greedy. A frame's gain never rises, so one that leads even with its new sum is the best. Sets `keep`, by
- * shot. */
+/* Those with colour come first. Sets `keep`, by shot. */
 static void pick_best(gboolean *keep, const Choice *choice, size_t budget)
 {
-    const size_t n = choice->candidates->len;
-    g_autofree double *worth = g_new(double, choice->cells->count + 1);
-    g_autofree Offer *offers = g_new(Offer, n);
-    g_autoptr(GSequence) queue = g_sequence_new(NULL);
+    g_autofree double *worth = ov_cell_worths_new(choice->cells->count);
+    g_autofree OvCoveringView *views = g_new(OvCoveringView, choice->candidates->len);
 
-    for (size_t c = 0; c < choice->cells->count; c++)
-        worth[c] = 1;
-    for (size_t i = 0; i < n; i++) {
-        offers[i] = (Offer){candidate_shot(choice, i)->color_at.file != NULL, INFINITY, i};
-        if (!candidate_shot(choice, i)->contradicts)
-            g_sequence_insert_sorted(queue, &offers[i], compare_offers, NULL);
-    }
-    while (budget && !g_sequence_is_empty(queue)) {
-        GSequenceIter *first = g_sequence_get_begin_iter(queue);
-        Offer *offer = g_sequence_get(first);
-        const GArray *shown = choice->shown->pdata[offer->candidate];
+    for (int with_color = TRUE; with_color >= FALSE; with_color--) {
+        size_t n = 0;
 
-        offer->gain = 0;
-        for (guint k = 0; k < shown->len; k++)
-            offer->gain += worth[g_array_index(shown, int32_t, k)];
-        g_sequence_sort_changed(first, compare_offers, NULL);
-        if (!g_sequence_iter_is_begin(first))
-            continue;
-        g_sequence_remove(first);
-        keep[g_array_index(choice->candidates, guint, offer->candidate)] = TRUE;
-        budget--;
-        for (guint k = 0; k < shown->len; k++)
-            worth[g_array_index(shown, int32_t, k)] *= NEXT_VIEW_WORTH;
+        for (size_t i = 0; i < choice->candidates->len; i++) {
+            const OvShot *shot = candidate_shot(choice, i);
+
+            if (!shot->contradicts && (shot->color_at.file != NULL) == with_color)
+                views[n++] = (OvCoveringView){i, .cells = choice->shown->pdata[i]};
+        }
+        n = ov_cover_greedily(views, n, budget, worth, FALSE);
+        for (size_t i = 0; i < n; i++)
+            keep[g_array_index(choice->candidates, guint, views[i].frame)] = TRUE;
+        budget -= n;
     }
 }
 

@@ -4,12 +4,13 @@
 #include "geom/box_tree.h"
 #include "stages/discover/common/constants.h"
 #include "stages/discover/common/view.h"
+#include "store/novelty.h"
 
 typedef struct {
     const GArray *labels;
     const OvBoxTree *tree; /* of their boxes */
     const OvScene *scene;
-    size_t searched;
+    const size_t *frames;
     int *visible_in; /* (labels->len) */
 } Count;
 
@@ -18,6 +19,7 @@ static OvPrism range_of(const OvView *view)
 {
     float farthest = 0;
 
+#pragma omp simd reduction(max : farthest)
     for (int i = 0; i < view->camera.width * view->camera.height; i++)
         farthest = MAX(farthest, view->depth[i]);
     const float side = 2 * farthest *
@@ -28,13 +30,11 @@ static OvPrism range_of(const OvView *view)
     return ov_prism(&(OvBox){view->origin[0], view->origin[1], view->origin[2], side, side, side, 0});
 }
 
-/* The labels that one frame shows. Which frames gave a label must not matter, since that depends on the other
- * classes. So the frames that the detector looked at are taken to be spread evenly. */
+/* The labels that one frame shows. */
 static void *list_shown(size_t item, void *context, GError **error)
 {
     const Count *count = context;
-    g_autoptr(OvView) view =
-        ov_view_read(count->scene, item * count->scene->n_frames / count->searched, error);
+    g_autoptr(OvView) view = ov_view_read(count->scene, count->frames[item], error);
 
     if (!view)
         return NULL;
@@ -60,19 +60,37 @@ static gboolean add_shown(G_GNUC_UNUSED size_t item, void *result, void *context
     return TRUE;
 }
 
+/* Fills `frames` with the `count` that the detector looked at. Which frames gave a label must not matter,
+ * since that depends on the other classes. ov2d-detect --masks takes the most novel, and any other detector's
+ * are taken to be spread evenly. */
+static gboolean list_searched(size_t *frames, size_t count, const OvScene *scene, bool masked, GError **error)
+{
+    g_autoptr(GArray) ranked = NULL;
+
+    if (masked && count < scene->n_frames && !(ranked = ov_rank_frames(scene, error)))
+        return FALSE;
+    for (size_t i = 0; i < count; i++)
+        frames[i] = ranked && count <= ranked->len ? g_array_index(ranked, OvRankedFrame, i).frame
+                                                   : i * scene->n_frames / count;
+    return TRUE;
+}
+
 gboolean ov_discount_by_visibility(GArray *labels, const OvScene *scene, GError **error)
 {
     if (labels->len == 0 || scene->n_frames <= 1)
         return TRUE;
-    const int32_t searched = ov_label_at(labels, 0)->frames_searched;
+    const OvLabel *first = ov_label_at(labels, 0);
+    const size_t searched =
+        first->frames_searched > 0 ? MIN((size_t)first->frames_searched, scene->n_frames) : scene->n_frames;
+    g_autofree size_t *frames = g_new(size_t, searched);
     g_autofree OvBox *boxes = ov_labels_boxes(labels);
     g_autoptr(OvBoxTree) tree = ov_box_tree_new(boxes, labels->len);
     g_autofree int *visible_in = g_new0(int, labels->len);
-    Count count = {labels, tree, scene,
-                   searched > 0 ? MIN((size_t)searched, scene->n_frames) : scene->n_frames, visible_in};
+    Count count = {labels, tree, scene, frames, visible_in};
     const OvJob job = {NULL, list_shown, add_shown, (GDestroyNotify)g_array_unref, &count};
 
-    if (!ov_parallel(&job, 0, count.searched, error))
+    if (!list_searched(frames, searched, scene, first->masked, error) ||
+        !ov_parallel(&job, 0, searched, error))
         return FALSE;
     for (size_t i = 0; i < labels->len; i++) {
         OvLabel *label = ov_label_at(labels, i);

@@ -46,14 +46,6 @@ static float clean_depth(const OvView *view, int u, int v)
     return *pixel;
 }
 
-/* The voxel's side is the power of two nearest to depth * spacing, and each side has keys of its own. */
-static OvVoxelKey key_of(const float xyz[3], float side_m)
-{
-    const int level = ilogbf(side_m * (float)G_SQRT2);
-
-    return ov_voxel_key(xyz, ldexpf(1, -level)) + ((OvVoxelKey)level << 58);
-}
-
 /* One sample for each voxel that the frame hits. */
 static void *sample_frame(size_t item, void *context, GError **error)
 {
@@ -79,7 +71,7 @@ static void *sample_frame(size_t item, void *context, GError **error)
                 sample.xyz[k] = view->origin[k] + depth * sample.xyz[k];
             if (!(depth > 0 && fabsf(sample.xyz[0]) + fabsf(sample.xyz[1]) + fabsf(sample.xyz[2]) < RANGE_M))
                 continue;
-            sample.key = key_of(sample.xyz, depth * spacing);
+            sample.key = ov_voxel_key_of_side(sample.xyz, depth * spacing);
             if ((size_t)ov_voxels_add(voxels, sample.key) == samples->len)
                 g_array_append_val(samples, sample);
         }

@@ -1,0 +1,13 @@
+/* Ranks a scene's frames by the new surface that they show. */
+#pragma once
+
+#include "store/scenes.h"
+
+typedef struct {
+    size_t frame;
+    /* 1 if no frame before it shows its surfaces from a like distance, and 0.3^k if k of them do. */
+    float novelty;
+} OvRankedFrame;
+
+/* A GArray of OvRankedFrame: the frames with colour, by falling novelty. */
+OV_CHECKED GArray *ov_rank_frames(const OvScene *scene, GError **error);
