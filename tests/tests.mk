@@ -69,7 +69,7 @@ bench: export ONEDNN_MAX_CPU_ISA := AVX2
 bench: export MKL_ENABLE_INSTRUCTIONS := AVX2
 endif
 bench: all $(DRIVERS) $(SHARED_LIB) $(VENV)/bench.installed
-	@status=0; for bench in tests/bench/bench_$(BENCH).py; do $(PYTHON) $$bench || status=1; done; exit $$status
+	@status=0; for bench in tests/bench/bench_$(BENCH).py; do $(PYTHON) $$bench $(BENCH_OPTIONS) || status=1; done; exit $$status
 
 C_FILES = $(shell find lib tools tests mpi $(wildcard cuda) -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
 SHELL_FILES = $(shell grep -rlE '^.!.*(bash|bats|/sh)' .ci pipelines tests $(wildcard packages cuda))

@@ -12,18 +12,9 @@ from pathlib import Path
 
 import h5py
 import numpy as np
-from harness import need_samples, run_tool
-from owl_peers import (
-    KEPT,
-    Found,
-    agreement,
-    default_model,
-    jpegs,
-    look,
-    onnx_network,
-    read_detections,
-    suppress,
-)
+from harness import KEPT, need_samples, on_all_cores, run_tool
+from owl_peers import Found, Owl, agreement, jpegs, read_detections
+from runtimes import ONNX, Setting, decode
 
 MIN_SCORE = 0.05
 
@@ -41,8 +32,9 @@ def write_like(path: Path, like: Path, frames: list[Found]) -> None:
 def onnx_detections(folder: Path) -> Path:
     kept = KEPT / "onnx-int8-detections.h5"
     if not kept.exists():
-        frames = look(onnx_network(default_model(), "int8"), jpegs(folder / "scenes.h5"))
-        write_like(folder / "onnx.h5", folder / "float32.h5", [suppress(one, MIN_SCORE) for one in frames])
+        owl = Owl(Setting(ONNX, "int8"))
+        frames = on_all_cores(lambda file: owl.detect(decode(file), MIN_SCORE), jpegs(folder / "scenes.h5"))
+        write_like(folder / "onnx.h5", folder / "float32.h5", frames)
         shutil.move(folder / "onnx.h5", kept)
     return kept
 

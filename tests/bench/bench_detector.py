@@ -5,14 +5,14 @@ Both sides repeat one batch of generated 640 x 480 frames, whose voxels, tables 
   Inference          network, and its outputs brought to the host.
 ov3d also sends the batch to the GPU at every step; PyTorch keeps it there. PyTorch uses batch norm, which is
 faster for it than a norm for each scene, and its time is the best of its ways of multiplying and precisions.
-On a CPU, spconv is one more way for inference, and each side's time is that of its best repeat.
+On a CPU, spconv is one more way for inference, and a second pair of rows has both sides in float32.
+Each side warms up, then repeats equally often: its time is the best repeat on a CPU, and the mean on a GPU.
 FLOPs are those of plain convolutions, so Winograd's, which needs fewer, may pass 100% of the limit.
-The rows for `train3d` and `detect3d` add all the rest: reading, augmenting, tables, and suppression.
+The row for `train3d` adds all the rest: reading, augmenting and tables. Its limit is the step's rate.
 """
 
 import argparse
 import json
-import os
 import re
 import shlex
 import subprocess
@@ -23,14 +23,13 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import h5py
 import torch
-from harness import BUILD, ROOT, Timing, report
+from harness import BUILD, CORES, ROOT, Timing, duration, figure, has_bfloat16, peak_flops, print_row, report
 
 sys.path.insert(0, str(ROOT / "tests" / "reference"))
 from torch_models.network import Network  # noqa: E402
@@ -43,14 +42,14 @@ class Case:
     preset: str
     options: str
     batch: int
-    steps: int  # that ov3d is timed over
+    steps: int  # that each side is timed over
     epochs: int  # of the whole of train3d
     ways: tuple[str, ...] = ("gathered", "per-offset", "spconv")  # that PyTorch tries
 
 
 CASES = {
     "cpu": {
-        "sparse": Case("sparse", "", 4, 10, 2),
+        "sparse": Case("sparse", "", 4, 5, 16),
         "narrow": Case("uni3detr", "--width 128 --voxel 0.04 --queries 100", 1, 4, 0),
         "uni3detr": Case("uni3detr", "", 1, 1, 0, ("per-offset",)),  # nearly all of it is dense
     },
@@ -61,8 +60,7 @@ CASES = {
 }
 DEFAULT_CASES = {"cpu": ["sparse", "narrow"], "cuda": ["sparse", "uni3detr"]}
 LOSS_TOLERANCE = 0.03  # ov3d may multiply in bfloat16
-PEER_SECONDS = 0.7  # for each of its settings
-LONG_SECONDS = 5  # a repeat this long needs no second one
+SAMPLED_BATCHES = 4  # for the step's rate, since batches differ in size
 
 
 class Spconv:
@@ -152,14 +150,14 @@ class Peer:
             for layer in self.forward(training=False):
                 layer.code.cpu(), layer.logits[0].cpu()
 
-    def seconds(self, work: Callable[[], None]) -> float:
+    def seconds(self, work: Callable[[], None], repeats: int) -> float:
         """A GPU overlaps repeats, so there it is their mean."""
-        for _ in range(3 if self.device == "cuda" else 0):
+        for _ in range(3 if self.device == "cuda" else 1):
             work()
         wait = torch.cuda.synchronize if self.device == "cuda" else lambda: None
         wait()
         marks = [time.perf_counter()]
-        while marks[-1] - marks[0] < (PEER_SECONDS if len(marks) > 2 else LONG_SECONDS):
+        for _ in range(repeats):
             work()
             marks.append(time.perf_counter())
         if self.device == "cpu":
@@ -169,10 +167,7 @@ class Peer:
 
     def settings(self, ways: tuple[str, ...], compiled: bool) -> Iterator[str]:
         """Switches to each in turn, and names it."""
-        native_bfloat16 = torch.backends.cpu.get_cpu_capability() != "AVX2" and re.search(
-            "avx512_bf16|amx_bf16| bf16", Path("/proc/cpuinfo").read_text()
-        )
-        for bfloat16 in [True] if self.device == "cuda" else [False, True] if native_bfloat16 else [False]:
+        for bfloat16 in [True] if self.device == "cuda" else [False, True] if has_bfloat16() else [False]:
             for way in ways:
                 if way != "spconv" or not bfloat16:
                     self.bfloat16, self.network.way = bfloat16, way
@@ -191,7 +186,7 @@ def check_loss(peer: Peer, case: Case, dump: Path) -> str:
             losses.append(peer.total_loss().item())
     worst = max(losses, key=lambda loss: abs(loss - ours))
     assert abs(worst - ours) < LOSS_TOLERANCE * ours, f"loss {ours} against {losses}"
-    return f"loss {ours:.4f} against {worst:.4f}"
+    return f"Loss {ours:.4f} against {worst:.4f}"
 
 
 def time_peer(peer: Peer, case: Case, compiled: bool, failures: list[str]) -> dict[str, dict[str, float]]:
@@ -203,63 +198,74 @@ def time_peer(peer: Peer, case: Case, compiled: bool, failures: list[str]) -> di
         for name, work in works.items():
             if peer.network.way != "spconv" or name == "inference":
                 with surviving(failures, f"{case.preset} {name} in PyTorch ({setting})"):
-                    times[name][setting] = peer.seconds(work)
+                    times[name][setting] = peer.seconds(work, case.steps)
     return times
 
 
-@cache
-def cpu_limit() -> float:
-    return float(json.loads(tool("cpu-peak").stdout)["default"])
-
-
-def describe_rate(measured: dict[str, float], scenes: int) -> str:
-    text, rate = f"{scenes / measured['seconds']:.4g} scenes/s", measured["flops"] / measured["seconds"]
-    return f"{text}, {rate / 1e9:.0f} GFLOP/s, {rate / cpu_limit():.0%} of the limit" if rate else text
+def precision_of(ours: dict[str, Any]) -> str:
+    return str(ours["device"].rpartition(", ")[2])
 
 
 def compare(label: str, ours: dict[str, Any], times: dict[str, dict[str, float]], agreement: str) -> None:
+    """On a CPU, ov3d in float32 meets only the settings in float32."""
+    precision = precision_of(ours)
     for name, by_setting in times.items():
-        (best, fastest), *rest = sorted(by_setting.items(), key=lambda item: item[1])
-        others = [f"{setting} {value:.3g} s" for setting, value in rest]
-        note = "; ".join([describe_rate(ours[name], ours["scenes"]), agreement, *others])
-        work = f"{label} {name}, batch {ours['scenes']}"
-        report(work, Timing(ours[name]["seconds"]), f"PyTorch ({best})", Timing(fastest), note)
+        seconds, flops = ours[name]["seconds"], ours[name]["flops"]
+        allowed = [one for one in by_setting if not flops or precision != "float32" or precision in one]
+        best = min(allowed, key=by_setting.__getitem__)
+        their_precision, _, way = best.partition(", ")
+        limit = "float32" if precision == "float32" else "default"
+        share = f"{flops / seconds / peak_flops()[limit]:.0%}" if flops else ""
+        work, mine = f"`{label}`, {name}, batch of {ours['scenes']}", Timing(seconds, precision=precision)
+        theirs = Timing(by_setting[best], precision=their_precision)
+        report(work, mine, f"PyTorch, {way}", theirs, agreement, share)
 
 
-def time_tools(preset: str, options: list[object], epochs: int, folder: Path, device: str) -> None:
+def time_tools(label: str, options: list[object], case: Case, folder: Path, device: str) -> None:
     model, scenes = folder / "model.h5", options[0]
-    rate = re.findall(r"[\d.]+ scenes/s", tool("train3d", *options, "--epochs", epochs, "-o", model).stderr)[
-        -1
+    steps = [
+        json.loads(tool("train_step", *options, "--after", batch, "--time", case.steps).stdout)
+        for batch in range(SAMPLED_BATCHES)
     ]
-    print(
-        f"| {preset} train3d, {epochs} epochs | {rate} | | | | from its first step to its last |", flush=True
+    step_rate = sum(step["scenes"] for step in steps) / sum(
+        step["training step"]["seconds"] for step in steps
     )
+    log = tool("train3d", *options, "--epochs", case.epochs, "-o", model).stderr
+    rate = float(re.findall(r"([\d.]+) scenes/s", log)[-1])
+    work, share = f"`{label}`, all of `train3d`", f"{rate / step_rate:.0%} of its step's {figure(step_rate)}"
+    print_row(work, f"{figure(rate)} scenes/s", precision_of(steps[0]), share, *[""] * 5)
     count, start = len(tool("scene-cat", scenes).stdout.splitlines()) - 1, time.perf_counter()
     tool("detect3d", model, scenes, "--device", device, "-o", folder / "found.h5")
-    seconds = time.perf_counter() - start
-    print(f"| {preset} detect3d, {count} frames | {seconds:.3g} s | | | | with its start-up |")
+    print(
+        f"{label}: detect3d takes {duration(time.perf_counter() - start)} for {count} frames", file=sys.stderr
+    )
 
 
 def run_case(
     name: str, inputs: list[object], folder: Path, args: argparse.Namespace, failures: list[str]
 ) -> None:
     case, dump = CASES[args.device][name], folder / f"{name}.h5"
-    label = f"{case.preset} {case.options} {args.options}".strip()
+    label = " ".join(f"{case.preset} {case.options} {args.options}".split())
     options = [*inputs, "--preset", *shlex.split(label), "--device", args.device]
     options += ["--batch", args.batch or case.batch]
-    with surviving(failures, f"{label} beside PyTorch"):
-        wanted = [] if args.no_peer else ["-o", dump]
-        ours = json.loads(tool("train_step", *options, "--time", case.steps, *wanted).stdout)
-        works = ("training step", "inference", "loading")
-        rates = "; ".join(f"{work} {describe_rate(ours[work], ours['scenes'])}" for work in works)
-        print(f"{label} on {ours['device']}: {rates}", flush=True)
-        if not args.no_peer:
+    for exact in (False, True) if args.device == "cpu" else (False,):
+        with surviving(failures, f"{label} beside PyTorch"):
+            wanted = ["--precision", "float32"] * exact + ([] if args.no_peer else ["-o", dump])
+            ours = json.loads(tool("train_step", *options, "--time", case.steps, *wanted).stdout)
+            works = ("training step", "inference", "loading")
+            rates = "; ".join(f"{work} {figure(ours['scenes'] / ours[work]['seconds'])}" for work in works)
+            print(f"{label} on {ours['device']}, in scenes/s: {rates}", file=sys.stderr)
+            if args.no_peer:
+                continue
             peer = Peer(read_step(dump, case.preset, args.device), args.device)
             agreement = check_loss(peer, case, dump)
-            compare(label, ours, time_peer(peer, case, args.compile, failures), agreement)
+            if not exact:
+                times = time_peer(peer, case, args.compile, failures)
+                print(f"{label} in PyTorch, in seconds: {times}", file=sys.stderr)
+            compare(label, ours, times, agreement)
     if case.epochs and not args.no_tools:
         with surviving(failures, f"{label} tools"):
-            time_tools(case.preset, options, case.epochs, folder, args.device)
+            time_tools(label, options, case, folder, args.device)
 
 
 def main(*arguments: str) -> int:
@@ -276,13 +282,12 @@ def main(*arguments: str) -> int:
     parser.add_argument("--no-tools", action="store_true", help="leave out the whole of train3d and detect3d")
     args = parser.parse_args([*arguments, *sys.argv[1:]])
 
-    torch.set_num_threads(len(os.sched_getaffinity(0)))
+    torch.set_num_threads(CORES)
     torch.backends.cudnn.benchmark = True
     if args.device == "cuda":
         torch.set_float32_matmul_precision("high")
     else:
-        capability = torch.backends.cpu.get_cpu_capability()
-        print(f"PyTorch uses {capability}; the CPU's limit is {cpu_limit() / 1e9:.0f} GFLOP/s", flush=True)
+        print(f"PyTorch uses {torch.backends.cpu.get_cpu_capability()}", file=sys.stderr)
     failures: list[str] = []
     with tempfile.TemporaryDirectory() as name:
         inputs = generate(Path(name), 16 if args.device == "cuda" else 4, args.frame_width)

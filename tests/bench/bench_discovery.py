@@ -68,20 +68,23 @@ def peer_lift(scenes_path: Path, detections: Path, out: Path) -> None:
 
 
 def bench_lift(sun: Path, work: Path) -> None:
-    scenes, truth = import_sun(sun, work, LIFTED_FRAMES)
+    scenes, _ = import_sun(sun, work, LIFTED_FRAMES)
     detections, ours_out, peer_out = work / "detections.h5", work / "ours.h5", work / "peer.h5"
     import_owlvit(sun, scenes, detections)
-    ours = time_tool("backproject", scenes, detections, "-o", ours_out, "--threads", 1, "--quiet")
-    theirs = time_peer(partial(peer_lift, scenes, detections, peer_out))
-    ap, peer_ap = (score(truth, out)["ap"] for out in (ours_out, peer_out))
-    assert ap >= peer_ap
+    options = "--method", "cluster", "--threads", 1, "--quiet"
+    ours = time_tool("backproject", scenes, detections, *options, "-o", ours_out)
+    theirs, _ = time_peer(partial(peer_lift, scenes, detections, peer_out))
+    our_boxes, their_boxes = (peer.read(out)["box"] for out in (ours_out, peer_out))
+    alike = (peer.iou_matrix(our_boxes + 1e-5, their_boxes).max(0) > 0.99).mean()
+    assert len(our_boxes) == len(their_boxes) and alike > 0.9
     count = len(peer.read(detections)["score"])
+    work_done = f"`backproject --method cluster`, {count} detections, one thread"
     report(
-        f"backproject, {count} detections in {LIFTED_FRAMES} frames, one thread",
+        work_done,
         ours,
-        "OV-3DET's lift in scikit-learn",
+        "The same algorithm in scikit-learn",
         theirs,
-        f"AP25 {100 * ap:.0f} against {100 * peer_ap:.0f}",
+        f"{alike:.0%} of boxes agree to an IoU of 0.99",
     )
 
 
@@ -129,16 +132,12 @@ def bench_propose(what: str, scenes: Path, truth: Path, work: Path) -> None:
     ours_out, peer_out = work / "ours.h5", work / "peer.h5"
     o3d.utility.random.seed(0)
     ours = time_tool("cagnostic3d", scenes, "-o", ours_out, "--quiet")
-    theirs = time_peer(partial(peer_propose, scenes, peer_out))
+    theirs, _ = time_peer(partial(peer_propose, scenes, peer_out))
     recall, peer_recall = (score(truth, out, "--agnostic")["ar"] for out in (ours_out, peer_out))
     assert recall >= peer_recall
-    report(
-        f"cagnostic3d, {what}",
-        ours,
-        "Open3D's planes and DBSCAN",
-        theirs,
-        f"AR25 {100 * recall:.0f} against {100 * peer_recall:.0f}",
-    )
+    outputs = f"Different methods: AR25 {100 * recall:.0f} against {100 * peer_recall:.0f}"
+    baseline = "Open3D's plane removal and DBSCAN"
+    report(f"`cagnostic3d` from geometry, {what}", ours, baseline, theirs, outputs, ratio=False)
 
 
 def bench_proposals(samples: Path, work: Path) -> None:
@@ -154,13 +153,13 @@ def bench_proposals(samples: Path, work: Path) -> None:
     bench_propose(f"{PROPOSED_ROOMS} meshed rooms", scenes, truth, work)
 
 
-def peer_match(lifted_path: Path, proposals_path: Path, expected: Array) -> None:
+def peer_match(lifted_path: Path, proposals_path: Path) -> Array:
     lifted, proposals, kept = peer.read(lifted_path), peer.read(proposals_path), []
     for rows in map(slice, lifted["offsets"], lifted["offsets"][1:]):
         sides = (side[name][rows] for side in (lifted, proposals) for name in ("box", "score"))
         i, j = peer.paper_pairs(peer.paper_costs(*sides))
         kept.append(lifted["score"][rows][i] * proposals["score"][rows][j])
-    assert np.array_equal(np.sort(np.concatenate(kept)), expected)
+    return np.concatenate(kept)
 
 
 def bench_match(work: Path, scenes: int, count: int) -> None:
@@ -178,11 +177,13 @@ def bench_match(work: Path, scenes: int, count: int) -> None:
             box=np.concatenate([peer.random_boxes(rng, some, count) for some in things]),
             score=rng.random(scenes * count, "f4"),
         )
-    ours = time_tool("hungarian-match", *files, "--method", "paper", "-o", out, "--quiet")
+    ours = time_tool("hungarian-match", *files, "--method", "paper", "--threads", 1, "-o", out, "--quiet")
     pairs = peer.read(out)
-    theirs = time_peer(partial(peer_match, files[0], files[1], np.sort(pairs["score2d"] * pairs["score3d"])))
+    theirs, products = time_peer(partial(peer_match, files[0], files[1]))
+    assert np.array_equal(np.sort(products), np.sort(pairs["score2d"] * pairs["score3d"]))
+    size = f"{scenes:,} scene{'s' * (scenes > 1)} of {count:,} boxes"
     report(
-        f"hungarian-match, {scenes} scenes of {count} boxes", ours, "NumPy IoU, SciPy", theirs, "equal pairs"
+        f"`hungarian-match --method paper`, {size}, one thread", ours, "NumPy, SciPy", theirs, "Equal pairs"
     )
 
 
@@ -196,17 +197,22 @@ def bench_solver(rows: int, columns: int, problems: int) -> None:
     calls = [
         (cost.ctypes.data, rows, columns, out.ctypes.data) for cost, out in zip(costs, found, strict=True)
     ]
-    ours = time_peer(lambda: [solve(*call) for call in calls], 3)
+    ours, _ = time_peer(lambda: [solve(*call) for call in calls])
     for cost, out in zip(costs, found, strict=True):
         assert np.array_equal(out[out >= 0], linear_sum_assignment(cost)[1])
-    peers = {
-        "SciPy": time_peer(lambda: [linear_sum_assignment(cost) for cost in costs], 3),
-        "lapx": time_peer(
-            lambda: [lap.lapjvs(cost, extend_cost=rows != columns, return_cost=False) for cost in costs], 3
-        ),
+
+    def solve_all(solver: Callable[[Array], object]) -> None:
+        for cost in costs:
+            solver(cost)
+
+    solvers = {
+        "SciPy": linear_sum_assignment,
+        "lapx": partial(lap.lapjvs, extend_cost=rows != columns, return_cost=False),
     }
-    for name, timing in peers.items():
-        report(f"assignment, {problems} of {rows} x {columns}", ours, name, timing, "equal pairs")
+    peers = {name: time_peer(partial(solve_all, solver))[0] for name, solver in solvers.items()}
+    best = min(peers, key=lambda name: peers[name].seconds)
+    size = f"{problems} problem{'s' * (problems > 1)} of {rows:,} x {columns:,}"
+    report(f"The assignment solver alone, {size}", ours, best, peers[best], "Equal pairs")
 
 
 def crowded_detections(found: dict[str, Array], path: Path, each: int, classes: int) -> None:
@@ -268,9 +274,11 @@ def bench_growth(work: Path) -> None:
     for what, larger in LARGER_ROOM.items():
         for tool, timing in time_room(work, **USUAL_ROOM | {what: larger}).items():
             if tool != "cagnostic3d" or what == "points":
-                before = f"itself with {USUAL_ROOM[what]}, {usual[tool].peak_mb:.0f} MB"
-                note = f"{timing.seconds / usual[tool].seconds:.1f} times as long"
-                report(f"{tool}, a room with {larger} {what}", timing, before, usual[tool], note)
+                print(
+                    f"{tool}, a room with {larger} {what} instead of {USUAL_ROOM[what]}: "
+                    f"{timing.seconds / usual[tool].seconds:.1f} times as long, "
+                    f"and {timing.peak_mb:.0f} MB instead of {usual[tool].peak_mb:.0f}"
+                )
 
 
 def print_calibration(sun: Path, work: Path) -> None:
@@ -297,10 +305,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
         if "solver" in parts:
-            for shape in ((50, 50, 500), (900, 30, 100), (500, 500, 10), (2000, 2000, 1)):
+            for shape in ((50, 50, 500), (2000, 2000, 1)):
                 bench_solver(*shape)
         if "match" in parts:
-            for scenes, count in ((1000, 50), (60, 500), (1, 5000)):
+            for scenes, count in ((1000, 50), (1, 5000)):
                 bench_match(work, scenes, count)
         if "growth" in parts:
             bench_growth(work)

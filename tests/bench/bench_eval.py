@@ -1,16 +1,14 @@
-"""eval-ap on 5,000 scenes of turned boxes, beside NumPy with Shapely and beside Numba, from file to AP."""
+"""eval-ap on 5,000 scenes of oriented boxes, beside NumPy with Numba, from file to AP."""
 
 import json
 import mmap
 import tempfile
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import h5py
 import numba
 import numpy as np
-import shapely
 from harness import report, time_peer, time_tool
 from numpy.typing import NDArray
 
@@ -48,10 +46,6 @@ def corners(box: Array) -> Array:
     x, y = np.array([[1, -1, -1, 1], [1, 1, -1, -1]])[:, None] * box.T[3:5, :, None] / 2
     c, s = np.cos(box[:, 6:]), np.sin(box[:, 6:])
     return np.stack([box[:, :1] + c * x - s * y, box[:, 1:2] + s * x + c * y], -1)
-
-
-def shapely_areas(a: Array, b: Array) -> Array:
-    return np.asarray(shapely.area(shapely.intersection(shapely.polygons(a), shapely.polygons(b))))
 
 
 @numba.njit(parallel=True)
@@ -94,7 +88,7 @@ def read(path: Path) -> tuple[Array, NDArray[np.int64], NDArray[np.int64], Array
         return file["box"][:].astype(float), label, group, file["score"][:]
 
 
-def peer_ap(truth_path: Path, found_path: Path, areas_of: Callable[[Array, Array], Array]) -> float:
+def peer_ap(truth_path: Path, found_path: Path) -> float:
     """No loop over scenes or boxes, and only pairs of one class that could touch are clipped."""
     truth, truth_label, truth_group, _ = read(truth_path)
     found, label, group, score = read(found_path)
@@ -108,7 +102,7 @@ def peer_ap(truth_path: Path, found_path: Path, areas_of: Callable[[Array, Array
     reach = (np.hypot(a[:, 3], a[:, 4]) + np.hypot(b[:, 3], b[:, 4])) / 2
     close = (height > 0) & (np.hypot(a[:, 0] - b[:, 0], a[:, 1] - b[:, 1]) < reach)
     f, t, a, b = f[close], t[close], a[close], b[close]
-    shared = areas_of(corners(a), corners(truth)[t]) * height[close]
+    shared = numba_areas(corners(a), corners(truth)[t]) * height[close]
     iou = shared / (a[:, 3:6].prod(1) + b[:, 3:6].prod(1) - shared)
 
     best = np.full(len(found), IOU)
@@ -126,12 +120,6 @@ def peer_ap(truth_path: Path, found_path: Path, areas_of: Callable[[Array, Array
     return float(np.mean(aps))
 
 
-def check_peer(
-    expected: float, truth_path: Path, found_path: Path, areas_of: Callable[[Array, Array], Array]
-) -> None:
-    assert abs(peer_ap(truth_path, found_path, areas_of) - expected) < 1e-6
-
-
 def read_bytes(paths: tuple[Path, ...]) -> None:
     """Into fresh memory, as a new process must."""
     for path in paths:
@@ -143,19 +131,16 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         files = Path(folder, "truth.h5"), Path(folder, "found.h5")
         generate(*files)
-        ours = time_tool("eval-ap", *files, "--json", "--quiet", repeats=7)
+        ours = time_tool("eval-ap", *files, "--json", "--quiet")
         ap = json.loads(ours.stdout)["mean"]["ap"]
-        start_up = time_tool("eval-ap", "--version", repeats=7).seconds
-        reading = time_peer(partial(read_bytes, files), repeats=7).seconds
-        note = (
-            f"equal AP; {(start_up + reading) / ours.seconds:.0%} of the speed of only starting"
-            f" ({start_up * 1e3:.0f} ms) and reading the files' bytes ({reading * 1e3:.0f} ms)"
-        )
-        for name, areas_of in (("NumPy, Shapely", shapely_areas), ("NumPy, Numba (compiled)", numba_areas)):
-            peer = time_peer(
-                partial(check_peer, ap, *files, areas_of), repeats=1 if areas_of is shapely_areas else 4
-            )
-            report(f"eval-ap, {SCENES} scenes of {BOXES} turned boxes", ours, name, peer, note)
+        start_up = time_tool("eval-ap", "--version").seconds
+        reading = time_peer(partial(read_bytes, files))[0].seconds
+        share = f"{(start_up + reading) / ours.seconds:.0%} of starting and reading the files"
+        numba_areas(np.zeros((0, 4, 2)), np.zeros((0, 4, 2)))  # compiles it
+        peer, their_ap = time_peer(partial(peer_ap, *files))
+        assert abs(their_ap - ap) < 1e-6
+        work = f"`eval-ap`, {SCENES:,} scenes of {BOXES} oriented boxes"
+        report(work, ours, "NumPy, Numba (already compiled)", peer, "Equal AP", share)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
-"""scene-import beside the usual preparation in NumPy and OpenCV, and beside Open3D for fusing depth.
+"""scene-import beside the same work in NumPy and OpenCV, and beside Open3D for fusing depth, on one thread.
 
-Each peer writes what a Python pipeline would read next: points for SUN RGB-D and meshes, images for a .sens.
+Like ov3d, the peers copy images as they are, decode depth once to check it, and sync one HDF5 file.
 """
 
 import ctypes
@@ -9,6 +9,7 @@ import os
 import struct
 import tempfile
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,35 +21,37 @@ import open3d as o3d
 from scipy.io import loadmat
 from scipy.spatial import KDTree
 
-SUN_POINTS = 50_000
 MESH_COPIES = 40
 SENS_COPIES = 3
 VOXEL_M = 0.02
-SWAP = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]], np.float32)
+
+
+def write(out: Path, **columns: list[Any]) -> None:
+    """Each column's parts end to end, with their lengths."""
+    with h5py.File(out, "w") as file:
+        for name, parts in columns.items():
+            arrays = [np.frombuffer(part, np.uint8) if isinstance(part, bytes) else part for part in parts]
+            file[name], file[f"{name}_lengths"] = np.concatenate(arrays), list(map(len, arrays))
+    harness.sync(out)
 
 
 def sun_peer(root: Path, names: list[str], out: Path) -> np.ndarray:
-    meta = loadmat(root / "SUNRGBDtoolbox/Metadata/SUNRGBDMeta.mat", simplify_cells=True)["SUNRGBDMeta"]
-    records = {record["sequenceName"]: record for record in meta}
-    random, centres = np.random.default_rng(0), []
-    for i, name in enumerate(names):
+    meta = loadmat(root / "SUNRGBDtoolbox/Metadata/SUNRGBDMeta.mat")["SUNRGBDMeta"][0]
+    records = {record["sequenceName"][0]: record for record in meta}
+    colors, depths, cameras, centres = [], [], [], []
+    for name in names:
         record, folder = records[f"SUNRGBD/{name}"], root / "SUNRGBD" / name
-        stored: Any = cv2.imread(str(folder / "depth" / record["depthname"]), cv2.IMREAD_UNCHANGED)
-        colors: Any = cv2.imread(str(folder / "image" / record["rgbname"]))
-        units = (stored >> 3 | stored << 13).ravel()
-        pixels = random.choice(np.flatnonzero(units), SUN_POINTS)
-        rows, columns = np.divmod(pixels, stored.shape[1])
-        (fx, _, cx), (_, fy, cy), _ = record["K"]
-        z = np.minimum(units[pixels] / 1000, 8)
-        points = np.stack([(columns + 1 - cx) * z / fx, (rows + 1 - cy) * z / fy, z], 1)
-        cloud = np.c_[points @ (record["Rtilt"] @ SWAP).T, colors.reshape(-1, 3)[pixels, ::-1] / 255]
-        np.save(out / f"{i}.npy", cloud.astype(np.float32))
-        boxes = record["groundtruth3DBB"]
-        centres += [box["centroid"] for box in ([boxes] if isinstance(boxes, dict) else boxes)]
-    return np.array(centres)
+        colors.append((folder / "image" / record["rgbname"][0]).read_bytes())
+        depths.append((folder / "depth" / record["depthname"][0]).read_bytes())
+        units: Any = cv2.imdecode(np.frombuffer(depths[-1], np.uint8), cv2.IMREAD_UNCHANGED)
+        assert units.any()
+        cameras.append(np.r_[record["K"], record["Rtilt"]])
+        centres += [box["centroid"] for box in record["groundtruth3DBB"].ravel()]
+    write(out, colors=colors, depths=depths, cameras=cameras, centres=centres)
+    return np.concatenate(centres)
 
 
-def mesh_peer(scan: Path, out: Path) -> np.ndarray:
+def read_mesh(scan: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     with open(scan / f"{scan.name}_vh_clean_2.ply", "rb") as file:
         header = list(iter(file.readline, b"end_header\n"))
         count = next(int(line.split()[2]) for line in header if line.startswith(b"element vertex"))
@@ -63,27 +66,33 @@ def mesh_peer(scan: Path, out: Path) -> np.ndarray:
         owner_of[group["segments"]] = i
     owners = owner_of[segments]
     members = (points[owners == i] for i in range(len(groups)))
-    np.save(out / f"{scan.name}.npy", np.c_[points, vertices["rgba"][:, :3]])
-    return np.array([(own.min(0) + own.max(0)) / 2 for own in members if len(own)])
+    centres = np.array([(own.min(0) + own.max(0)) / 2 for own in members if len(own)])
+    return points, vertices["rgba"][:, :3], centres
 
 
-def sens_peer(path: Path, out: Path) -> int:
-    """Copies the JPEGs as they are, which ScanNet's own exporter does not."""
-    kept = 0
+def mesh_peer(scans: list[Path], out: Path) -> np.ndarray:
+    points, colors, centres = map(list, zip(*map(read_mesh, scans), strict=True))
+    write(out, points=points, colors=colors, centres=centres)
+    return np.concatenate(centres)
+
+
+def sens_frames(path: Path) -> Iterator[tuple[np.ndarray, bytes, bytes]]:
+    """The pose, the JPEG file and the compressed depth of each frame that has a pose."""
     with open(path, "rb") as file:
         file.seek(struct.unpack("<IQ", file.read(12))[1] + 256, 1)
-        *_, width, height, _, count = struct.unpack("<2i4IfQ", file.read(36))
-        for i in range(count):
+        for _ in range(struct.unpack("<2i4IfQ", file.read(36))[-1]):
             pose = np.frombuffer(file.read(64), "<f4").reshape(4, 4)
-            *_, color_size, depth_size = struct.unpack("<4Q", file.read(32))
-            color, depth = file.read(color_size), file.read(depth_size)
+            color, depth = map(file.read, struct.unpack("<4Q", file.read(32))[2:])
             if np.isfinite(pose).all():
-                (out / f"{path.stem}-{i}.jpg").write_bytes(color)
-                units = np.frombuffer(zlib.decompress(depth), "<u2").reshape(height, width)
-                cv2.imwrite(str(out / f"{path.stem}-{i}.png"), units)
-                np.savetxt(out / f"{path.stem}-{i}.txt", pose)
-                kept += 1
-    return kept
+                yield pose, color, depth
+
+
+def sens_peer(scans: list[Path], out: Path) -> int:
+    frames = [frame for scan in scans for frame in sens_frames(scan / f"{scan.name}.sens")]
+    poses, colors, depths = map(list, zip(*frames, strict=True))
+    assert all(np.frombuffer(zlib.decompress(depth), "<u2").any() for depth in depths)
+    write(out, poses=poses, colors=colors, depths=depths)
+    return len(frames)
 
 
 def fuse_peer(scan: Path) -> np.ndarray:
@@ -111,14 +120,14 @@ def link_copies(scan: Path, root: Path, copies: int, endings: tuple[str, ...]) -
 def time_import(source: Path, work: Path, *options: object) -> tuple[harness.Timing, dict[str, np.ndarray]]:
     outputs = "-o", work / "scenes.h5", "--truth", work / "truth.h5"
     os.sync()  # or our own sync would wait for what the last peer wrote
-    timing = harness.time_tool("scene-import", source, *outputs, "--quiet", *options)
+    timing = harness.time_tool("scene-import", source, *outputs, "--quiet", "--threads", 1, *options)
     with h5py.File(work / "scenes.h5") as scenes, h5py.File(work / "truth.h5") as truth:
         found = {name: scenes[name][:] for name in ("points", "world_from_source", "frames")}
         return timing, found | {"centres": truth["box"][:, :3]}
 
 
 def share_of_limit(ours: harness.Timing, work: Path) -> str:
-    """No import is faster than decoding its depth on all cores, or than the disk takes its output."""
+    """No import is faster than decoding its depth, or than the disk takes its output."""
     lib = ctypes.CDLL(str(harness.BUILD / "lib" / "libov3d.so"))
     lib.g_bytes_new_static.restype = ctypes.c_void_p
     with h5py.File(work / "scenes.h5") as scenes:
@@ -136,60 +145,56 @@ def share_of_limit(ours: harness.Timing, work: Path) -> str:
             file.write(output)
             os.fsync(file.fileno())
 
-    decoding = harness.time_peer(decode).seconds / len(os.sched_getaffinity(0))
-    seconds, name = max(
-        (decoding, "decoding the depth"), (harness.time_peer(copy).seconds, "writing the output")
-    )
-    return f"{seconds / ours.seconds:.0%} of the speed of only {name}"
+    bounds = {"decoding the depth": decode, "writing the output": copy}
+    seconds, name = max((harness.time_peer(bound)[0].seconds, name) for name, bound in bounds.items())
+    return f"{seconds / ours.seconds:.0%} of {name}"
 
 
 def report(
-    task: str, ours: harness.Timing, peer_name: str, peer: harness.Timing, note: str, work: Path
+    task: str, ours: harness.Timing, peer_name: str, peer: harness.Timing, outputs: str, work: Path
 ) -> None:
-    harness.report(f"scene-import, {task}", ours, peer_name, peer, f"{note}; {share_of_limit(ours, work)}")
+    share = share_of_limit(ours, work)
+    harness.report(f"`scene-import`, {task}, one thread", ours, peer_name, peer, outputs, share)
 
 
 def bench_sun(samples: Path, work: Path) -> None:
-    root, centres = samples / "sunrgbd", []
+    root = samples / "sunrgbd"
     names = sorted(
         name for file in ("train-labelled", "val") for name in (root / f"{file}.txt").read_text().split()
     )
     (work / "list.txt").write_text("\n".join(names))
     ours, found = time_import(root, work, "--split", work / "list.txt")
-    peer = harness.time_peer(lambda: centres.append(sun_peer(root, names, work)))
-    np.testing.assert_allclose(found["centres"], centres[0], atol=1e-5)
-    note = "equal boxes; ours checks and keeps the images, and makes points when they are read"
-    report(f"{len(names)} SUN RGB-D frames", ours, "NumPy, OpenCV", peer, note, work)
+    peer, centres = harness.time_peer(lambda: sun_peer(root, names, work / "peer.h5"))
+    np.testing.assert_allclose(found["centres"], centres, atol=1e-5)
+    report(f"{len(names)} SUN RGB-D frames", ours, "SciPy, OpenCV", peer, "Equal boxes", work)
 
 
 def bench_meshes(samples: Path, work: Path) -> None:
-    centres: list[np.ndarray] = []
     scans = link_copies(samples / "scannet/scans/scene0000_00", work, MESH_COPIES, (".ply", ".json", ".txt"))
     ours, found = time_import(work, work)
-    peer = harness.time_peer(lambda: centres.extend(mesh_peer(scan, work) for scan in scans))
-    np.testing.assert_allclose(found["centres"], np.concatenate(centres), atol=1e-4)
-    report(f"{MESH_COPIES} meshes with objects", ours, "NumPy", peer, "equal boxes", work)
+    peer, centres = harness.time_peer(lambda: mesh_peer(scans, work / "peer.h5"))
+    np.testing.assert_allclose(found["centres"], centres, atol=1e-4)
+    report(f"{MESH_COPIES} annotated meshes", ours, "NumPy", peer, "Equal boxes", work)
 
 
 def bench_sens(samples: Path, work: Path) -> None:
-    kept: list[int] = []
     scans = link_copies(samples / "scannet/scans/scene0000_00", work, SENS_COPIES, (".sens", ".txt"))
     ours, found = time_import(work, work, "--protocol", "frame")
-    peer = harness.time_peer(lambda: kept.extend(sens_peer(s / f"{s.name}.sens", work) for s in scans))
-    assert sum(kept) == len(found["frames"])
-    report(f"{sum(kept)} frames of .sens", ours, "NumPy, OpenCV", peer, "the same frames", work)
+    peer, frames = harness.time_peer(lambda: sens_peer(scans, work / "peer.h5"))
+    assert frames == len(found["frames"])
+    report(f"{frames} frames of `.sens`", ours, "NumPy, zlib", peer, "The same frames", work)
 
 
 def bench_fusing(samples: Path, work: Path) -> None:
-    scan, clouds = samples / "scannet/scans/scene0378_00", []
+    scan = samples / "scannet/scans/scene0378_00"
     ours, found = time_import(scan, work, "--voxel", VOXEL_M)
-    peer = harness.time_peer(lambda: clouds.append(fuse_peer(scan)))
+    peer, cloud = harness.time_peer(lambda: fuse_peer(scan))
     alignment = found["world_from_source"].reshape(4, 4)
-    theirs = clouds[0] @ alignment[:3, :3].T + alignment[:3, 3]
+    theirs = cloud @ alignment[:3, :3].T + alignment[:3, 3]
     pairs = (theirs, found["points"]), (found["points"], theirs)
     shares = [(KDTree(other).query(own[::20])[0] < 1.5 * VOXEL_M).mean() for own, other in pairs]
-    note = f"within 3 cm of the other cloud: {shares[0]:.1%} of its points, {shares[1]:.1%} of ours"
-    report(f"fusing {len(found['frames'])} frames", ours, "Open3D", peer, note, work)
+    note = f"{min(shares):.1%} of points within 3 cm"
+    report(f"fusing {len(found['frames'])} depth frames", ours, "Open3D", peer, note, work)
 
 
 if __name__ == "__main__":

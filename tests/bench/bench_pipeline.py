@@ -1,11 +1,13 @@
 """The tools through each interface, and the whole DAG at two sizes, on the real samples repeated.
 
 --full takes the real datasets' sizes and a tenth of them, which needs 15 GB in TMPDIR.
+`--only objects` times each step to objects.h5 with the built-in models, on one frame and on a building.
 """
 
 import argparse
 import math
 import os
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -30,6 +32,20 @@ start=$EPOCHREALTIME name=$2
 /usr/bin/time -f "$name %U %S %M $start" -o ".usage-$$" "${@:2}" --quiet $EXTRA || exit
 echo "$(<".usage-$$") $EPOCHREALTIME" >>steps
 """
+RECORDER = '#!/bin/bash\nprintf "%s\\0" "${@:2}" >command\nexec "${@:2}" --quiet\n'
+# The files on the way to objects.h5, each after those that it needs.
+OBJECT_STEPS = (
+    "masks",
+    "detections",
+    "proposals",
+    "embedded",
+    "named",
+    "priors",
+    "lifted",
+    "labels",
+    "objects",
+)
+ROOM_FRAMES = 6
 # Each tool's piped input, its other arguments, and its output.
 COMMANDS = {
     "scene-import": ("", "data --split train --index data/index.json", "scenes.h5"),
@@ -68,7 +84,7 @@ def shell(work: Path, command: str, repeats: int = 1) -> float:
         )
         assert done.returncode == 0, done.stderr[-2000:]
 
-    return harness.time_peer(run, repeats).seconds
+    return harness.time_peer(run, repeats)[0].seconds
 
 
 def prepare(work: Path, dataset: str, train: int, val: int, settings: str) -> str:
@@ -127,6 +143,51 @@ def bench_interfaces(work: Path, frames: int) -> None:
     print(f"| make discover, {frames} frames | {discover_s:.2f} s |", flush=True)
 
 
+def time_step(out: Path, make: str, target: str) -> list[float]:
+    """On files, in a pipe and through Make, once each, with the command that Make runs and the same cache."""
+    cache, before = out / "cache", out.parent / "cache"
+    shutil.rmtree(before, ignore_errors=True)
+    shutil.copytree(cache, before)
+
+    def from_same_cache(command: str) -> float:
+        shutil.rmtree(cache)
+        shutil.copytree(before, cache)
+        return shell(out, command)
+
+    make_s = from_same_cache(f"{make} {target}")
+    tool, source, *rest, option, output = (out / "command").read_text().split("\0")[:-1]
+    assert (option, output) == ("-o", target)
+    arguments, whole = shlex.join(rest), "../whole.h5" if source == "scenes.h5" else source
+    direct_s = from_same_cache(f"{tool} {source} {arguments} -o ../direct.h5")
+    piped_s = from_same_cache(f"set -o pipefail; cat {whole} | {tool} - {arguments} -o - | cat >../piped.h5")
+    return [direct_s, piped_s, make_s]
+
+
+def time_object_steps(work: Path, rooms: int, frames: int) -> list[list[float]]:
+    repeated.building(harness.need_samples(), work / "data", rooms, frames)
+    (work / "recorder").write_text(RECORDER)
+    (work / "recorder").chmod(0o755)
+    paths = {"DATA": work / "data", "LAUNCH": work / "recorder", "OUT": work / "out"}
+    make = shlex.join(["ov3d", "DATASET=custom", "DEVICE=cpu", *(f"{k}={v}" for k, v in paths.items())])
+    shell(
+        work,
+        f"{make} scenes.h5 vocab.yaml base.h5 && scene-cat out/scenes.h5 -o whole.h5 && mkdir -p out/cache",
+    )
+    return [time_step(work / "out", make, f"{step}.h5") for step in OBJECT_STEPS]
+
+
+def bench_objects(work: Path, rooms: int) -> None:
+    """The building's rooms share their images, and so the models' results in the cache."""
+    one, building = (
+        time_object_steps(work / "one", 1, 1),
+        time_object_steps(work / "building", rooms, ROOM_FRAMES),
+    )
+    harness.print_row("File", "One frame: files", "Pipes", "Make", f"{rooms} rooms: files", "Pipes", "Make")
+    print("|---" * 7 + "|")
+    for step, small, large in zip(OBJECT_STEPS, one, building, strict=True):
+        harness.print_row(f"`{step}.h5`", *map(harness.figure, small + large))
+
+
 def bench_jobs(work: Path, frames: int) -> None:
     make, seconds = prepare(work, "sunrgbd", frames, 1, SHORT_TRAINING), defaultdict(list)
     for jobs in 1, 2:
@@ -169,10 +230,11 @@ def bench_size(work: Path, dataset: str, share: float) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--full", action="store_true")
-    parser.add_argument("--only", choices=("interfaces", "jobs", *REAL_SIZES), action="append")
+    parser.add_argument("--only", choices=("interfaces", "objects", "jobs", *REAL_SIZES), action="append")
     options = parser.parse_args()
     shares = (0.1, 1) if options.full else (0.005, 0.05)
     runs = [("interfaces", partial(bench_interfaces, frames=n)) for n in (1, 400 if options.full else 100)]
+    runs += [("objects", partial(bench_objects, rooms=100 if options.full else 10))]
     runs += [("jobs", partial(bench_jobs, frames=4000 if options.full else 800))]
     runs += [
         (name, partial(bench_size, dataset=name, share=share)) for name in REAL_SIZES for share in shares

@@ -1,31 +1,25 @@
-"""OWL-ViT in transformers and ONNX Runtime, from JPEG to boxes, and how far sets of detections agree."""
+"""OWL-ViT in PyTorch and ONNX Runtime, from an image to boxes, and how far sets of detections agree."""
 
-import io
 import sys
-import tempfile
-import warnings
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
 import torch
-import transformers
-from harness import BUILD, ROOT
+from harness import ROOT
 from PIL import Image
+from runtimes import Graph, Setting, hub_folder, kept_texts, load, pixels
 
 sys.path.append(str(ROOT / "tests" / "reference"))
 from pretrained import Reference  # noqa: E402
 
+MODEL = "google/owlvit-base-patch32"
 NAMES = ["chair", "table", "bed", "desk", "sofa", "bookshelf", "dresser", "nightstand", "toilet", "bathtub"]
-KEPT = BUILD / "bench" / "owlvit"  # what takes long to make, and is not timed
 SIDE = 768
+MEAN, DEVIATION = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
 SAME_BOX_IOU = 0.5
 CONFIDENT = 0.1
-
-# From a batch of pixels to each patch's scores (images, patches, classes) and box (images, patches, 4).
-Network = Callable[[Any], tuple[Any, Any]]
 
 
 class Found(NamedTuple):
@@ -36,72 +30,40 @@ class Found(NamedTuple):
     score: Any
 
 
-def default_model() -> Path:
-    from huggingface_hub import snapshot_download
-
-    wanted = ["config.json", "merges.txt", "vocab.json", "model.safetensors"]
-    return Path(snapshot_download("google/owlvit-base-patch32", allow_patterns=wanted))
-
-
 class ImageSide(torch.nn.Module):
-    """A Network, with the names embedded beforehand."""
+    """From pixels and text vectors to each patch's scores (images, patches, classes) and box."""
 
-    def __init__(self, model: Path) -> None:
+    def __init__(self, model: Path | None = None) -> None:
         super().__init__()
-        reference = Reference(model)
-        self.owl = reference.model
-        self.register_buffer("texts", torch.from_numpy(reference.text_vectors(NAMES)))
+        self.owl = Reference(model or hub_folder(MODEL)).model
+        self.eval()
 
-    def forward(self, pixels: Any) -> tuple[Any, Any]:
-        grid = self.owl.image_embedder(pixels.to(self.texts))[0]
+    def forward(self, pixels: Any, texts: Any) -> tuple[Any, Any]:
+        grid = self.owl.image_embedder(pixels)[0]
         features = grid.flatten(1, 2)
-        logits = self.owl.class_predictor(features, self.texts.expand(pixels.shape[0], -1, -1))[0]
-        return logits.float().sigmoid().cpu(), self.owl.box_predictor(features, grid).float().cpu()
+        logits = self.owl.class_predictor(features, texts.expand(pixels.shape[0], -1, -1))[0]
+        return logits.float().sigmoid(), self.owl.box_predictor(features, grid).float()
 
 
-def export_onnx(model: Path, folder: Path) -> None:
-    """The int8 settings are those that ONNX Runtime advises for transformers, and for a CPU without VNNI."""
-    from onnxruntime.quantization import quantize_dynamic
+GRAPH = Graph("owlvit", ImageSide, {"pixels": (1, 3, SIDE, SIDE), "texts": (len(NAMES), 512)}, "texts")
 
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent) as temporary, warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        made = Path(temporary) / "made"
-        made.mkdir()
-        plain, example = made / "float32.onnx", (torch.zeros(1, 3, SIDE, SIDE),)
-        torch.onnx.export(ImageSide(model), example, plain, input_names=["pixels"], dynamo=False)
-        quantize_dynamic(
-            plain, made / "int8.onnx", op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=True
+
+def best_classes(scores: Any, boxes: Any, image: Image.Image) -> Found:
+    centre, half = boxes[:, :2], boxes[:, 2:] / 2
+    corners = np.hstack([centre - half, centre + half]).clip(0, 1) * (image.size * 2)
+    return Found(corners, scores.argmax(1), scores.max(1))
+
+
+class Owl:
+    def __init__(self, setting: Setting, names: list[str] = NAMES) -> None:
+        self.network = load(GRAPH, setting)
+        self.texts = kept_texts("owlvit", names, lambda some: Reference(hub_folder(MODEL)).text_vectors(some))
+
+    def detect(self, image: Image.Image, min_score: float) -> Found:
+        scores, boxes = self.network(
+            pixels(image, SIDE, Image.Resampling.BICUBIC, MEAN, DEVIATION), self.texts
         )
-        made.rename(folder)
-
-
-def onnx_network(model: Path, precision: str) -> Network:
-    import onnxruntime
-
-    folder = KEPT / f"transformers-{transformers.__version__}-onnxruntime-{onnxruntime.__version__}"
-    if not folder.exists():
-        export_onnx(model, folder)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()
-    session = onnxruntime.InferenceSession(folder / f"{precision}.onnx", options)
-    return lambda pixels: session.run(None, {"pixels": pixels.numpy()})
-
-
-def look(network: Network, files: list[bytes], batch: int = 1, device: str = "cpu") -> list[Found]:
-    """Every patch's box and best class. Resizing is by torchvision where that is installed."""
-    processor = transformers.OwlViTImageProcessor()
-    where = {"device": device} if device == "cuda" else {}
-    frames = []
-    for first in range(0, len(files), batch):
-        images = [Image.open(io.BytesIO(file)).convert("RGB") for file in files[first : first + batch]]
-        with torch.inference_mode():
-            outputs = network(processor(images, return_tensors="pt", **where).pixel_values)
-        for image, scores, boxes in zip(images, *map(np.asarray, outputs), strict=True):
-            centre, half = boxes[:, :2], boxes[:, 2:] / 2
-            corners = np.hstack([centre - half, centre + half]).clip(0, 1) * (image.size * 2)
-            frames.append(Found(corners, scores.argmax(1), scores.max(1)))
-    return frames
+        return suppress(best_classes(scores[0], boxes[0], image), min_score)
 
 
 def area(boxes: Any) -> Any:

@@ -11,6 +11,7 @@ from scipy.io import loadmat, savemat
 SCAN = "scene0000_00"
 ROOM_POINTS = (80_000, 100_000, 120_000, 80_000, 150_000, 100_000, 200_000, 80_000, 100_000, 500_000)
 ROOM_FRAME_STRIDE = 10
+ROOMS_A_ROW, ROOM_PITCH_M = 5, 10
 
 
 def repeat_detections(source: Path, root: Path, renames: Iterable[tuple[str, str]], stride: int = 1) -> None:
@@ -93,3 +94,18 @@ def rooms(samples: Path, root: Path, train: int, val: int) -> None:
     (root / "scannetv2-labels.combined.tsv").symlink_to(source / "scannetv2-labels.combined.tsv")
     renames = [(f"scans/{SCAN}", f"scans/{name}") for name in names]
     repeat_detections(source / "owlvit", root, renames, ROOM_FRAME_STRIDE)
+
+
+def building(samples: Path, root: Path, rooms: int, frames: int) -> None:
+    """One capture of rooms side by side, each of which is the first frames of the HoloLens kitchen."""
+    source = samples / "captures/hololens"
+    for kind in "images", "depth":
+        (root / kind).mkdir(parents=True)
+        for i, path in enumerate(sorted((source / kind).iterdir())[:frames] * rooms):
+            (root / kind / f"{i}{path.suffix}").symlink_to(path)
+    poses = np.tile(np.loadtxt(source / "poses.txt")[:frames], (rooms, 1, 1))
+    poses[..., [3, 11]] += (
+        ROOM_PITCH_M * np.transpose(np.divmod(range(rooms), ROOMS_A_ROW))[:, None]
+    )  # y is up
+    np.savetxt(root / "poses.txt", poses.reshape(-1, 16))
+    (root / "K.txt").symlink_to(source / "K.txt")

@@ -1,4 +1,5 @@
-/* Times the ops at the shapes that the models use, for work on the kernels: nn-speed [PART OF A NAME]. */
+/* Times the ops at the shapes that the models use, for work on the kernels: nn-speed [PART OF A NAME].
+ * With --product it times only that product with frozen weights, without and with int8. */
 #include "base/parallel.h"
 #include "base/random.h"
 #include "base/tool.h"
@@ -38,7 +39,9 @@ static const struct Shape {
     {"neighbour table", TABLE, 16000, 1, 1},
 };
 
-enum { TRIES = 9, HEAD_WIDTH = 64 };
+enum { HEAD_WIDTH = 64, NUMBERS = 3072 * 768 };
+
+static int tries = 9;
 
 /* A rolling surface, like a scan's. */
 static OvSites *surface(int count)
@@ -121,7 +124,7 @@ static void time_work(const Work *w, OvDevice *device, const OvParam *x, const f
                                          : 0;
     double there = INFINITY, back = INFINITY;
 
-    for (int try = 0; try < TRIES; try++) {
+    for (int try = 0; try < tries; try++) {
         ov_tape_reset(tape);
         OvTensor *in = ov_to_activation(tape, ov_param(tape, x));
         double start = now();
@@ -167,11 +170,32 @@ static void time_shape(const struct Shape *s, OvDevice *device, const float *num
     time_work(&w, device, x, numbers);
 }
 
+static gboolean time_product(const char *sizes, OvDevice *device, const float *numbers, GError **error)
+{
+    g_auto(GStrv) parts = g_strsplit(sizes, ",", -1);
+    gint64 n[3];
+
+    if (g_strv_length(parts) != G_N_ELEMENTS(n))
+        return ov_misuse(error, "--product: expected ROWS,IN,OUT");
+    for (size_t i = 0; i < G_N_ELEMENTS(n); i++)
+        if (!g_ascii_string_to_signed(parts[i], 10, 1, G_MAXUINT16, &n[i], error))
+            return FALSE;
+    if (n[1] * n[2] > NUMBERS)
+        return ov_misuse(error, "--product: at most %d weights", NUMBERS);
+    time_shape(&(struct Shape){"frozen", FROZEN, (int)n[0], (int)n[1], (int)n[2]}, device, numbers);
+    time_shape(&(struct Shape){"int8", INT8, (int)n[0], (int)n[1], (int)n[2]}, device, numbers);
+    return TRUE;
+}
+
 int main(int argc, char **argv)
 {
-    enum { NUMBERS = 3072 * 768 };
     g_auto(OvDeviceOptions) options = {0};
-    const GOptionEntry entries[] = {OV_DEVICE_OPTION_ENTRIES(&options), G_OPTION_ENTRY_NULL};
+    g_autofree char *product = NULL;
+    const GOptionEntry entries[] = {
+        {"product", 0, 0, G_OPTION_ARG_STRING, &product, "Time this product alone", "ROWS,IN,OUT"},
+        {"tries", 0, 0, G_OPTION_ARG_INT, &tries, "Give the best of N tries (default 9)", "N"},
+        OV_DEVICE_OPTION_ENTRIES(&options),
+        G_OPTION_ENTRY_NULL};
     g_auto(GStrv) only = ov_tool_parse(&(OvTool){"Time the ops.", "[NAME]", 0, 1, {entries}}, argc, argv);
     g_autoptr(GError) error = NULL;
     g_autoptr(OvDevice) device = ov_device_open(&options, ov_threads(), &error);
@@ -184,6 +208,8 @@ int main(int argc, char **argv)
         numbers[i] = ov_random_between(&random, -1, 1);
     printf("%s\n%-20s %9s %8s %9s %8s\n", ov_device_describe(device), "", "ms there", "GFLOP/s", "ms back",
            "GFLOP/s");
+    if (product)
+        return ov_tool_finish(time_product(product, device, numbers, &error), &error);
     for (size_t i = 0; i < G_N_ELEMENTS(shapes); i++)
         if (!only || !only[0] || strstr(shapes[i].name, only[0]))
             time_shape(&shapes[i], device, numbers);
