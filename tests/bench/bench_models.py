@@ -213,6 +213,7 @@ class Frames:
                 time_tool("ov2d-detect", "-q", path, "--device", "cpu", *options, "-o", self.output)
             )
         seconds, precision = timings[1].seconds - timings[0].seconds, "float32" if exact else "int8"
+        assert seconds > 0, "the start-up varies more than the frames take: the machine is busy"
         timing = replace(timings[1], seconds=seconds / self.count, precision=precision)
         return timing, model.read(self.output)[CORES:]
 
@@ -234,6 +235,7 @@ def share_of_limit(flops: Any, ours: Timing) -> str:
 class Comparison:
     def __init__(self, model: Model, frames: Frames) -> None:
         self.model, self.frames, self.trials = model, frames, []
+        self.timings: dict[tuple[Model, Setting], Timing] = {}
         self.peers = {setting: model.peer(setting) for setting in settings()}
         for setting, peer in self.peers.items():
             timing, found = time_peer(partial(frames.run_peer, model, peer), runs=1)
@@ -250,10 +252,10 @@ class Comparison:
         return float(np.concatenate(list(map(self.model.errors, found, self.expected))).mean())
 
     def report(self, model: Model, ours: Timing, setting: Setting, outputs: str) -> None:
-        theirs = time_peer(partial(self.frames.run_peer, model, self.peers[setting]))[0].per(
-            self.frames.count
-        )
-        theirs.precision, exact = setting.precision, ours.precision == "float32"
+        if (model, setting) not in self.timings:
+            timing, _ = time_peer(partial(self.frames.run_peer, model, self.peers[setting]))
+            self.timings[model, setting] = replace(timing.per(self.frames.count), precision=setting.precision)
+        theirs, exact = self.timings[model, setting], ours.precision == "float32"
         work = model.work() + ", `--exact`" * exact
         report(work, ours, setting.runtime, theirs, outputs, share_of_limit(model.flops(exact), ours))
 
