@@ -15,6 +15,8 @@ typedef struct {
     GArray *views;    /* of OvCoveringView */
     GPtrArray *shown; /* owns their cells */
     OvVoxels *cells;
+    OvTakeDepth take;
+    void *context;
 } Ranking;
 
 static void *cells_of_view(size_t item, void *context, GError **error)
@@ -41,6 +43,8 @@ static void *cells_of_view(size_t item, void *context, GError **error)
                 ov_voxels_add(cells, ov_voxel_key_of_side(x_in_world, depth * CELL_RAD));
         }
     }
+    if (ranking->take)
+        ranking->take(index, g_steal_pointer(&depth_m), ranking->context);
     return cells;
 }
 
@@ -57,13 +61,13 @@ static gboolean number_cells(size_t item, void *result, void *context, G_GNUC_UN
     return TRUE;
 }
 
-GArray *ov_rank_frames(const OvScene *scene, GError **error)
+GArray *ov_rank_frames(const OvScene *scene, OvTakeDepth take, void *context, GError **error)
 {
     g_autoptr(GArray) views = g_array_new(FALSE, FALSE, sizeof(OvCoveringView));
     g_autoptr(GPtrArray) shown = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     g_autoptr(OvVoxels) cells = ov_voxels_new(0);
     const OvJob job = {NULL, cells_of_view, number_cells, (GDestroyNotify)ov_voxels_free,
-                       &(Ranking){scene, views, shown, cells}};
+                       &(Ranking){scene, views, shown, cells, take, context}};
 
     for (OvCoveringView view = {0}; view.frame < scene->n_frames; view.frame++)
         if (ov_scene_has_color(scene, view.frame))

@@ -9,5 +9,9 @@ typedef struct {
     float novelty;
 } OvRankedFrame;
 
-/* A GArray of OvRankedFrame: the frames with colour, by falling novelty. */
-OV_CHECKED GArray *ov_rank_frames(const OvScene *scene, GError **error);
+/* Takes over a frame's depth, on any thread. */
+typedef void (*OvTakeDepth)(size_t frame, float *depth_m, void *context);
+
+/* A GArray of OvRankedFrame: the frames with colour, by falling novelty. `take`, unless it is NULL, gets the
+ * depth of each, which spares decoding that again. */
+OV_CHECKED GArray *ov_rank_frames(const OvScene *scene, OvTakeDepth take, void *context, GError **error);

@@ -19,18 +19,12 @@ typedef struct {
 } FramePass;
 
 /* One pixel from each run, at a hashed place: whole rows would draw level lines on the walls. */
-static void *sample_frame(size_t item, void *context, GError **error)
+static OvPoints *sample_depth(const OvFrame *frame, const float *depth_m)
 {
-    const OvScene *scene = ((const FramePass *)context)->scene;
-    const OvFrame *frame = &scene->frames[item];
     const size_t width = (size_t)frame->depth.width, pixels = width * (size_t)frame->depth.height;
     const size_t run = pixels / SAMPLES_A_FRAME + 1;
-    g_autofree float *depth_m = ov_scene_depth(scene, item, error);
-    OvRandom random = {0};
-
-    if (!depth_m)
-        return NULL;
     OvPoints *points = ov_points_new(pixels / run, FALSE);
+    OvRandom random = {0};
 
     points->n = 0;
     for (size_t first = 0; first + run <= pixels; first += run) {
@@ -44,14 +38,34 @@ static void *sample_frame(size_t item, void *context, GError **error)
     return points;
 }
 
+static void add_samples(OvColumnsBuilder *columns, const OvFrame *frame, const OvPoints *points)
+{
+    ov_columns_add(columns, *points->xyz, points->n, (float)frame->world_from_cam.m[2][3]);
+}
+
+static void *sample_frame(size_t item, void *context, GError **error)
+{
+    const OvScene *scene = ((const FramePass *)context)->scene;
+    g_autofree float *depth_m = ov_scene_depth(scene, item, error);
+
+    return depth_m ? sample_depth(&scene->frames[item], depth_m) : NULL;
+}
+
 static gboolean add_frame(size_t item, void *result, void *context, G_GNUC_UNUSED GError **error)
 {
     const FramePass *pass = context;
-    const OvPoints *points = result;
 
-    ov_columns_add(pass->columns, *points->xyz, points->n,
-                   (float)pass->scene->frames[item].world_from_cam.m[2][3]);
+    add_samples(pass->columns, &pass->scene->frames[item], result);
     return TRUE;
+}
+
+OvFloors *ov_frame_floors(const OvFrame *frame, const float *depth_m)
+{
+    g_autoptr(OvColumnsBuilder) columns = ov_columns_begin();
+    g_autoptr(OvPoints) points = sample_depth(frame, depth_m);
+
+    add_samples(columns, frame, points);
+    return ov_floors_find(ov_columns_finish(columns));
 }
 
 OvFloors *ov_scene_floors(const OvScene *scene, const OvPoints *points, GError **error)

@@ -75,7 +75,7 @@ static void *open_scene(const OvScene *scene, void *context, GError **error)
     if (!detecting->segmenter || scene->n_frames <= FEWEST_FRAMES)
         return g_steal_pointer(&opened);
 
-    g_autoptr(GArray) ranked = ov_rank_frames(scene, error);
+    g_autoptr(GArray) ranked = ov_rank_frames(scene, NULL, NULL, error);
 
     if (!ranked)
         return NULL;

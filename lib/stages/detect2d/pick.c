@@ -110,9 +110,11 @@ OvPicked ov_pick_by_region(const OvRegions *patches, const OvPicked *regions, Ov
         add_classes(candidates, sources, regions->frame.detections[r], regions->sources[r], scores, classes,
                     limits.min_score);
     for (int32_t patch = 0; patch < patches->n; patch++) {
+        const float *own = scores + (size_t)patch * classes;
         OvDetection shape = {0};
 
-        if (ov_region_pixels(shape.box, &patches->regions[patch], frame->color.width, frame->color.height) &&
+        if (own[ov_best_class(own, classes)] > limits.min_score &&
+            ov_region_pixels(shape.box, &patches->regions[patch], frame->color.width, frame->color.height) &&
             !lies_on_region(shape.box, &regions->frame))
             add_classes(candidates, sources, shape, patch, scores, classes, limits.min_score);
     }

@@ -10,7 +10,8 @@ typedef struct {
     const GArray *labels;
     const OvBoxTree *tree; /* of their boxes */
     const OvScene *scene;
-    const size_t *frames;
+    size_t searched; /* how many frames the detector looked at */
+    GArray **shown;  /* (the scene's frames) of int32_t: the labels that each shows; NULL until it is read */
     int *visible_in; /* (labels->len) */
 } Count;
 
@@ -18,10 +19,11 @@ typedef struct {
 static OvPrism range_of(const OvView *view)
 {
     float farthest = 0;
+    const int pixels = view->camera.width * view->camera.height;
 
 #pragma omp simd reduction(max : farthest)
-    for (int i = 0; i < view->camera.width * view->camera.height; i++)
-        farthest = MAX(farthest, view->depth[i]);
+    for (int i = 0; i < pixels; i++)
+        farthest = MAX(view->depth[i], farthest);
     const float side = 2 * farthest *
                        (1 + hypotf((float)view->camera.width / view->camera.fx,
                                    (float)view->camera.height / view->camera.fy) /
@@ -30,14 +32,10 @@ static OvPrism range_of(const OvView *view)
     return ov_prism(&(OvBox){view->origin[0], view->origin[1], view->origin[2], side, side, side, 0});
 }
 
-/* The labels that one frame shows. */
-static void *list_shown(size_t item, void *context, GError **error)
+static void list_shown(size_t frame, float *depth_m, void *context)
 {
     const Count *count = context;
-    g_autoptr(OvView) view = ov_view_read(count->scene, count->frames[item], error);
-
-    if (!view)
-        return NULL;
+    g_autoptr(OvView) view = ov_view_new(&count->scene->frames[frame], depth_m);
     const OvPrism range = range_of(view);
     g_autofree int32_t *near = g_new(int32_t, count->labels->len);
     const size_t near_count = ov_box_tree_near(near, count->tree, &range, 0);
@@ -46,33 +44,47 @@ static void *list_shown(size_t item, void *context, GError **error)
     for (size_t k = 0; k < near_count; k++)
         if (ov_view_shows(view, &ov_label_at(count->labels, (size_t)near[k])->box))
             g_array_append_val(shown, near[k]);
-    return shown;
+    count->shown[frame] = shown;
 }
 
-static gboolean add_shown(G_GNUC_UNUSED size_t item, void *result, void *context,
-                          G_GNUC_UNUSED GError **error)
+static void add_shown(const Count *count, size_t frame)
 {
-    const Count *count = context;
-    const GArray *shown = result;
-
-    for (size_t k = 0; k < shown->len; k++)
-        count->visible_in[g_array_index(shown, int32_t, k)]++;
-    return TRUE;
+    for (size_t k = 0; k < count->shown[frame]->len; k++)
+        count->visible_in[g_array_index(count->shown[frame], int32_t, k)]++;
 }
 
-/* Fills `frames` with the `count` that the detector looked at. Which frames gave a label must not matter,
- * since that depends on the other classes. ov2d-detect --masks takes the most novel, and any other detector's
- * are taken to be spread evenly. */
-static gboolean list_searched(size_t *frames, size_t count, const OvScene *scene, bool masked, GError **error)
+static size_t spread_frame(const Count *count, size_t item)
 {
-    g_autoptr(GArray) ranked = NULL;
+    return item * count->scene->n_frames / count->searched;
+}
 
-    if (masked && count < scene->n_frames && !(ranked = ov_rank_frames(scene, error)))
+static void *read_spread_frame(size_t item, void *context, GError **error)
+{
+    const size_t frame = spread_frame(context, item);
+    float *depth_m = ov_scene_depth(((const Count *)context)->scene, frame, error);
+
+    if (!depth_m)
+        return NULL;
+    list_shown(frame, depth_m, context);
+    return context;
+}
+
+static gboolean count_in_spread_frames(Count *count, GError **error)
+{
+    if (!ov_parallel(&(OvJob){NULL, read_spread_frame, .context = count}, 0, count->searched, error))
         return FALSE;
-    for (size_t i = 0; i < count; i++)
-        frames[i] = ranked && count <= ranked->len ? g_array_index(ranked, OvRankedFrame, i).frame
-                                                   : i * scene->n_frames / count;
+    for (size_t item = 0; item < count->searched; item++)
+        add_shown(count, spread_frame(count, item));
     return TRUE;
+}
+
+static gboolean count_in_novel_frames(Count *count, GError **error)
+{
+    g_autoptr(GArray) ranked = ov_rank_frames(count->scene, list_shown, count, error);
+
+    for (size_t rank = 0; ranked && rank < MIN(count->searched, ranked->len); rank++)
+        add_shown(count, g_array_index(ranked, OvRankedFrame, rank).frame);
+    return ranked != NULL;
 }
 
 gboolean ov_discount_by_visibility(GArray *labels, const OvScene *scene, GError **error)
@@ -82,15 +94,20 @@ gboolean ov_discount_by_visibility(GArray *labels, const OvScene *scene, GError 
     const OvLabel *first = ov_label_at(labels, 0);
     const size_t searched =
         first->frames_searched > 0 ? MIN((size_t)first->frames_searched, scene->n_frames) : scene->n_frames;
-    g_autofree size_t *frames = g_new(size_t, searched);
+    g_autofree GArray **shown = g_new0(GArray *, scene->n_frames);
     g_autofree OvBox *boxes = ov_labels_boxes(labels);
     g_autoptr(OvBoxTree) tree = ov_box_tree_new(boxes, labels->len);
     g_autofree int *visible_in = g_new0(int, labels->len);
-    Count count = {labels, tree, scene, frames, visible_in};
-    const OvJob job = {NULL, list_shown, add_shown, (GDestroyNotify)g_array_unref, &count};
+    Count count = {labels, tree, scene, searched, shown, visible_in};
+    /* Which frames gave a label must not matter, since that depends on the other classes. ov2d-detect --masks
+     * looks at the most novel frames, and any other detector's are taken to be spread evenly. */
+    const gboolean done = first->masked > 0 && searched < scene->n_frames
+                              ? count_in_novel_frames(&count, error)
+                              : count_in_spread_frames(&count, error);
 
-    if (!list_searched(frames, searched, scene, first->masked, error) ||
-        !ov_parallel(&job, 0, searched, error))
+    for (size_t frame = 0; frame < scene->n_frames; frame++)
+        g_clear_pointer(&shown[frame], g_array_unref);
+    if (!done)
         return FALSE;
     for (size_t i = 0; i < labels->len; i++) {
         OvLabel *label = ov_label_at(labels, i);

@@ -39,6 +39,7 @@ typedef struct {
     const OvScene *scene;
     const OvSceneDetections *detections;
     const OvFloors *floors;
+    const OvView *lone; /* of a scene of one frame */
     GArray *labels;
 } SceneLift;
 
@@ -214,7 +215,8 @@ static void *lift_frame(size_t item, void *context, GError **error)
         return NULL;
     }
     if (needs_depth(job->lift, found)) {
-        g_autoptr(OvView) view = ov_view_read(job->scene, (size_t)frame, error);
+        g_autoptr(OvView) own = job->lone ? NULL : ov_view_read(job->scene, (size_t)frame, error);
+        const OvView *view = job->lone ? job->lone : own;
 
         if (!view)
             return NULL;
@@ -257,17 +259,19 @@ static void *lift_scene(size_t item, void *context, GError **error)
     g_autoptr(OvScene) scene =
         found ? ov_scenes_get(lift->scenes, pass->first + item * pass->stride, error) : NULL;
     g_autoptr(GArray) labels = ov_labels_new();
-    SceneLift job = {lift, pass->counts, scene, found, NULL, labels};
+    SceneLift job = {lift, pass->counts, scene, found, .labels = labels};
     const OvJob frames = {NULL, lift_frame, keep_frame, (GDestroyNotify)g_array_unref, &job};
     g_autoptr(OvFloors) floors = NULL;
+    g_autoptr(OvView) lone = NULL;
     bool needs_floor = false;
 
     if (!scene)
         return NULL;
     for (size_t f = 0; f < found->n_frames && lift->method == OV_LIFT_COMPLETE && !needs_floor; f++)
         needs_floor = needs_depth(lift, &found->frames[f]);
-    if (needs_floor && !(job.floors = floors = ov_scene_floors(scene, NULL, error)))
+    if (needs_floor && !(job.floors = floors = ov_floors_and_lone_view(&lone, scene, error)))
         return NULL;
+    job.lone = lone;
     return ov_parallel(&frames, 0, found->n_frames, error) ? g_steal_pointer(&labels) : NULL;
 }
 
