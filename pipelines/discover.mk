@@ -93,7 +93,7 @@ FINAL_LABELS := $(if $(filter 2,$(ROUNDS)),revised.h5,labels.h5)
 LABEL_SCORING := --vocab vocab.yaml --only novel --listed-scenes --optional
 
 $(call stage,labels.txt): truth.h5 $(FINAL_LABELS) vocab.yaml
-	$(call run,$(eval-ap) truth.h5 $(FINAL_LABELS) $(LABEL_SCORING) --quiet >$@)
+	$(call run,$(eval-ap) truth.h5 $(FINAL_LABELS) $(LABEL_SCORING) >$@)
 
 # A file of LABELS replaces discovery, and so runs no model.
 OBJECTS := $(if $(call is_path,$(LABELS)),,objects.h5)
@@ -101,6 +101,6 @@ OBJECTS := $(if $(call is_path,$(LABELS)),,objects.h5)
 .PHONY: discover
 discover: $(FINAL_LABELS) truth.h5 labels.txt $(OBJECTS)
 	$(call tell,Labels: $(OUT)/$<)
-	$(call always,$(eval-ap) truth.h5 $< $(LABEL_SCORING))
+	$(call always,cat labels.txt)
 	$(if $(OBJECTS),$(call tell,Objects: $(OUT)/objects.h5))
 	$(if $(OBJECTS),$(call always,box-cat objects.h5 --inventory >&2))

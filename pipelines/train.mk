@@ -54,7 +54,7 @@ $(call stage,predictions.h5): eval/scenes.h5 model.h5
 endif
 
 $(call stage,detector.txt): eval/truth.h5 predictions.h5 vocab.yaml
-	$(call run,$(eval-ap) eval/truth.h5 predictions.h5 --vocab vocab.yaml --quiet >$@)
+	$(call run,$(eval-ap) eval/truth.h5 predictions.h5 --vocab vocab.yaml >$@)
 
 .PHONY: train eval detect scorable losses.csv tensorboard
 losses.csv tensorboard: model.h5 ;
@@ -67,7 +67,7 @@ train: model.h5
 	$(call tell,Model: $(OUT)/model.h5)
 
 eval: eval/truth.h5 predictions.h5 detector.txt | $(call wants,discover)
-	$(call always,$(eval-ap) eval/truth.h5 predictions.h5 --vocab vocab.yaml)
+	$(call always,cat detector.txt)
 
 detect: predictions.h5 truth.h5 $(VOCABULARY)
 	$(call tell,Predictions: $(OUT)/predictions.h5)
