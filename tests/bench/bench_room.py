@@ -47,9 +47,9 @@ MIN_SCORE = 0.15  # the highest at which this lifting's AP25 on this room stays 
 PIXEL_STRIDE, MIN_POINTS, TRIMMED_PERCENT, MIN_SIDE_M = 4, 10, 2, 0.05
 SAME_OBJECT_IOU = 0.25
 RERUNS = {
-    "With three classes of the shipped table": "chair, sofa, lamp",
-    "With a fourth word that the text encoders have not seen": "chair, sofa, lamp, ukulele case",
-    "With nothing changed": "chair, sofa, lamp, ukulele case",
+    "Again, with three classes of the shipped table": "chair, sofa, lamp",
+    "Again, with a fourth word that the text encoders have not seen": "chair, sofa, lamp, ukulele case",
+    "Again, with nothing changed": "chair, sofa, lamp, ukulele case",
 }
 
 
