@@ -9,6 +9,9 @@
 enum { SAMPLES_ACROSS = 64 };
 /* A cell's side, over its depth. So a close-up is new where only distant frames show the same place. */
 static const float CELL_RAD = 0.09F;
+/* In this middle share of the image's width and height, cells are half as large. So a frame that is aimed at
+ * a thing does not count as a repeat of those that only have it at their edges. */
+static const float CENTRE = 0.4F;
 
 typedef struct {
     const OvScene *scene;
@@ -18,6 +21,11 @@ typedef struct {
     OvTakeDepth take;
     void *context;
 } Ranking;
+
+static bool is_central(int place, int size)
+{
+    return fabsf((float)(2 * place + 1) / (float)size - 1) < CENTRE;
+}
 
 static void *cells_of_view(size_t item, void *context, GError **error)
 {
@@ -35,12 +43,14 @@ static void *cells_of_view(size_t item, void *context, GError **error)
     for (int v = stride / 2; v < camera->height; v += stride) {
         for (int u = stride / 2; u < camera->width; u += stride) {
             const float depth = depth_m[v * camera->width + u];
+            const bool central = is_central(u, camera->width) && is_central(v, camera->height);
+            const float side_m = depth * (central ? CELL_RAD / 2 : CELL_RAD);
             float x_in_cam[3], x_in_world[3];
 
             ov_camera_unproject(x_in_cam, camera, (float)u, (float)v, depth);
             ov_rigid_apply(x_in_world, &frame->world_from_cam, x_in_cam);
-            if (isnormal(depth * CELL_RAD))
-                ov_voxels_add(cells, ov_voxel_key_of_side(x_in_world, depth * CELL_RAD));
+            if (isnormal(side_m))
+                ov_voxels_add(cells, ov_voxel_key_of_side(x_in_world, side_m));
         }
     }
     if (ranking->take)

@@ -49,6 +49,7 @@ def remove_rows(proposals: h5py.File) -> None:
 
 
 SEEN, NO_SIZES, LITERAL = ("--extent", "seen"), ("--no-sizes",), ("--method", "paper")
+ALL_FRAMES, ALL_REGIONS = ("--min-novelty", "0"), ("--min-repeat-score", "0")
 NO_MODELS = Variant(imported=True, sam=False, siglip=False)
 ABLATION = {
     "Default": DEFAULT,
@@ -61,8 +62,8 @@ ABLATION = {
     "The lifted boxes alone": Variant(match=("--method", "2d")),
     "OWL-ViT alone, with geometric proposals": Variant(sam=False, siglip=False),
     "Imported detections, with geometric proposals": NO_MODELS,
-    "METHOD=paper": Variant(LITERAL, LITERAL),
-    "METHOD=2d": Variant(LITERAL, ("--method", "2d")),
+    "METHOD=paper": Variant(LITERAL, LITERAL, ALL_FRAMES + ALL_REGIONS),
+    "METHOD=2d": Variant(LITERAL, ("--method", "2d"), ALL_FRAMES + ALL_REGIONS),
     "METHOD=3d": Variant(match=("--method", "3d")),
 }
 

@@ -54,6 +54,8 @@ class Variant:
 
     lift: tuple[str, ...] = ()
     match: tuple[str, ...] = ()
+    masks: tuple[str, ...] = ()  # options that go with ov2d-detect --masks
+    embed: tuple[str, ...] = ()
     imported: bool = False  # another program's detections
     sam: bool = True  # without it, the proposals come from geometry
     siglip: bool = True
@@ -102,14 +104,17 @@ class Work:
             assert task.owlvit
             files = task.owlvit / "results.json", "--index", task.owlvit / "index.json"
             return self.make("ov2d-import", self.scenes(scan), *files)
-        return self.model(scan, "--vocab", task.vocab, *(["--masks"] if variant.sam else []))
+        return self.model(scan, "--vocab", task.vocab, *(["--masks", *variant.masks] if variant.sam else []))
 
     def proposals(self, scan: str, task: Task, variant: Variant) -> Path:
-        regions = ("--regions", self.model(scan, "--unnamed", "--masks")) if variant.sam else ()
+        regions = (
+            ("--regions", self.model(scan, "--unnamed", "--masks", *variant.masks)) if variant.sam else ()
+        )
         proposals = self.make("cagnostic3d", self.scenes(scan), *regions, *task.shape)
         if not variant.siglip:
             return proposals
-        return self.model(scan, "--name", self.model(scan, "--embed", proposals), "--vocab", task.vocab)
+        embedded = self.model(scan, "--embed", proposals, *variant.embed)
+        return self.model(scan, "--name", embedded, "--vocab", task.vocab)
 
     def labels(self, scan: str, task: Task, variant: Variant = DEFAULT) -> Path:
         scenes = self.scenes(scan)

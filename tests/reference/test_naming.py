@@ -161,9 +161,9 @@ def test_unlikely_proposals_from_masks_get_no_crop(run, small, tmp_path):
         run("ov2d-detect", scenes, "--embed", proposals, *model, *options, "-o", tmp_path / "out.h5")
         return read(tmp_path / "out.h5")["crops"].tolist()
 
-    scores = [0.3] * 20 + [0.15, 0.06]
-    assert crops(scores) == [2] * 20 + [1, 0]
-    assert crops(scores, "--crops", 6) == crops(scores, from_masks=False) == [2] * 22
+    scores = [0.4] * 20 + [0.2, 0.06, 0.04]
+    assert crops(scores) == [2] * 20 + [1, 1, 0]
+    assert crops(scores, "--crops", 6) == crops(scores, from_masks=False) == [2] * 23
     assert crops([0.03] * 40) == [1] * 30 + [0] * 10
 
 

@@ -11,8 +11,10 @@
 /* A crop's side is this many times the geometric mean of that side of its box and the longer side, so a thin
  * thing is stretched less and keeps more of its surroundings. */
 #define CROP_SCALE 1.3F
-/* By default, a view that is worth less is left out, where the scores are the objectness of masks. */
-#define LEAST_WORTH 0.1F
+/* By default, where scores are the objectness of masks, a view that is worth less is left out. A first view
+ * needs less, since it is what refutes a false name. */
+#define LEAST_FIRST_WORTH 0.05F
+#define LEAST_NEXT_WORTH 0.15F
 /* A proposal's next view is worth this much of the one before. */
 #define NEXT_VIEW_WORTH 0.5F
 
@@ -111,6 +113,7 @@ static gboolean keep_best_views(const OvScene *scene, size_t frame, void *result
 typedef struct {
     View *view;
     float worth;
+    bool likely;
 } Candidate;
 
 static int by_worth(const void *a, const void *b)
@@ -121,16 +124,17 @@ static int by_worth(const void *a, const void *b)
 }
 
 /* Keeps the `budget` views of a scene that are worth most: score * NEXT_VIEW_WORTH^k for a proposal's view k.
- * Past the first few, they must be worth `least_worth`. */
-static void choose_views(const Embedding *embedding, size_t scene, size_t budget, float least_worth)
+ * Past the first few, `likely_only` leaves out those that are worth little. */
+static void choose_views(const Embedding *embedding, size_t scene, size_t budget, bool likely_only)
 {
     const OvBoxes *boxes = embedding->boxes;
     g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(Candidate));
 
     for (size_t row = boxes->offsets[scene]; row < boxes->offsets[scene + 1]; row++) {
         for (int k = 0; k < OV_BEST_VIEWS; k++) {
-            const Candidate candidate = {&embedding->views[row][k],
-                                         boxes->score[row] * powf(NEXT_VIEW_WORTH, (float)k)};
+            const float worth = boxes->score[row] * powf(NEXT_VIEW_WORTH, (float)k);
+            const Candidate candidate = {&embedding->views[row][k], worth,
+                                         worth >= (k == 0 ? LEAST_FIRST_WORTH : LEAST_NEXT_WORTH)};
 
             if (candidate.view->frame >= 0)
                 g_array_append_val(candidates, candidate);
@@ -140,7 +144,7 @@ static void choose_views(const Embedding *embedding, size_t scene, size_t budget
     for (size_t i = 0; i < candidates->len; i++) {
         const Candidate *candidate = &g_array_index(candidates, Candidate, i);
 
-        if (i >= budget || (i >= FEWEST_CROPS_A_SCENE && candidate->worth < least_worth))
+        if (i >= budget || (i >= FEWEST_CROPS_A_SCENE && likely_only && !candidate->likely))
             candidate->view->frame = -1;
     }
 }
@@ -266,8 +270,7 @@ static gboolean embed(Embedding *embedding, OvScenes *scenes, size_t frames, con
         !ov_walk_frames(&finding, scenes, options->shard, frames, error))
         return FALSE;
     for (size_t s = 0; s < boxes->scenes->n; s++)
-        choose_views(embedding, s, budgets[s],
-                     from_masks && options->crops == OV_UNSET ? LEAST_WORTH : -INFINITY);
+        choose_views(embedding, s, budgets[s], from_masks && options->crops == OV_UNSET);
     ov_boxes_remove_column(boxes, OV_VECTOR);
     ov_boxes_remove_column(boxes, OV_CROPS);
     ov_boxes_add_column(boxes, OV_VECTOR, embedding->width, FALSE);
