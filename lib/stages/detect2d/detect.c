@@ -13,7 +13,8 @@ static const OvLimits REGION_LIMITS = {.min_score = 0.04, .nms_iou = 0.6, .most 
 /* Those of them that train3d learns from. */
 static const OvLimits TRAINING_LIMITS = {.min_score = 0.13, .most = 20};
 
-/* A scene's most novel frames are never cut short. Of the rest, one under this novelty repeats others. */
+/* Nothing is skipped in a scene's FEWEST_FRAMES most novel frames. Any other frame under REPEAT_NOVELTY
+ * mostly repeats others. */
 enum { FEWEST_FRAMES = 32 };
 static const float REPEAT_NOVELTY = 0.5F;
 
