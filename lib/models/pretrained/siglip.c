@@ -70,7 +70,7 @@ OvSiglip *ov_siglip_new(const OvCheckpoint *checkpoint, OvDevice *device, int gr
     g_autofree float *qkv = take(checkpoint, HEAD "attention.in_proj_weight");
     g_autofree float *qkv_bias = take(checkpoint, HEAD "attention.in_proj_bias");
     OvSiglip *siglip = g_new0(OvSiglip, 1);
-    OvTower *tower = siglip->tower = ov_tower_new(checkpoint, &checkpoint->vision, device, int8);
+    OvTower *tower = siglip->tower = ov_tower_new(checkpoint, &checkpoint->vision, device);
 
     siglip->checkpoint = checkpoint;
     siglip->tokens = grid * grid;
@@ -85,6 +85,7 @@ OvSiglip *ov_siglip_new(const OvCheckpoint *checkpoint, OvDevice *device, int gr
     siglip->head_norm = ov_tower_add_norm(tower, HEAD "layernorm");
     siglip->fc1 = ov_tower_add_linear(tower, HEAD "mlp.fc1", false);
     siglip->fc2 = ov_tower_add_linear(tower, HEAD "mlp.fc2", false);
+    ov_tower_load(tower, int8);
     ov_tower_finish(tower);
     return siglip;
 }

@@ -83,7 +83,7 @@ OvTextEncoder *ov_text_encoder_new(const OvCheckpoint *checkpoint, const char *d
     if (!read_tokenizer(encoder, error) || !(encoder->device = ov_device_open(&device, ov_threads(), error)))
         return NULL;
     encoder->tape = ov_tape_new(encoder->device, OV_INFERENCE);
-    encoder->tower = ov_tower_new(checkpoint, &checkpoint->text, encoder->device, false);
+    encoder->tower = ov_tower_new(checkpoint, &checkpoint->text, encoder->device);
     encoder->positions =
         ov_tower_add_table(encoder->tower, "text_model.embeddings.position_embedding.weight");
     encoder->last_norm = ov_tower_add_norm(encoder->tower, "text_model.final_layer_norm");
@@ -223,6 +223,8 @@ gboolean ov_text_encode(float *vectors, OvTextEncoder *encoder, char *const *nam
     const int most = encoder->unigram ? PADDED_BATCH : BATCH;
     g_autoptr(OvProgress) progress = n > most ? ov_progress_new("names", (size_t)n) : NULL;
 
+    if (n > most || encoder->device->is_gpu)
+        ov_tower_load(encoder->tower, false);
     for (int first = 0; first < n; first += most) {
         int count = MIN(most, n - first);
 

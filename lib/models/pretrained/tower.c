@@ -1,8 +1,10 @@
 #include "models/pretrained/tower.h"
 
+enum { FC1, FC2, QKV, OUT, PRODUCTS }; /* the largest first */
+
 typedef struct {
     OvLayer norm1, norm2;
-    OvFrozen *qkv, *out, *fc1, *fc2;
+    OvFrozen *products[PRODUCTS]; /* NULL until the tower is loaded */
 } Block;
 
 struct OvTower {
@@ -12,6 +14,7 @@ struct OvTower {
     Block *blocks;
     OvParams *params; /* named as in the checkpoint */
     GPtrArray *linears;
+    bool loaded;
 };
 
 /* One product for the NULL-terminated layers `names`, which have one shape: their outputs side by side. */
@@ -40,19 +43,33 @@ static char *block_name(const OvTower *tower, int index, const char *member)
     return g_strdup_printf("%s.encoder.layers.%d.%s", tower->shape.name, index, member);
 }
 
-static void freeze_block(OvTower *tower, int index, bool int8)
+static OvFrozen *freeze_product(const OvTower *tower, int block, int product, bool int8)
 {
-    g_autofree char *scope = block_name(tower, index, "");
-    Block *block = &tower->blocks[index];
+    const char *const *names[] = {[FC1] = NAMES("mlp.fc1"),
+                                  [FC2] = NAMES("mlp.fc2"),
+                                  [QKV] = NAMES("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"),
+                                  [OUT] = NAMES("self_attn.out_proj")};
+    g_autofree char *scope = block_name(tower, block, "");
 
-    block->qkv =
-        freeze(tower, scope, NAMES("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"), int8);
-    block->out = freeze(tower, scope, NAMES("self_attn.out_proj"), int8);
-    block->fc1 = freeze(tower, scope, NAMES("mlp.fc1"), int8);
-    block->fc2 = freeze(tower, scope, NAMES("mlp.fc2"), int8);
+    return freeze(tower, scope, names[product], int8);
 }
 
-OvTower *ov_tower_new(const OvCheckpoint *checkpoint, const OvTowerShape *shape, OvDevice *device, bool int8)
+/* `blocks` are the tower's from `first` on. */
+static void load_blocks(Block *blocks, const OvTower *tower, int first, int count, bool int8)
+{
+#pragma omp parallel for schedule(dynamic) if (!tower->device->is_gpu)
+    for (int i = 0; i < count * PRODUCTS; i++)
+        blocks[i / PRODUCTS].products[i % PRODUCTS] =
+            freeze_product(tower, first + i / PRODUCTS, i % PRODUCTS, int8);
+}
+
+static void unload_block(Block *block)
+{
+    for (int i = 0; i < PRODUCTS; i++)
+        ov_frozen_free(block->products[i]);
+}
+
+OvTower *ov_tower_new(const OvCheckpoint *checkpoint, const OvTowerShape *shape, OvDevice *device)
 {
     OvTower *tower = g_new0(OvTower, 1);
 
@@ -62,9 +79,6 @@ OvTower *ov_tower_new(const OvCheckpoint *checkpoint, const OvTowerShape *shape,
                        .blocks = g_new0(Block, (size_t)shape->layers),
                        .params = ov_params_new(),
                        .linears = g_ptr_array_new_with_free_func((GDestroyNotify)ov_frozen_free)};
-#pragma omp parallel for schedule(dynamic) if (!device->is_gpu)
-    for (int i = 0; i < shape->layers; i++)
-        freeze_block(tower, i, int8);
     for (int i = 0; i < shape->layers; i++) {
         g_autofree char *first = block_name(tower, i, "layer_norm1");
         g_autofree char *second = block_name(tower, i, "layer_norm2");
@@ -75,16 +89,19 @@ OvTower *ov_tower_new(const OvCheckpoint *checkpoint, const OvTowerShape *shape,
     return tower;
 }
 
+void ov_tower_load(OvTower *tower, bool int8)
+{
+    if (!tower->loaded)
+        load_blocks(tower->blocks, tower, 0, tower->shape.layers, int8);
+    tower->loaded = true;
+}
+
 void ov_tower_free(OvTower *tower)
 {
     if (!tower)
         return;
-    for (Block *block = tower->blocks; block < tower->blocks + tower->shape.layers; block++) {
-        ov_frozen_free(block->qkv);
-        ov_frozen_free(block->out);
-        ov_frozen_free(block->fc1);
-        ov_frozen_free(block->fc2);
-    }
+    for (int i = 0; i < tower->shape.layers; i++)
+        unload_block(&tower->blocks[i]);
     g_ptr_array_unref(tower->linears);
     ov_params_free(tower->params);
     g_free(tower->blocks);
@@ -150,17 +167,25 @@ OvTensor *ov_tower_run(const OvTower *tower, OvTape *tape, OvTensor *x, const Ov
 {
     size_t mark = ov_tape_mark(tape);
 
-    for (const Block *block = tower->blocks; block < tower->blocks + tower->shape.layers; block++) {
-        OvTensor *y = ov_tower_norm(tower, tape, x, block->norm1);
+    for (int i = 0; i < tower->shape.layers; i++) {
+        Block block = tower->blocks[i];
 
-        y = attend(tower, tape, ov_linear_frozen(tape, y, block->qkv, (OvLinearOptions){0}), sequences);
-        x = ov_linear_frozen(tape, y, block->out, (OvLinearOptions){.residual = x});
+        if (!tower->loaded)
+            load_blocks(&block, tower, i, 1, false);
+
+        OvTensor *y = ov_tower_norm(tower, tape, x, block.norm1);
+
+        y = attend(tower, tape, ov_linear_frozen(tape, y, block.products[QKV], (OvLinearOptions){0}),
+                   sequences);
+        x = ov_linear_frozen(tape, y, block.products[OUT], (OvLinearOptions){.residual = x});
         ov_tape_keep(tape, mark, x, NULL);
 
-        y = ov_tower_norm(tower, tape, x, block->norm2);
-        y = ov_linear_frozen(tape, y, block->fc1, (OvLinearOptions){.act = tower->shape.act});
-        x = ov_linear_frozen(tape, y, block->fc2, (OvLinearOptions){.residual = x});
+        y = ov_tower_norm(tower, tape, x, block.norm2);
+        y = ov_linear_frozen(tape, y, block.products[FC1], (OvLinearOptions){.act = tower->shape.act});
+        x = ov_linear_frozen(tape, y, block.products[FC2], (OvLinearOptions){.residual = x});
         ov_tape_keep(tape, mark, x, NULL);
+        if (!tower->loaded)
+            unload_block(&block);
     }
     return x;
 }

@@ -6,8 +6,11 @@
 
 typedef struct OvTower OvTower;
 
-/* Copies the layers' weights to the device. `int8` is as for ov_frozen_new(). */
-OvTower *ov_tower_new(const OvCheckpoint *checkpoint, const OvTowerShape *shape, OvDevice *device, bool int8);
+OvTower *ov_tower_new(const OvCheckpoint *checkpoint, const OvTowerShape *shape, OvDevice *device);
+/* Copies the layers' weights to the device, unless they are there. `int8` is as for ov_frozen_new(). On a CPU
+ * it may be left out: each run then copies one layer at a time, in float32, which is faster for a single run.
+ */
+void ov_tower_load(OvTower *tower, bool int8);
 void ov_tower_free(OvTower *tower);
 
 /* The layers around the stack, by their names in the checkpoint. The tower owns them. */

@@ -42,7 +42,7 @@ static void add_owl_heads(OvVision *vision)
 OvVision *ov_vision_new(const OvCheckpoint *checkpoint, OvDevice *device, bool int8)
 {
     OvVision *vision = g_new0(OvVision, 1);
-    OvTower *tower = vision->tower = ov_tower_new(checkpoint, &checkpoint->vision, device, int8);
+    OvTower *tower = vision->tower = ov_tower_new(checkpoint, &checkpoint->vision, device);
 
     vision->checkpoint = checkpoint;
     vision->embedding = ov_tower_add_linear(tower, "vision_model.embeddings.patch_embedding", false);
@@ -56,6 +56,7 @@ OvVision *ov_vision_new(const OvCheckpoint *checkpoint, OvDevice *device, bool i
     } else {
         add_owl_heads(vision);
     }
+    ov_tower_load(tower, int8);
     ov_tower_finish(tower);
     return vision;
 }
