@@ -77,6 +77,31 @@ def test_frames_that_repeat_others_are_skipped(regions, tmp_path):
         assert frames_of(regions("--masks", scenes=still)) == list(range(32))
 
 
+def test_the_cache_keeps_a_ranking_for_the_same_depth_and_poses_only(regions, tmp_path):
+    def frames(scenes):
+        return frames_of(regions("--masks", scenes=scenes, cache=tmp_path / "cache"))
+
+    scenes = write_wall(tmp_path / "scenes.h5", POSES)
+    assert frames(scenes) == NOVEL
+    [entry] = (tmp_path / "cache").glob("novelty*/*/*.h5")
+    with h5py.File(entry, "r+") as file:
+        assert file["novelty"][:6] == pytest.approx([1, 0.3, 0.09, 0.027, 0.0081, 1], abs=1e-3)
+        file["novelty"][39] = 0
+    assert frames(scenes) == NOVEL[:-1]
+    entry.write_bytes(b"damaged")
+    assert frames(scenes) == NOVEL and "1 entries of the cache were damaged" in regions.notes
+
+    moved = write_wall(tmp_path / "moved.h5", [*POSES[:4], (-4, 2), *POSES[5:]])
+    assert frames(moved) == sorted([*NOVEL, 4])
+    nearer = write_wall(tmp_path / "nearer.h5", [*POSES[:4], (0, 1), *POSES[5:]])
+    with h5py.File(nearer, "r+") as file:
+        file["world_from_cam"][4] = file["world_from_cam"][3]
+    assert frames(nearer) == sorted([*NOVEL, 4])
+    with h5py.File(scenes, "r+") as file:
+        file["depth_encoding"][4, 1] = 2000
+    assert frames(scenes) == sorted([*NOVEL, 4])
+
+
 def test_a_repeat_gets_its_best_regions_whatever_the_cache_holds(regions, tmp_path):
     every = regions("--masks", "--min-repeat-score", 0, "--threads", 1)
     repeat = np.arange(*every["offsets"][1:3])

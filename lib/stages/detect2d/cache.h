@@ -23,5 +23,11 @@ void *ov_cache_read(OvCache *cache, const char *entry, void *(*read)(const char 
 /* Makes the entry's folder. Write the entry whole, by a rename, so that runs may share the cache. */
 OV_CHECKED gboolean ov_cache_make_room(const char *entry, GError **error);
 
+/* An entry of this kind that is one dataset of n floats, named as the kind. Writing a NULL entry does
+ * nothing. */
+float *ov_cache_read_floats(OvCache *cache, const char *entry, const char *kind, size_t n);
+OV_CHECKED gboolean ov_cache_write_floats(const char *entry, const char *kind, const float *values, size_t n,
+                                          GError **error);
+
 /* Says how many entries were damaged, if any. */
 void ov_cache_report(const OvCache *cache);

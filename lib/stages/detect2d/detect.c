@@ -3,19 +3,17 @@
 #include "base/log.h"
 #include "base/output.h"
 #include "models/detector/things.h"
+#include "stages/detect2d/frame_novelty.h"
 #include "stages/detect2d/pick.h"
 #include "stages/detect2d/segmenter.h"
 #include "stages/detect2d/walk.h"
-#include "store/novelty.h"
 
 /* The regions. These limits are fixed, so that one entry of the cache has a frame's masks for every query. */
 static const OvLimits REGION_LIMITS = {.min_score = 0.04, .nms_iou = 0.6, .most = 128};
 /* Those of them that train3d learns from. */
 static const OvLimits TRAINING_LIMITS = {.min_score = 0.13, .most = 20};
 
-/* Nothing is skipped in a scene's FEWEST_FRAMES most novel frames. Any other frame under REPEAT_NOVELTY
- * mostly repeats others. */
-enum { FEWEST_FRAMES = 32 };
+/* A frame that is less novel mostly repeats others. */
 static const float REPEAT_NOVELTY = 0.5F;
 
 typedef struct {
@@ -30,6 +28,7 @@ typedef struct {
     OvImageEncoder *encoder;
     OvFixedNames *fixed_names;
     OvSegmenter *segmenter; /* NULL without masks */
+    OvCache novelty_cache;
     OvNames *region_class;
     Output named, regions;
     size_t skipped; /* frames */
@@ -51,6 +50,7 @@ static void detecting_clear(Detecting *detecting)
     g_clear_pointer(&detecting->named.writer, ov_detections_writer_free);
     g_clear_pointer(&detecting->regions.writer, ov_detections_writer_free);
     g_clear_pointer(&detecting->region_class, ov_names_free);
+    ov_cache_clear(&detecting->novelty_cache);
     ov_segmenter_free(detecting->segmenter);
     ov_fixed_names_free(detecting->fixed_names);
     ov_image_encoder_free(detecting->encoder);
@@ -73,20 +73,17 @@ static void *open_scene(const OvScene *scene, void *context, GError **error)
     g_autofree Scene *opened = g_malloc0(sizeof *opened + scene->n_frames * sizeof *opened->roles);
 
     opened->detecting = detecting;
-    if (!detecting->segmenter || scene->n_frames <= FEWEST_FRAMES)
+    if (!detecting->segmenter || scene->n_frames <= OV_FEWEST_FRAMES)
         return g_steal_pointer(&opened);
 
-    g_autoptr(GArray) ranked = ov_rank_frames(scene, NULL, NULL, error);
+    g_autofree float *novelty = ov_frame_novelty(&detecting->novelty_cache, scene, error);
 
-    if (!ranked)
+    if (!novelty)
         return NULL;
-    for (guint rank = FEWEST_FRAMES; rank < ranked->len; rank++) {
-        const OvRankedFrame *next = &g_array_index(ranked, OvRankedFrame, rank);
-
-        opened->roles[next->frame] = next->novelty < detecting->options->min_novelty ? SKIPPED
-                                     : next->novelty < REPEAT_NOVELTY                ? REPEAT
-                                                                                     : WHOLE;
-    }
+    for (size_t f = 0; f < scene->n_frames; f++)
+        opened->roles[f] = novelty[f] < detecting->options->min_novelty ? SKIPPED
+                           : novelty[f] < REPEAT_NOVELTY                ? REPEAT
+                                                                        : WHOLE;
     return g_steal_pointer(&opened);
 }
 
@@ -247,7 +244,8 @@ static gboolean open_models(Detecting *detecting, const OvDetect2dOptions *optio
         return ov_fail(error, "%s: CLIP finds no boxes; it only names 3D proposals, with --name",
                        encoder->checkpoint->name);
     return encoder && (detecting->fixed_names = ov_fixed_names_new(encoder, options, error)) &&
-           (!options->masks || (detecting->segmenter = ov_segmenter_new(encoder->pool, options, error)));
+           (!options->masks || ((detecting->segmenter = ov_segmenter_new(encoder->pool, options, error)) &&
+                                ov_novelty_cache_open(&detecting->novelty_cache, options->cache, error)));
 }
 
 /* The group starts only now, since the cache's entries must not wait for it. */
@@ -268,6 +266,7 @@ static void report(const Detecting *detecting, size_t frames)
     ov_image_encoder_report(detecting->encoder);
     if (detecting->segmenter)
         ov_segmenter_report(detecting->segmenter);
+    ov_cache_report(&detecting->novelty_cache);
     if (detecting->named.writer)
         ov_note("%zu detections in %zu frames", detecting->named.found, frames - detecting->skipped);
     if (detecting->named.writer && detecting->segmenter)

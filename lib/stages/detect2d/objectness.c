@@ -8,7 +8,6 @@
 #include <string.h>
 
 #define KIND "objectness"
-#define FORMAT_VERSION 1
 /* Rises whenever the same regions and prompts would give another objectness. */
 #define CACHE_VERSION 1
 
@@ -102,28 +101,11 @@ static float objectness_of(const OvFixedNames *names, const float *logits)
         2);
 }
 
-static void *read_entry(const char *path, const void *regions)
-{
-    g_autoptr(OvH5) file = ov_h5_open(path, KIND, FORMAT_VERSION, NULL);
-
-    return file ? ov_h5_read(file, KIND, OV_H5_F32, (size_t)((const OvRegions *)regions)->n, 0, NULL) : NULL;
-}
-
-static gboolean write_entry(const char *path, const float *objectness, size_t n, GError **error)
-{
-    g_autoptr(OvH5) file =
-        ov_cache_make_room(path, error) ? ov_h5_create(path, KIND, FORMAT_VERSION, error) : NULL;
-
-    if (file)
-        ov_h5_write(file, KIND, OV_H5_F32, objectness, n, 0);
-    return file && ov_h5_commit(file, error);
-}
-
 float *ov_objectness(OvFixedNames *names, const OvFrameImage *image, const OvRegions *regions, GError **error)
 {
     const size_t n = (size_t)regions->n;
     g_autofree char *entry = ov_cache_entry(&names->cache, image->digest);
-    g_autofree float *objectness = ov_cache_read(&names->cache, entry, read_entry, regions);
+    g_autofree float *objectness = ov_cache_read_floats(&names->cache, entry, KIND, n);
 
     if (objectness)
         return g_steal_pointer(&objectness);
@@ -133,7 +115,7 @@ float *ov_objectness(OvFixedNames *names, const OvFrameImage *image, const OvReg
     objectness = g_new(float, n);
     for (size_t i = 0; i < n; i++)
         objectness[i] = objectness_of(names, logits + i * (size_t)names->prompts);
-    return !entry || write_entry(entry, objectness, n, error) ? g_steal_pointer(&objectness) : NULL;
+    return ov_cache_write_floats(entry, KIND, objectness, n, error) ? g_steal_pointer(&objectness) : NULL;
 }
 
 /* A soft maximum: the score whose odds are the root of the sum of the distractors' squared odds. */
