@@ -1,29 +1,43 @@
-/* Hoare's selection, which sorts no more than it must. */
+/* Quickselect, which sorts no more than it must. */
 #include "geom/quantile.h"
+
+#include "base/random.h"
+
+#include <stdbool.h>
+
+/* Moves the values under the pivot, and with `or_equal` those that equal it, to the front; returns how many
+ * they are. It has no branch on the values, since the CPU would guess half of those wrong. */
+static inline size_t partition(float *values, size_t count, float pivot, bool or_equal)
+{
+    size_t front = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        const float value = values[i];
+
+        values[i] = values[front];
+        values[front] = value;
+        front += (size_t)(or_equal ? !(pivot < value) : value < pivot);
+    }
+    return front;
+}
 
 float ov_quantile(float *values, size_t count, float share)
 {
-    const ptrdiff_t wanted = (ptrdiff_t)(share * (float)(count - 1) + 0.5f);
-    ptrdiff_t low = 0, high = (ptrdiff_t)count - 1;
+    size_t wanted = (size_t)(share * (float)(count - 1) + 0.5f);
+    OvRandom random = {0};
 
-    while (low < high) {
-        const float pivot = values[wanted];
-        ptrdiff_t i = low, j = high;
+    for (;;) {
+        const float pivot = values[ov_random_below(&random, count)];
+        size_t front = partition(values, count, pivot, false);
 
-        while (i <= j) {
-            while (values[i] < pivot)
-                i++;
-            while (pivot < values[j])
-                j--;
-            if (i <= j) {
-                const float swapped = values[i];
-
-                values[i++] = values[j];
-                values[j--] = swapped;
-            }
+        if (wanted < front) {
+            count = front;
+            continue;
         }
-        low = j < wanted ? i : low;
-        high = wanted < i ? j : high;
+        if (front == 0 && wanted < (front = partition(values, count, pivot, true)))
+            return pivot;
+        values += front;
+        count -= front;
+        wanted -= front;
     }
-    return values[wanted];
 }

@@ -3,6 +3,7 @@
 #include "geom/fit.h"
 #include "geom/iou.h"
 #include "geom/nms.h"
+#include "geom/quantile.h"
 #include "geom/sets.h"
 #include "geom/voxel.h"
 
@@ -322,6 +323,26 @@ static void clusters_are_the_touching_voxels(void **state)
     assert_int_equal(ov_thin_points((float *)xyz, COUNT, 0.25f), voxels);
 }
 
+/* With many ties or few, and shuffled or sorted. */
+static void a_quantile_has_its_share_below_it(G_GNUC_UNUSED void **state)
+{
+    for (int trial = 0; trial < 2000; trial++) {
+        const int count = 1 + below(200), levels = 1 + below(300), wanted = below(count);
+        float values[200], copy[200];
+        int under = 0, equal = 0;
+
+        for (int i = 0; i < count; i++)
+            values[i] = copy[i] = (float)(trial % 4 ? below(levels) : i * levels / count);
+        const float found = ov_quantile(copy, (size_t)count, (float)wanted / (float)MAX(count - 1, 1));
+
+        for (int i = 0; i < count; i++) {
+            under += values[i] < found;
+            equal += values[i] == found;
+        }
+        assert_true(under <= wanted && wanted < under + equal);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -334,6 +355,7 @@ int main(void)
         cmocka_unit_test(assignment_refuses_what_is_not_finite),
         cmocka_unit_test(no_yaw_gives_a_smaller_footprint),
         cmocka_unit_test(clusters_are_the_touching_voxels),
+        cmocka_unit_test(a_quantile_has_its_share_below_it),
     };
     g_autoptr(GRand) seeded = generator = g_rand_new_with_seed(1);
 

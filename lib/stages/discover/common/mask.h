@@ -5,8 +5,8 @@
 #include "store/detections.h"
 
 typedef struct {
-    uint32_t *run_ends; /* NULL without a mask */
-    size_t n_runs;
+    uint32_t *run_ends;    /* NULL without a mask */
+    uint32_t *column_runs; /* (width + 1): the run that has each column's first pixel, then the last run */
     int width, height;
     OvPixelRect extent; /* of the whole mask image, in the view */
 } OvMaskIndex;

@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "geom/box_tree.h"
+#include "geom/vector.h"
 #include "stages/discover/common/constants.h"
 #include "stages/discover/common/view.h"
 #include "store/novelty.h"
@@ -16,7 +17,7 @@ typedef struct {
 } Count;
 
 /* A cube about the camera that holds all its readings. */
-static OvPrism range_of(const OvView *view)
+OV_VECTORISED static OvPrism range_of(const OvView *view)
 {
     float farthest = 0;
     const int pixels = view->camera.width * view->camera.height;

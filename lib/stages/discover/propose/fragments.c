@@ -56,7 +56,7 @@ static void free_lifted(void *data)
 /* Without a mask, the ellipse in the box stands in. */
 static bool covers(const OvMaskIndex *mask, OvPixelRect window, float x, float y)
 {
-    if (mask->n_runs > 0)
+    if (mask->run_ends)
         return ov_mask_covers(mask, x, y);
     const float across = (2 * x - window.x0 - window.x1) / (window.x1 - window.x0);
     const float down = (2 * y - window.y0 - window.y1) / (window.y1 - window.y0);
