@@ -58,6 +58,7 @@ typedef struct {
     size_t n_frames;
     size_t n_stored_points; /* 0 where the points come from the frames' depth */
     struct OvSceneSource *source;
+    _Atomic(uint16_t *) *kept_depth; /* (n_frames) in the sensor's units, or NULL */
 } OvScene;
 
 /* A scenes file, or an index over several. */
@@ -85,6 +86,11 @@ OV_CHECKED GBytes *ov_scene_depth_bytes(const OvScene *scene, size_t frame, GErr
 OV_CHECKED OvImage *ov_scene_image(const OvScene *scene, size_t frame, GError **error);
 /* As ov_frame_depth. */
 OV_CHECKED float *ov_scene_depth(const OvScene *scene, size_t frame, GError **error);
+/* For several passes over the frames: from now on each one's depth is decoded only once, as far as a fixed
+ * amount of memory for all scenes allows. Call it once, before other threads have the scene. */
+void ov_scene_keep_depth(OvScene *scene);
+/* Undoes that, as ov_scene_free does. */
+void ov_scene_drop_depth(OvScene *scene);
 OV_CHECKED OvPoints *ov_scene_stored_points(const OvScene *scene, gboolean with_color, GError **error);
 /* The stored points, or else the frames'. With max_points > 0, evenly subsampled to no more than that. */
 OV_CHECKED OvPoints *ov_scene_points(const OvScene *scene, size_t max_points, gboolean with_color,

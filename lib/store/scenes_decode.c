@@ -1,9 +1,14 @@
 /* From a scene's compressed frames to images, depth and points. */
 #include "base/random.h"
+#include "geom/vector.h"
 #include "store/scenes.h"
 
 #include <math.h>
+#include <stdatomic.h>
 #include <string.h>
+
+enum { MOST_KEPT_PIXELS = 64 << 20 }; /* 128 MiB, or 218 frames of 640 x 480 */
+static atomic_size_t kept_pixels;
 
 OvPoints *ov_points_new(size_t n, gboolean with_color)
 {
@@ -24,9 +29,14 @@ void ov_points_free(OvPoints *points)
     g_free(points);
 }
 
-float *ov_frame_metres(const OvFrame *frame, const uint16_t *units)
+static size_t depth_pixels(const OvFrame *frame)
 {
-    size_t n = (size_t)frame->depth.width * (size_t)frame->depth.height;
+    return (size_t)frame->depth.width * (size_t)frame->depth.height;
+}
+
+OV_VECTORISED float *ov_frame_metres(const OvFrame *frame, const uint16_t *units)
+{
+    size_t n = depth_pixels(frame);
     float *depth_m = g_new(float, n);
     const float units_per_m = frame->units_per_m;
     const float limit_m = frame->max_depth_m > 0 ? frame->max_depth_m : INFINITY;
@@ -39,14 +49,20 @@ float *ov_frame_metres(const OvFrame *frame, const uint16_t *units)
     return depth_m;
 }
 
+static uint16_t *decode_units(const OvFrame *frame, GBytes *bytes, GError **error)
+{
+    g_autofree uint16_t *units = g_new(uint16_t, depth_pixels(frame));
+
+    return ov_depth_decode(units, frame->depth.width, frame->depth.height, frame->depth_codec, bytes, error)
+               ? g_steal_pointer(&units)
+               : NULL;
+}
+
 float *ov_frame_depth(const OvFrame *frame, GBytes *depth_bytes, GError **error)
 {
-    g_autofree uint16_t *units = g_new(uint16_t, (size_t)frame->depth.width * (size_t)frame->depth.height);
+    g_autofree uint16_t *units = decode_units(frame, depth_bytes, error);
 
-    if (!ov_depth_decode(units, frame->depth.width, frame->depth.height, frame->depth_codec, depth_bytes,
-                         error))
-        return NULL;
-    return ov_frame_metres(frame, units);
+    return units ? ov_frame_metres(frame, units) : NULL;
 }
 
 static void look_up_color(uint8_t rgb[3], const OvFrame *frame, const OvImage *image, const float x_in_cam[3])
@@ -125,12 +141,45 @@ OvImage *ov_scene_image(const OvScene *scene, size_t frame, GError **error)
     return NULL;
 }
 
+void ov_scene_keep_depth(OvScene *scene)
+{
+    scene->kept_depth = g_malloc0_n(scene->n_frames, sizeof *scene->kept_depth);
+}
+
+void ov_scene_drop_depth(OvScene *scene)
+{
+    for (size_t f = 0; scene->kept_depth && f < scene->n_frames; f++) {
+        kept_pixels -= scene->kept_depth[f] ? depth_pixels(&scene->frames[f]) : 0;
+        g_free(scene->kept_depth[f]);
+    }
+    g_clear_pointer(&scene->kept_depth, g_free);
+}
+
+/* Takes over `units`. */
+static void keep_if_wanted(const OvScene *scene, size_t frame, uint16_t *units)
+{
+    const size_t pixels = depth_pixels(&scene->frames[frame]);
+    uint16_t *none = NULL;
+
+    if (scene->kept_depth && kept_pixels + pixels <= MOST_KEPT_PIXELS &&
+        atomic_compare_exchange_strong(&scene->kept_depth[frame], &none, units))
+        kept_pixels += pixels;
+    else
+        g_free(units);
+}
+
 float *ov_scene_depth(const OvScene *scene, size_t frame, GError **error)
 {
-    g_autoptr(GBytes) bytes = ov_scene_depth_bytes(scene, frame, error);
-    float *depth_m = bytes ? ov_frame_depth(&scene->frames[frame], bytes, error) : NULL;
+    if (scene->kept_depth && scene->kept_depth[frame])
+        return ov_frame_metres(&scene->frames[frame], scene->kept_depth[frame]);
 
-    if (bytes && !depth_m)
+    g_autoptr(GBytes) bytes = ov_scene_depth_bytes(scene, frame, error);
+    uint16_t *units = bytes ? decode_units(&scene->frames[frame], bytes, error) : NULL;
+    float *depth_m = units ? ov_frame_metres(&scene->frames[frame], units) : NULL;
+
+    if (units)
+        keep_if_wanted(scene, frame, units);
+    else if (bytes)
         ov_scene_fail_in(error, scene, frame);
     return depth_m;
 }

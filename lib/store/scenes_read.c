@@ -287,6 +287,7 @@ void ov_scene_free(OvScene *scene)
 {
     if (!scene)
         return;
+    ov_scene_drop_depth(scene);
     release_shard(scene->source->shard);
     g_strfreev(scene->source->frame_names);
     g_strfreev(scene->source->frame_paths);

@@ -38,11 +38,6 @@ static OvPoints *sample_depth(const OvFrame *frame, const float *depth_m)
     return points;
 }
 
-static void add_samples(OvColumnsBuilder *columns, const OvFrame *frame, const OvPoints *points)
-{
-    ov_columns_add(columns, *points->xyz, points->n, (float)frame->world_from_cam.m[2][3]);
-}
-
 static void *sample_frame(size_t item, void *context, GError **error)
 {
     const OvScene *scene = ((const FramePass *)context)->scene;
@@ -54,18 +49,11 @@ static void *sample_frame(size_t item, void *context, GError **error)
 static gboolean add_frame(size_t item, void *result, void *context, G_GNUC_UNUSED GError **error)
 {
     const FramePass *pass = context;
+    const OvPoints *points = result;
 
-    add_samples(pass->columns, &pass->scene->frames[item], result);
+    ov_columns_add(pass->columns, *points->xyz, points->n,
+                   (float)pass->scene->frames[item].world_from_cam.m[2][3]);
     return TRUE;
-}
-
-OvFloors *ov_frame_floors(const OvFrame *frame, const float *depth_m)
-{
-    g_autoptr(OvColumnsBuilder) columns = ov_columns_begin();
-    g_autoptr(OvPoints) points = sample_depth(frame, depth_m);
-
-    add_samples(columns, frame, points);
-    return ov_floors_find(ov_columns_finish(columns));
 }
 
 OvFloors *ov_scene_floors(const OvScene *scene, const OvPoints *points, GError **error)

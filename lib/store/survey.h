@@ -8,8 +8,6 @@
 /* From the scene's frames, and from `points` too unless that is NULL. Frames tell floors from ceilings
  * better. */
 OV_CHECKED OvFloors *ov_scene_floors(const OvScene *scene, const OvPoints *points, GError **error);
-/* The same for a scene of one frame, from its depth. */
-OvFloors *ov_frame_floors(const OvFrame *frame, const float *depth_m);
 
 typedef struct {
     const OvPoints *points;

@@ -37,20 +37,6 @@ float ov_dominant_yaw(const OvDepthSample *samples, const float *weights, size_t
     return atan2f(y, x) / 4;
 }
 
-OvFloors *ov_floors_and_lone_view(OvView **lone, const OvScene *scene, GError **error)
-{
-    if (scene->n_frames != 1)
-        return ov_scene_floors(scene, NULL, error);
-    float *depth = ov_scene_depth(scene, 0, error);
-
-    if (!depth)
-        return NULL;
-    OvFloors *floors = ov_frame_floors(scene->frames, depth);
-
-    *lone = ov_view_new(scene->frames, depth);
-    return floors;
-}
-
 /* From the camera. */
 static float highest_floor(const OvView *view, const OvDepthSample *samples, const OvFloors *floors)
 {

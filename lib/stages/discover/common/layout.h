@@ -12,9 +12,6 @@ typedef struct {
     float camera_z;         /* in the world */
 } OvRoomLayout;
 
-/* The scene's floors. If it has one frame, *lone gets its view, which spares decoding that again. */
-OV_CHECKED OvFloors *ov_floors_and_lone_view(OvView **lone, const OvScene *scene, GError **error);
-
 /* Its floor is only a bound, as a view may show several. `floors` must outlive it. */
 OvRoomLayout ov_layout_of_view(const OvView *view, const OvFloors *floors);
 

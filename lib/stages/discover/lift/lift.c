@@ -39,7 +39,6 @@ typedef struct {
     const OvScene *scene;
     const OvSceneDetections *detections;
     const OvFloors *floors;
-    const OvView *lone; /* of a scene of one frame */
     GArray *labels;
 } SceneLift;
 
@@ -215,8 +214,7 @@ static void *lift_frame(size_t item, void *context, GError **error)
         return NULL;
     }
     if (needs_depth(job->lift, found)) {
-        g_autoptr(OvView) own = job->lone ? NULL : ov_view_read(job->scene, (size_t)frame, error);
-        const OvView *view = job->lone ? job->lone : own;
+        g_autoptr(OvView) view = ov_view_read(job->scene, (size_t)frame, error);
 
         if (!view)
             return NULL;
@@ -262,16 +260,17 @@ static void *lift_scene(size_t item, void *context, GError **error)
     SceneLift job = {lift, pass->counts, scene, found, .labels = labels};
     const OvJob frames = {NULL, lift_frame, keep_frame, (GDestroyNotify)g_array_unref, &job};
     g_autoptr(OvFloors) floors = NULL;
-    g_autoptr(OvView) lone = NULL;
     bool needs_floor = false;
 
     if (!scene)
         return NULL;
     for (size_t f = 0; f < found->n_frames && lift->method == OV_LIFT_COMPLETE && !needs_floor; f++)
         needs_floor = needs_depth(lift, &found->frames[f]);
-    if (needs_floor && !(job.floors = floors = ov_floors_and_lone_view(&lone, scene, error)))
-        return NULL;
-    job.lone = lone;
+    if (needs_floor) {
+        ov_scene_keep_depth(scene);
+        if (!(job.floors = floors = ov_scene_floors(scene, NULL, error)))
+            return NULL;
+    }
     return ov_parallel(&frames, 0, found->n_frames, error) ? g_steal_pointer(&labels) : NULL;
 }
 

@@ -130,6 +130,8 @@ static gboolean fuse_and_pair(GArray *labels, const GArray *proposals, const Mat
             ov_scenes_get(match->scenes, (size_t)ov_names_find(ov_scenes_names(match->scenes), name), error);
         if (!scene)
             return FALSE;
+        if (!has_instances(match)) /* ov_settle_with_boxes() reads the frames again */
+            ov_scene_keep_depth(scene);
     }
     ov_fuse_views(labels, match->labels->protocol.seen_extent);
     if (scene && !ov_discount_by_visibility(labels, scene, error))

@@ -57,15 +57,14 @@ static gboolean choose_boxes(GArray *labels, const OvScene *scene, const OvVocab
             paired = has_pair[ov_label_at(labels, i)->frame] = true;
     if (!paired)
         return TRUE;
-    g_autoptr(OvView) lone = NULL;
-    g_autoptr(OvFloors) floors = ov_floors_and_lone_view(&lone, scene, error);
+    g_autoptr(OvFloors) floors = ov_scene_floors(scene, NULL, error);
 
     if (!floors)
         return FALSE;
     for (size_t frame = 0; frame < scene->n_frames; frame++) {
         if (!has_pair[frame])
             continue;
-        g_autoptr(OvView) view = lone ? g_steal_pointer(&lone) : ov_view_read(scene, frame, error);
+        g_autoptr(OvView) view = ov_view_read(scene, frame, error);
 
         if (!view)
             return FALSE;

@@ -103,6 +103,10 @@ static void *propose_scene(size_t item, void *context, GError **error)
     const Propose *propose = context;
     const OvProposeOptions *options = propose->options;
     g_autoptr(OvScene) scene = ov_scenes_get(propose->scenes, item, error);
+
+    /* In a scan, decoding is too little of the work to be worth the memory. */
+    if (scene && scene->n_frames == 1)
+        ov_scene_keep_depth(scene);
     GArray *found = !scene             ? NULL
                     : propose->given   ? from_given(propose->given, scene->name)
                     : propose->regions ? from_regions(propose, scene, error)
