@@ -28,6 +28,8 @@ int main(int argc, char **argv)
     const GOptionEntry entries[] = {
         {"classes", 0, 0, G_OPTION_ARG_FILENAME, &options.classes,
          "Detect these classes, which may be zero-shot (default: those of training)", "CLASSES.h5"},
+        {"siglip", 0, 0, G_OPTION_ARG_FILENAME, &options.detect.siglip,
+         "For zero-shot classes: the SigLIP that embedded train3d's --things, if not the default", "MODEL"},
         {"agnostic", 0, 0, G_OPTION_ARG_NONE, &options.detect.agnostic,
          "Give class-agnostic boxes, one for each object", NULL},
         {"min-score", 0, 0, G_OPTION_ARG_DOUBLE, &options.detect.min_score,

@@ -40,9 +40,11 @@ void ov_model_write_weights(OvH5 *file, const char *name, const float *values, s
     ov_h5_write(file, dataset, OV_H5_F32, values, rows, cols);
 }
 
-void ov_model_write_prototypes(OvH5 *file, const float *values, size_t rows, size_t cols)
+void ov_model_write_prototypes(OvH5 *file, const float *values, size_t rows, size_t cols, const char *encoder)
 {
     ov_h5_write(file, "prototypes", OV_H5_F32, values, rows, cols);
+    if (encoder)
+        ov_h5_set_text(file, "prototype_encoder", encoder);
 }
 
 static gboolean read_header(OvModelHeader *header, OvH5 *file, GError **error)
@@ -66,23 +68,26 @@ static gboolean read_header(OvModelHeader *header, OvH5 *file, GError **error)
     return header->classes.vectors != NULL;
 }
 
-static gboolean has_kind(const char *path, const char *wanted)
+/* NULL if the file does not say. */
+static char *kind_of(const char *path)
 {
     g_autoptr(OvH5) file = ov_h5_is_hdf5(path) ? ov_h5_open(path, NULL, 0, NULL) : NULL;
-    g_autofree char *kind = file ? ov_h5_get_text(file, "kind") : NULL;
 
-    return g_strcmp0(kind, wanted) == 0;
+    return file ? ov_h5_get_text(file, "kind") : NULL;
 }
 
 gboolean ov_is_model_file(const char *path)
 {
-    return has_kind(path, "model") || has_kind(path, OV_CHECKPOINT_KIND);
+    g_autofree char *kind = kind_of(path);
+
+    return !g_strcmp0(kind, "model") || !g_strcmp0(kind, OV_CHECKPOINT_KIND);
 }
 
 OvH5 *ov_model_open(const char *path, OvModelHeader *header, GError **error)
 {
-    const char *kind = has_kind(path, OV_CHECKPOINT_KIND) ? OV_CHECKPOINT_KIND : "model";
-    g_autoptr(OvH5) file = ov_h5_open(path, kind, FORMAT_VERSION, error);
+    g_autofree char *kind = kind_of(path);
+    g_autoptr(OvH5) file =
+        ov_h5_open(path, g_strcmp0(kind, OV_CHECKPOINT_KIND) ? "model" : kind, FORMAT_VERSION, error);
 
     return file && read_header(header, file, error) ? g_steal_pointer(&file) : NULL;
 }
@@ -96,19 +101,19 @@ gboolean ov_model_read_setting(double *values, size_t count, OvH5 *file, const c
             ov_h5_read_rows(values, file, dataset, OV_H5_F64, 0, count, 0, error));
 }
 
-gboolean ov_model_read_prototypes(float **values, size_t *rows, size_t cols, OvH5 *file, GError **error)
+gboolean ov_model_read_prototypes(float **values, size_t *rows, size_t *cols, char **encoder, OvH5 *file,
+                                  GError **error)
 {
-    size_t width;
-
     *rows = 0;
     if (!ov_h5_has(file, "prototypes"))
         return TRUE;
-    if (!ov_h5_shape(rows, &width, NULL, file, "prototypes", error))
+    if (!ov_h5_shape(rows, cols, NULL, file, "prototypes", error))
         return FALSE;
-    if (*rows > PROTOTYPES_MAX)
-        return ov_fail(error, "%s: expected at most %d prototypes, found %zu", ov_h5_path(file),
-                       PROTOTYPES_MAX, *rows);
-    *values = ov_h5_read(file, "prototypes", OV_H5_F32, *rows, cols, error);
+    if (*rows > PROTOTYPES_MAX || *cols > TEXT_WIDTH_MAX)
+        return ov_fail(error, "%s: expected at most %d prototypes of %d values, found %zu of %zu",
+                       ov_h5_path(file), PROTOTYPES_MAX, TEXT_WIDTH_MAX, *rows, *cols);
+    *encoder = ov_h5_get_text(file, "prototype_encoder");
+    *values = ov_h5_read(file, "prototypes", OV_H5_F32, *rows, *cols, error);
     return *values != NULL;
 }
 

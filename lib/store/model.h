@@ -22,7 +22,9 @@ OV_CHECKED OvH5 *ov_model_create(const char *path, GError **error);
 void ov_model_write_header(OvH5 *file, const OvModelHeader *header);
 void ov_model_write_setting(OvH5 *file, const char *name, const double *values, size_t count);
 void ov_model_write_weights(OvH5 *file, const char *name, const float *values, size_t rows, size_t cols);
-void ov_model_write_prototypes(OvH5 *file, const float *values, size_t rows, size_t cols);
+/* `encoder` is NULL if it is the classes' own. */
+void ov_model_write_prototypes(OvH5 *file, const float *values, size_t rows, size_t cols,
+                               const char *encoder);
 
 /* Whether the file says that it is a model or a checkpoint; FALSE too if it cannot be read. */
 gboolean ov_is_model_file(const char *path);
@@ -31,9 +33,9 @@ OV_CHECKED OvH5 *ov_model_open(const char *path, OvModelHeader *header, GError *
 /* Leaves `values` as they are if the file has no such setting. */
 OV_CHECKED gboolean ov_model_read_setting(double *values, size_t count, OvH5 *file, const char *name,
                                           GError **error);
-/* Sets *values to (*rows, cols); a model without prototypes has no rows. */
-OV_CHECKED gboolean ov_model_read_prototypes(float **values, size_t *rows, size_t cols, OvH5 *file,
-                                             GError **error);
+/* Sets *values to (*rows, *cols); a model without prototypes has no rows. */
+OV_CHECKED gboolean ov_model_read_prototypes(float **values, size_t *rows, size_t *cols, char **encoder,
+                                             OvH5 *file, GError **error);
 gboolean ov_model_has_weights(OvH5 *file, const char *name, size_t rows, size_t cols);
 /* Fails unless the file has these weights, in this shape. */
 OV_CHECKED gboolean ov_model_read_weights(float *values, size_t rows, size_t cols, OvH5 *file,

@@ -248,12 +248,13 @@ static gboolean *find_new_names(const OvModelHeader *header, const char *model_p
 /* Gives the classes that were not in training to the zero-shot head, if there is one, and adds it to
  * `settings`. */
 static gboolean ask(OvInference *inference, OvNetSettings *settings, const OvPreset *preset, OvH5 *model,
-                    const OvModelHeader *header, const OvClasses *asked, const char *asked_path,
-                    GError **error)
+                    const OvModelHeader *header, const OvDetectOptions *options, GError **error)
 {
+    const OvClasses *asked = options->classes;
     const OvClassLevel *names = &asked->levels[OV_LEVEL_CLASS];
-    g_autofree gboolean *is_new = find_new_names(header, ov_h5_path(model), asked, asked_path, error);
-    g_autoptr(OvRegions) prototypes = NULL;
+    g_autofree gboolean *is_new =
+        find_new_names(header, ov_h5_path(model), asked, options->classes_path, error);
+    g_autoptr(OvPrototypes) prototypes = NULL;
     size_t count = 0;
 
     if (!is_new)
@@ -264,8 +265,11 @@ static gboolean ask(OvInference *inference, OvNetSettings *settings, const OvPre
         return TRUE;
     if (preset->learns_things && !ov_detector_read_prototypes(&prototypes, model, header, error))
         return FALSE;
-    if (prototypes && (inference->new_names = ov_new_names(prototypes, &header->classes, asked, is_new)))
-        settings->prototypes = prototypes->n;
+    if (prototypes && !ov_new_names(&inference->new_names, prototypes, options->siglip, &header->classes,
+                                    asked, is_new, error))
+        return FALSE;
+    if (inference->new_names)
+        settings->prototypes = prototypes->vectors->n;
 
     const size_t as_things = ov_new_names_count(inference->new_names);
 
@@ -291,7 +295,7 @@ static gboolean load(OvInference *inference, const char *model_path, const OvDet
 
     if (!preset)
         return FALSE;
-    if (asked && !ask(inference, &settings, preset, model, &header, asked, options->classes_path, error))
+    if (asked && !ask(inference, &settings, preset, model, &header, options, error))
         return FALSE;
     if (!(inference->pool = ov_device_pool_new(&options->device, error)))
         return FALSE;

@@ -12,6 +12,7 @@ typedef struct {
     OvDeviceOptions device;
     const OvClasses *classes; /* the names to look for; NULL for those of training */
     const char *classes_path;
+    char *siglip;              /* for a zero-shot head that SigLIP supervised; NULL is the default model */
     gboolean agnostic;         /* boxes get no class, and suppress one another whatever they were taken for */
     double min_score, nms_iou; /* nms_iou: OV_UNSET for the preset's */
     int views;                 /* likewise */

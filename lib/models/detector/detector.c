@@ -2,7 +2,6 @@
 
 #include "base/tool.h"
 #include "models/detector/class_head.h"
-#include "models/detector/things.h"
 
 static const OvPreset *const PRESETS[] = {&ov_preset_sparse, &ov_preset_uni3detr};
 
@@ -96,35 +95,44 @@ void ov_detector_write_settings(const OvDetector *detector, OvH5 *file)
     }
 }
 
-static void write_prototypes(OvH5 *file, const OvRegions *prototypes)
+static void write_prototypes(OvH5 *file, const OvPrototypes *prototypes)
 {
-    const size_t width = (size_t)prototypes->width + OV_THING_TAIL;
-    g_autofree float *rows = g_new(float, (size_t)prototypes->n *width);
+    const OvRegions *vectors = prototypes->vectors;
+    const size_t width = (size_t)vectors->width + OV_THING_TAIL;
+    g_autofree float *rows = g_new(float, (size_t)vectors->n *width);
 
-    for (int k = 0; k < prototypes->n; k++)
-        ov_thing_to_row(rows + (size_t)k * width, prototypes, k);
-    ov_model_write_prototypes(file, rows, (size_t)prototypes->n, width);
+    for (int k = 0; k < vectors->n; k++)
+        ov_thing_to_row(rows + (size_t)k * width, vectors, k);
+    ov_model_write_prototypes(file, rows, (size_t)vectors->n, width, prototypes->siglip);
 }
 
-gboolean ov_detector_read_prototypes(OvRegions **prototypes, OvH5 *model, const OvModelHeader *header,
+gboolean ov_detector_read_prototypes(OvPrototypes **result, OvH5 *model, const OvModelHeader *header,
                                      GError **error)
 {
-    const size_t width = (size_t)header->text_width + OV_THING_TAIL;
+    g_autoptr(OvPrototypes) prototypes = g_new0(OvPrototypes, 1);
     g_autofree float *rows = NULL;
-    size_t count;
+    size_t count, width;
 
-    if (!ov_model_read_prototypes(&rows, &count, width, model, error))
+    if (!ov_model_read_prototypes(&rows, &count, &width, &prototypes->siglip, model, error))
         return FALSE;
-    *prototypes = count > 0 ? ov_regions_new((int)count, header->text_width) : NULL;
-    for (size_t k = 0; k < count; k++)
-        if (!ov_thing_from_row(*prototypes, (int)k, rows + k * width))
-            return ov_fail(error, "%s: /prototypes: expected unit vectors, each with a shift and a scale",
-                           ov_h5_path(model));
+    if (count == 0)
+        return TRUE;
+
+    gboolean valid =
+        prototypes->siglip ? width > OV_THING_TAIL : width == (size_t)header->text_width + OV_THING_TAIL;
+
+    prototypes->vectors = valid ? ov_regions_new((int)count, (int)width - OV_THING_TAIL) : NULL;
+    for (size_t k = 0; valid && k < count; k++)
+        valid = ov_thing_from_row(prototypes->vectors, (int)k, rows + k * width);
+    if (!valid)
+        return ov_fail(error, "%s: /prototypes: expected unit vectors, each with a shift and a scale",
+                       ov_h5_path(model));
+    *result = g_steal_pointer(&prototypes);
     return TRUE;
 }
 
 gboolean ov_detector_write(const OvDetector *detector, OvParamBuffer buffer, const OvClasses *classes,
-                           const OvRegions *prototypes, OvH5 *file, GError **error)
+                           const OvPrototypes *prototypes, OvH5 *file, GError **error)
 {
     const OvModelHeader header = {.preset = (char *)detector->preset->name,
                                   .encoder = classes ? classes->encoder : NULL,

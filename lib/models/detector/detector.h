@@ -1,8 +1,7 @@
 /* A detector: a preset's network with its settings, its names and its weights on a device. */
 #pragma once
 
-#include "models/detector/preset.h"
-#include "models/pretrained/regions.h"
+#include "models/detector/things.h"
 #include "nn/params.h"
 #include "store/model.h"
 
@@ -26,7 +25,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvDetector, ov_detector_free)
 /* Writes a model's entries: the weights in `buffer`, with the bottom level of `classes`, which is NULL for a
  * class-agnostic model, and the prototypes of its zero-shot head, or NULL. */
 OV_CHECKED gboolean ov_detector_write(const OvDetector *detector, OvParamBuffer buffer,
-                                      const OvClasses *classes, const OvRegions *prototypes, OvH5 *file,
+                                      const OvClasses *classes, const OvPrototypes *prototypes, OvH5 *file,
                                       GError **error);
 
 void ov_detector_write_settings(const OvDetector *detector, OvH5 *file);
@@ -36,7 +35,7 @@ OV_CHECKED const OvPreset *ov_detector_read_settings(OvNetSettings *settings, Ov
                                                      const OvModelHeader *header, GError **error);
 
 /* Sets *prototypes, if the model has a zero-shot head. */
-OV_CHECKED gboolean ov_detector_read_prototypes(OvRegions **prototypes, OvH5 *model,
+OV_CHECKED gboolean ov_detector_read_prototypes(OvPrototypes **prototypes, OvH5 *model,
                                                 const OvModelHeader *header, GError **error);
 
 /* Sets the weights from the file. With `skipped`, those that it lacks in their shape are counted there and

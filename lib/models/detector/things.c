@@ -1,6 +1,7 @@
 #include "models/detector/things.h"
 
 #include "geom/vector.h"
+#include "models/pretrained/classifier.h"
 
 #include <float.h>
 #include <math.h>
@@ -10,6 +11,8 @@ static const float LENGTH_TOLERANCE = 0.1F, TAIL_MAX = 1e4F;
 static const float NEGLIGIBLE_CHANCE = 1e-3F;
 /* Calibration: added to OWL's logits, which are too low. */
 static const float LOGIT_LIFT = 1;
+/* Divides SigLIP's logits, which are overconfident. */
+static const float SIGLIP_TEMPERATURE = 2;
 /* A class whose text embedding is this close to a training class's is found better by the classification
  * head. */
 static const float SYNONYM_COSINE = 0.8F;
@@ -24,6 +27,15 @@ struct OvNewNames {
     Name *name;
     float *chance; /* (prototypes, n) P(class | prototype) */
 };
+
+void ov_prototypes_free(OvPrototypes *prototypes)
+{
+    if (!prototypes)
+        return;
+    ov_regions_free(prototypes->vectors);
+    g_free(prototypes->siglip);
+    g_free(prototypes);
+}
 
 void ov_thing_to_row(float *row, const OvRegions *things, int index)
 {
@@ -101,29 +113,69 @@ static gboolean has_synonym(const float *vector, const OvClassLevel *trained, si
     return FALSE;
 }
 
-OvNewNames *ov_new_names(const OvRegions *prototypes, const OvClassLevel *trained, const OvClasses *asked,
-                         const gboolean *is_new)
+static void score_by_owl(OvNewNames *names, const OvRegions *prototypes, const OvClassLevel *asked)
+{
+    g_autofree float *logits = ov_regions_logits(prototypes, asked->vectors, asked->n);
+
+    for (size_t k = 0; k < names->prototypes; k++)
+        for (size_t j = 0; j < names->n; j++)
+            names->chance[k * names->n + j] =
+                sigmoid(logits[k * (size_t)asked->n + (size_t)names->name[j].label] + LOGIT_LIFT);
+}
+
+static gboolean score_by_siglip(OvNewNames *names, const OvPrototypes *prototypes, const char *siglip,
+                                const OvVocab *asked, GError **error)
+{
+    const OvRegions *vectors = prototypes->vectors;
+    g_autoptr(OvCheckpoint) checkpoint = ov_checkpoint_open_siglip(siglip, error);
+    g_autofree float *mean = g_new(float, (size_t)vectors->width);
+    g_auto(OvClassifier) classifier = {0};
+
+    if (!checkpoint)
+        return FALSE;
+    if (!g_str_equal(checkpoint->identity, prototypes->siglip) || checkpoint->joint_width != vectors->width)
+        return ov_fail(error, "%s: the zero-shot head was trained with another SigLIP; give that to --siglip",
+                       checkpoint->name);
+    if (!ov_classifier_open(&classifier, checkpoint, asked, NULL, NULL, error))
+        return FALSE;
+    for (size_t k = 0; k < names->prototypes; k++) {
+        ov_region_get_vector(mean, vectors, (int)k);
+        for (int d = 0; d < vectors->width; d++)
+            mean[d] *= vectors->regions[k].scale / SIGLIP_TEMPERATURE;
+
+        g_autofree double *e = ov_classifier_exponentials(&classifier, mean);
+
+        for (size_t j = 0; j < names->n; j++)
+            names->chance[k * names->n + j] =
+                ov_classifier_score(&classifier, e, (size_t)names->name[j].label);
+    }
+    return TRUE;
+}
+
+gboolean ov_new_names(OvNewNames **result, const OvPrototypes *prototypes, const char *siglip,
+                      const OvClassLevel *trained, const OvClasses *asked, const gboolean *is_new,
+                      GError **error)
 {
     const OvClassLevel *all = &asked->levels[OV_LEVEL_CLASS];
     const size_t width = (size_t)asked->width;
-    g_autofree float *logits = ov_regions_logits(prototypes, all->vectors, all->n);
-    OvNewNames *names = g_new(OvNewNames, 1);
+    g_autoptr(OvNewNames) names = g_new(OvNewNames, 1);
 
-    *names = (OvNewNames){.prototypes = (size_t)prototypes->n, .name = g_new(Name, (size_t)all->n)};
+    *names = (OvNewNames){.prototypes = (size_t)prototypes->vectors->n, .name = g_new(Name, (size_t)all->n)};
     for (int label = 0; label < all->n; label++) {
         const float *size = asked->vocab->classes[label].size;
 
         if (is_new[label] && !has_synonym(all->vectors + (size_t)label * width, trained, width))
             names->name[names->n++] = (Name){label, {size[0], size[1], size[2]}};
     }
-    names->chance = g_new(float, names->prototypes * names->n);
-    for (size_t k = 0; k < names->prototypes; k++)
-        for (size_t j = 0; j < names->n; j++)
-            names->chance[k * names->n + j] =
-                sigmoid(logits[k * (size_t)all->n + (size_t)names->name[j].label] + LOGIT_LIFT);
     if (names->n == 0)
-        g_clear_pointer(&names, ov_new_names_free);
-    return names;
+        return TRUE;
+    names->chance = g_new(float, names->prototypes * names->n);
+    if (!prototypes->siglip)
+        score_by_owl(names, prototypes->vectors, all);
+    else if (!score_by_siglip(names, prototypes, siglip, asked->vocab, error))
+        return FALSE;
+    *result = g_steal_pointer(&names);
+    return TRUE;
 }
 
 size_t ov_new_names_count(const OvNewNames *names)

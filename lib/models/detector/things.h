@@ -1,6 +1,6 @@
-/* The zero-shot head. A *thing* is a class-agnostic image region with high objectness. The things' image
+/* The zero-shot head. A *thing* is a class-agnostic box with high objectness. The things' image
  * embeddings are clustered into prototypes, and the head predicts objectness, a box and a distribution over
- * the prototypes. A zero-shot class is scored by the 2D model's logits for those prototypes
+ * the prototypes. A zero-shot class is scored by the image model's scores for those prototypes
  * (docs/new-names.md). */
 #pragma once
 
@@ -15,6 +15,14 @@
 
 /* In files, a thing or a prototype is its unit vector and then these two, as in OvRegion. */
 enum { OV_THING_SHIFT, OV_THING_SCALE, OV_THING_TAIL };
+
+typedef struct {
+    OvRegions *vectors;
+    char *siglip; /* the identity of the SigLIP that embedded the things; NULL if the classes' encoder did */
+} OvPrototypes;
+
+void ov_prototypes_free(OvPrototypes *prototypes);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvPrototypes, ov_prototypes_free)
 
 void ov_thing_to_row(float *row, const OvRegions *things, int index);
 /* FALSE if the row cannot be a thing's. */
@@ -31,11 +39,14 @@ float ov_prototype_loss(const float *logits, float *gradients, int prototypes, i
  * synonyms. */
 typedef struct OvNewNames OvNewNames;
 
-/* `is_new` has an entry for each of `asked`. NULL if there are no such names. */
-OvNewNames *ov_new_names(const OvRegions *prototypes, const OvClassLevel *trained, const OvClasses *asked,
-                         const gboolean *is_new);
+/* `is_new` has an entry for each of `asked`. Leaves *names NULL if there are no such names. `siglip` is as
+ * for ov_checkpoint_open_siglip(), and is opened only for SigLIP's prototypes. */
+OV_CHECKED gboolean ov_new_names(OvNewNames **names, const OvPrototypes *prototypes, const char *siglip,
+                                 const OvClassLevel *trained, const OvClasses *asked, const gboolean *is_new,
+                                 GError **error);
 size_t ov_new_names_count(const OvNewNames *names);
 void ov_new_names_free(OvNewNames *names);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvNewNames, ov_new_names_free)
 
 /* As the preset's decode(), for a network whose last layer is the zero-shot head. Changes `layers`. */
 void ov_new_names_decode(const OvNewNames *names, const OvPreset *preset, const void *net, const void *inputs,

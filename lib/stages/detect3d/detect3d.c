@@ -4,6 +4,7 @@ void ov_detect3d_options_clear(OvDetect3dOptions *options)
 {
     ov_device_options_clear(&options->detect.device);
     g_free(options->classes);
+    g_free(options->detect.siglip);
     g_free(options->fold);
     g_free(options->up);
 }

@@ -99,9 +99,10 @@ GOptionEntry *ov_train_option_entries(OvTrainOptions *o)
          "them",
          NULL},
         {"things", 0, 0, G_OPTION_ARG_FILENAME, &o->things,
-         "Also train a zero-shot head on these class-agnostic boxes, lifted from --regions", "THINGS.h5"},
+         "Also train a zero-shot head on these class-agnostic boxes, from ov2d-detect --embed", "THINGS.h5"},
         {"regions", 0, 0, G_OPTION_ARG_FILENAME, &o->regions,
-         "The image embeddings of --things, from ov2d-detect --regions", "REGIONS.h5"},
+         "Without SigLIP: the regions that --things were lifted from, from ov2d-detect --regions",
+         "REGIONS.h5"},
         {"classes", 0, 0, G_OPTION_ARG_FILENAME, &o->classes, "The classes, with their text embeddings",
          "CLASSES.h5"},
         {"agnostic", 0, 0, G_OPTION_ARG_NONE, &o->agnostic, "Train a class-agnostic detector", NULL},
@@ -312,8 +313,8 @@ gboolean ov_train_options_complete(OvTrainOptions *options, const OvProtocol *pr
         return ov_misuse(error, "expected boxes to learn from: --base, --novel or both");
     if (!options->classes == !options->agnostic)
         return ov_misuse(error, "expected either --classes or --agnostic");
-    if (!options->things != !options->regions || (options->things && options->agnostic))
-        return ov_misuse(error, "expected --things and --regions together, and with --classes");
+    if (options->things ? options->agnostic : options->regions != NULL)
+        return ov_misuse(error, "expected --things together with --classes, and --regions only with both");
     if (options->val_truth ? !options->val_scenes && !options->hold_out
                            : options->val_scenes || options->keep_best)
         return ov_misuse(error, "expected --val-truth with --hold-out or --val-scenes, to validate");

@@ -39,7 +39,7 @@ static gboolean read_inputs(OvRun *run, const char *scenes_path, OvTrainOptions 
         (options->things &&
          !ov_things_read(&run->prototypes, run->targets, run->scenes, run->classes, options, error)))
         return FALSE;
-    options->net.prototypes = run->prototypes ? run->prototypes->n : 0;
+    options->net.prototypes = run->prototypes ? run->prototypes->vectors->n : 0;
     if (options->recipe.batch < ov_rank().count)
         return ov_misuse(error, "--batch: expected a scene or more for each of %d ranks, found %g in all",
                          ov_rank().count, options->recipe.batch);
@@ -150,7 +150,7 @@ void ov_run_free(OvRun *run)
     g_clear_pointer(&run->device, ov_device_close);
     ov_dataset_cache_free(run->dataset);
     ov_targets_free(run->targets);
-    ov_regions_free(run->prototypes);
+    ov_prototypes_free(run->prototypes);
     g_clear_pointer(&run->classes, ov_classes_free);
     g_clear_pointer(&run->scenes, ov_scenes_free);
     ov_validation_free(run->validation);

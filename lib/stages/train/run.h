@@ -1,7 +1,6 @@
 /* A training run: all that one step needs, and the step itself. */
 #pragma once
 
-#include "models/pretrained/regions.h"
 #include "nn/optimiser.h"
 #include "stages/train/history.h"
 #include "stages/train/loader.h"
@@ -11,7 +10,7 @@ typedef struct {
     OvScenes *scenes;
     OvClasses *classes; /* NULL for a class-agnostic detector */
     OvTargets *targets;
-    OvRegions *prototypes; /* NULL without things */
+    OvPrototypes *prototypes; /* NULL without things */
     OvDatasetCache *dataset;
     OvDevice *device;
     OvDetector *detector;

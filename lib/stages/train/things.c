@@ -3,7 +3,6 @@
 #include "base/log.h"
 #include "base/parallel.h"
 #include "geom/outline.h"
-#include "models/detector/things.h"
 #include "stages/train/prototypes.h"
 #include "store/detections.h"
 
@@ -16,7 +15,8 @@ typedef struct {
     OvTargets *targets;
     OvScenes *scenes;
     OvBoxes *boxes;
-    const float *frame, *box2d; /* the boxes' columns */
+    const float *vector, *crops; /* the boxes' columns, if SigLIP embedded them */
+    const float *frame, *box2d;  /* otherwise these, which point into the regions */
     OvDetections *regions;
     int width;
     size_t used; /* things in all scenes */
@@ -45,7 +45,7 @@ static void add_things(Reader *reader, OvSceneTargets *scene, const float *weigh
     scene->things_complete = ov_boxes_find_scene(&first, &end, boxes, scene_name(reader, scene));
     scene->things = g_new(OvObject, end - first);
     for (size_t row = first; row < end; row++)
-        if (weights[row] > 0)
+        if (weights[row] > 0 && (!reader->crops || reader->crops[row] > 0))
             scene->things[scene->n_things++] = (OvObject){ov_target_box(&boxes->box[row], reader->options),
                                                           .label = (int)row, .weight = weights[row]};
     reader->used += (size_t)scene->n_things;
@@ -69,9 +69,24 @@ static const float *find_region(const Reader *reader, size_t row, const OvScene 
     return NULL;
 }
 
-/* Appends the vectors of the scene's first `count` things to `vectors`, which has room for them. */
-static gboolean read_vectors(OvRegions *vectors, const Reader *reader, const OvSceneTargets *targets,
-                             int count, GError **error)
+static gboolean read_own_vectors(OvRegions *vectors, const Reader *reader, const OvSceneTargets *targets,
+                                 int count, GError **error)
+{
+    const size_t width = (size_t)reader->width;
+    g_autofree float *row = g_new0(float, width + OV_THING_TAIL);
+
+    row[width + OV_THING_SCALE] = 1;
+    for (int i = 0; i < count; i++) {
+        memcpy(row, reader->vector + (size_t)targets->things[i].label * width, width * sizeof *row);
+        if (!ov_unit_vectors(row, 1, reader->width) || !ov_thing_from_row(vectors, vectors->n++, row))
+            return ov_fail(error, "%s: scene %s: expected a vector for each box that has crops",
+                           reader->options->things, scene_name(reader, targets));
+    }
+    return TRUE;
+}
+
+static gboolean read_regions_vectors(OvRegions *vectors, const Reader *reader, const OvSceneTargets *targets,
+                                     int count, GError **error)
 {
     const OvTrainOptions *options = reader->options;
     g_autoptr(OvScene) scene = ov_scenes_get(reader->scenes, targets->index, error);
@@ -89,6 +104,14 @@ static gboolean read_vectors(OvRegions *vectors, const Reader *reader, const OvS
                            options->regions, scene->name);
     }
     return regions != NULL;
+}
+
+/* Appends the vectors of the scene's first `count` things to `vectors`, which has room for them. */
+static gboolean read_vectors(OvRegions *vectors, const Reader *reader, const OvSceneTargets *targets,
+                             int count, GError **error)
+{
+    return (reader->regions ? read_regions_vectors : read_own_vectors)(vectors, reader, targets, count,
+                                                                       error);
 }
 
 /* The sample is the things of evenly spaced scenes. */
@@ -136,58 +159,78 @@ static gboolean set_labels(size_t item, void *result, void *context, GError **er
     return TRUE;
 }
 
-static gboolean open_inputs(Reader *reader, GError **error)
+static gboolean open_own_vectors(Reader *reader, GError **error)
+{
+    const OvBoxes *boxes = reader->boxes;
+
+    for (size_t i = 0; i < boxes->n_columns; i++)
+        if (g_str_equal(boxes->columns[i].name, OV_VECTOR))
+            reader->width = (int)boxes->columns[i].width;
+    reader->vector = ov_boxes_column(boxes, OV_VECTOR, (size_t)reader->width);
+    reader->crops = ov_boxes_column(boxes, OV_CROPS, 1);
+    return (reader->vector && reader->crops && boxes->encoder) ||
+           ov_fail(error, "%s: expected the vectors that ov2d-detect --embed writes, or else --regions",
+                   reader->options->things);
+}
+
+/* Leaves the width 0, with a warning, if the regions' vectors cannot be compared with the classes'. */
+static gboolean open_regions(Reader *reader, const OvClasses *classes, GError **error)
 {
     const OvTrainOptions *options = reader->options;
 
-    if (!(reader->boxes = ov_targets_read_agnostic(options->things, reader->scenes, error)) ||
-        !(reader->regions = ov_detections_open(options->regions, error)))
+    if (!(reader->regions = ov_detections_open(options->regions, error)))
         return FALSE;
+
+    const OvDetectionsInfo *info = ov_detections_info(reader->regions);
+
     reader->frame = ov_boxes_column(reader->boxes, "frame", 1);
     reader->box2d = ov_boxes_column(reader->boxes, "box2d", 4);
     if (reader->boxes->n > 0 && !(reader->frame && reader->box2d))
         return ov_fail(error, "%s: expected the columns frame and box2d, which backproject writes",
                        options->things);
-    if (!g_str_has_prefix(ov_detections_info(reader->regions)->detector, OV_THINGS_DETECTOR))
+    if (!g_str_has_prefix(info->detector, OV_THINGS_DETECTOR))
         return ov_fail(error, "%s: expected the regions that ov2d-detect --regions writes, found detections",
                        options->regions);
-    return TRUE;
-}
 
-gboolean ov_things_read(OvRegions **prototypes, OvTargets *targets, OvScenes *scenes,
-                        const OvClasses *classes, const OvTrainOptions *options, GError **error)
-{
-    g_auto(Reader) reader = {.options = options, .targets = targets, .scenes = scenes};
-    const OvJob job = {"reading things", find_prototypes, set_labels, g_free, &reader};
-
-    if (!open_inputs(&reader, error))
-        return FALSE;
-
-    const OvDetectionsInfo *info = ov_detections_info(reader.regions);
     const char *encoder = info->detector + strlen(OV_THINGS_DETECTOR);
 
-    if (!options->preset->learns_things) {
-        ov_warn("%s is left out: %s has no zero-shot head", options->things, options->preset->name);
-        return TRUE;
-    }
     if (!g_str_equal(encoder, classes->encoder)) {
         ov_warn("%s is left out: its vectors are from %s, but those of %s from %s", options->regions, encoder,
                 options->classes, classes->encoder);
         return TRUE;
     }
-    if (info->vector_width != (size_t)classes->width + OV_THING_TAIL)
-        return ov_fail(error, "%s: expected vectors %d wide, found %zu", options->regions,
-                       classes->width + OV_THING_TAIL, info->vector_width);
+    reader->width = classes->width;
+    return info->vector_width == (size_t)classes->width + OV_THING_TAIL ||
+           ov_fail(error, "%s: expected vectors %d wide, found %zu", options->regions,
+                   classes->width + OV_THING_TAIL, info->vector_width);
+}
+
+gboolean ov_things_read(OvPrototypes **prototypes, OvTargets *targets, OvScenes *scenes,
+                        const OvClasses *classes, const OvTrainOptions *options, GError **error)
+{
+    g_auto(Reader) reader = {.options = options, .targets = targets, .scenes = scenes};
+    const OvJob job = {"reading things", find_prototypes, set_labels, g_free, &reader};
+
+    if (!(reader.boxes = ov_targets_read_agnostic(options->things, scenes, error)) ||
+        !(options->regions ? open_regions(&reader, classes, error) : open_own_vectors(&reader, error)))
+        return FALSE;
+    if (!options->preset->learns_things)
+        ov_warn("%s is left out: %s has no zero-shot head", options->things, options->preset->name);
+    if (!options->preset->learns_things || reader.width == 0)
+        return TRUE;
 
     g_autofree float *weights = ov_label_weights(reader.boxes, 1, &options->recipe);
 
-    reader.width = classes->width;
     for (size_t s = 0; s < targets->n; s++)
         add_things(&reader, &targets->scenes[s], weights);
     if (reader.used > 0 && (!fit_prototypes(&reader, error) || !ov_parallel(&job, 0, targets->n, error)))
         return FALSE;
     ov_note("%zu things of %d prototypes; %zu others score too little or are in other scenes", reader.used,
             reader.prototypes ? reader.prototypes->n : 0, reader.boxes->n - reader.used);
-    *prototypes = g_steal_pointer(&reader.prototypes);
+    if (reader.prototypes) {
+        *prototypes = g_new(OvPrototypes, 1);
+        **prototypes = (OvPrototypes){g_steal_pointer(&reader.prototypes),
+                                      reader.regions ? NULL : g_strdup(reader.boxes->encoder)};
+    }
     return TRUE;
 }
