@@ -1,6 +1,7 @@
 /* Counter-based random numbers: a stream depends on its key alone, never on threads or order of work. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -33,6 +34,17 @@ static inline float ov_random_unit(OvRandom *random)
 static inline float ov_random_between(OvRandom *random, float low, float high)
 {
     return low + (high - low) * ov_random_unit(random);
+}
+
+/* Within +-limit. */
+static inline float ov_random_within(OvRandom *random, double limit)
+{
+    return ov_random_between(random, (float)-limit, (float)limit);
+}
+
+static inline bool ov_random_chance(OvRandom *random, double probability)
+{
+    return ov_random_unit(random) < probability;
 }
 
 /* In [0, n), for n up to 2^32. */

@@ -1,6 +1,7 @@
 #include "models/detector/example.h"
 
 #include "geom/voxel.h"
+#include "geom/walls.h"
 
 #include <math.h>
 
@@ -36,8 +37,10 @@ static void keep_one_per_cell(OvExample *example, const OvPoints *points, double
             if ((size_t)ov_voxels_add(cells, keys[k]) != kept)
                 continue;
             memcpy(example->xyz[kept], points->xyz[from[k]], sizeof *example->xyz);
-            if (example->rgb)
+            if (example->rgb && points->rgb)
                 memcpy(example->rgb[kept], points->rgb[from[k]], sizeof *example->rgb);
+            else if (example->rgb)
+                memset(example->rgb[kept], OV_NO_COLOR, sizeof *example->rgb);
             kept++;
         }
     }
@@ -115,6 +118,11 @@ void ov_example_clear(OvExample *example)
     g_free(example->objects);
     g_free(example->things);
     *example = (OvExample){0};
+}
+
+float ov_example_wall_yaw(const OvExample *example, const OvNetSettings *settings)
+{
+    return settings->align ? ov_wall_yaw((const float(*)[3])example->xyz, (size_t)example->n_points) : 0;
 }
 
 OvMove ov_move_inverse(const OvMove *move)

@@ -4,8 +4,8 @@
 #include "models/detector/preset.h"
 #include "store/scenes.h"
 
-/* The points, downsampled to the network's resolution, and their floor. They are finite, have z up, and have
- * colour if the network takes it. */
+/* The points, downsampled to the network's resolution, and their floor. They are finite and have z up. If the
+ * network takes colour and they have none, they are grey. */
 OvExample ov_example_from_points(const OvPoints *points, const OvNetSettings *settings);
 
 /* How many points to take from a scene that is one frame. */
@@ -35,6 +35,9 @@ static inline OvObject *ov_example_target(OvExample *example, int index)
 /* Frees the points, objects and things. */
 void ov_example_clear(OvExample *example);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(OvExample, ov_example_clear)
+
+/* The yaw that the network wants turned to 0: the walls', or 0 if it does not align them. */
+float ov_example_wall_yaw(const OvExample *example, const OvNetSettings *settings);
 
 /* In this order: x becomes -x, a rotation about z, a scaling, a shift. */
 typedef struct {

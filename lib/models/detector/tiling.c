@@ -82,7 +82,7 @@ static gboolean plan(OvTiling *tiling, const OvPoints *points, const OvScene *sc
 
     if (points->n == 0)
         return TRUE;
-    if (settings->colour && !points->rgb)
+    if (settings->colour && !settings->moments && !points->rgb)
         return ov_fail(error, "the model takes colour, but these points have none");
     tiling->room = ov_example_from_points(points, settings);
     ov_example_bounds(low, high, &tiling->room);

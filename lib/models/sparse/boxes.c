@@ -1,4 +1,4 @@
-/* The `sparse` preset's boxes: the box code, target assignment and decoding. */
+/* The `sparse` preset's boxes: the box code, target assignment, the overlap loss and decoding. */
 #include "geom/iou.h"
 #include "geom/nms.h"
 #include "models/sparse/sparse.h"
@@ -52,12 +52,9 @@ OvBox ov_sparse_box(const float code[OV_SPARSE_CODE], const float site[3], gbool
                    yaw};
 }
 
-static void site_centre(float centre[3], const OvSparseInputs *inputs, const OvRows *rows, int row)
+static const float *anchor_of(const OvSparseInputs *inputs, const OvRows *rows, int row)
 {
-    const int32_t *cell = inputs->sites[inputs->head_level]->cell[rows->first_row + row];
-
-    for (int k = 0; k < 3; k++)
-        centre[k] = ((float)cell[k] + 0.5F) * inputs->head_cell;
+    return inputs->anchors[rows->first_row + row];
 }
 
 typedef struct {
@@ -91,10 +88,7 @@ static Nearest central_sites(const OvBox *box, const OvSparseInputs *inputs, con
     Nearest nearest = {0};
 
     for (int row = 0; row < rows->rows; row++) {
-        float site[3];
-
-        site_centre(site, inputs, rows, row);
-
+        const float *site = anchor_of(inputs, rows, row);
         const float dx = site[0] - box->x, dy = site[1] - box->y;
         const float u = (c * dx + s * dy) * per_l, v = (c * dy - s * dx) * per_w,
                     w = (site[2] - box->z) * per_h;
@@ -128,9 +122,8 @@ void ov_sparse_assign(const void *net G_GNUC_UNUSED, const void *batch, int scen
 
         for (int k = 0; k < nearest.count; k++) {
             OvMatch match = {.row = nearest.row[k], .object = order[i]};
-            float site[3];
+            const float *site = anchor_of(inputs, values, match.row);
 
-            site_centre(site, inputs, values, match.row);
             ov_sparse_encode(match.code, box, site);
 
             const OvBox predicted =
@@ -140,6 +133,57 @@ void ov_sparse_assign(const void *net G_GNUC_UNUSED, const void *batch, int scen
             taken[match.row] = TRUE;
             g_array_append_val(matches, match);
         }
+    }
+}
+
+typedef struct {
+    float value, d_offset, d_log_size;
+} AxisLoss;
+
+/* 1 - the generalised IoU of two intervals, whose centres are `offset` apart. */
+static AxisLoss axis_loss(float offset, float log_size, float target_size)
+{
+    const float half = size_from_log(log_size) / 2, high = offset + half, low = offset - half;
+    const float end = MAX(target_size, SIZE_MIN) / 2;
+    const float shared = MIN(high, end) - MAX(low, -end), hull = MAX(high, end) - MIN(low, -end);
+    const float d_high = (high < end ? -1 : shared / hull) / hull;
+    const float d_low = (low > -end ? 1 : -shared / hull) / hull;
+
+    return (AxisLoss){1 - shared / hull, d_high + d_low,
+                      fabsf(log_size) <= LOG_SIZE_MAX ? (d_high - d_low) * half : 0};
+}
+
+/* axis_loss() along the target's three axes, with the predicted box taken to have the target's yaw. Unlike L1
+ * on the code, it measures an offset against the box's size, as IoU does. */
+void ov_sparse_overlap_loss(const void *net G_GNUC_UNUSED, const void *batch G_GNUC_UNUSED,
+                            int scene G_GNUC_UNUSED, int layer G_GNUC_UNUSED, const OvExample *example,
+                            const OvRows *values, const GArray *matches, float scale, OvRows *gradients,
+                            double terms[OV_TERMS])
+{
+    for (guint i = 0; i < matches->len; i++) {
+        const OvMatch *match = &g_array_index(matches, OvMatch, i);
+        const OvBox *box = &example->objects[match->object].box;
+        const float *code = values->code + (size_t)match->row * OV_SPARSE_CODE;
+        const float weight = scale * example->objects[match->object].weight;
+        const float c = cosf(box->yaw), s = sinf(box->yaw), cos2 = c * c - s * s, sin2 = 2 * c * s;
+        const float dx = (code[0] - match->code[0]) * OFFSET_UNIT,
+                    dy = (code[1] - match->code[1]) * OFFSET_UNIT;
+        const float log_aspect = code[5] * cos2 + code[6] * sin2;
+        const AxisLoss l = axis_loss(c * dx + s * dy, (code[3] + log_aspect) / 2, box->l);
+        const AxisLoss w = axis_loss(c * dy - s * dx, (code[3] - log_aspect) / 2, box->w);
+        const AxisLoss h = axis_loss((code[2] - match->code[2]) * OFFSET_UNIT, code[4], box->h);
+        const float d_aspect = (l.d_log_size - w.d_log_size) / 2;
+        const float slopes[] = {(c * l.d_offset - s * w.d_offset) * OFFSET_UNIT,
+                                (s * l.d_offset + c * w.d_offset) * OFFSET_UNIT,
+                                h.d_offset * OFFSET_UNIT,
+                                (l.d_log_size + w.d_log_size) / 2,
+                                h.d_log_size,
+                                d_aspect * cos2,
+                                d_aspect * sin2};
+
+        terms[OV_TERM_IOU] += weight * (l.value + w.value + h.value);
+        for (size_t k = 0; k < G_N_ELEMENTS(slopes); k++)
+            gradients->code[(size_t)match->row * OV_SPARSE_CODE + k] += weight * slopes[k];
     }
 }
 
@@ -157,13 +201,9 @@ void ov_sparse_decode(const void *net G_GNUC_UNUSED, const void *batch, int scen
         for (int label = 0; label < classes; label++) {
             if (logits[label] < min_logit)
                 continue;
-            if (one.label < 0) {
-                float site[3];
-
-                site_centre(site, inputs, layers, row);
-                one.box =
-                    ov_sparse_box(layers->code + (size_t)row * OV_SPARSE_CODE, site, inputs->axis_aligned);
-            }
+            if (one.label < 0)
+                one.box = ov_sparse_box(layers->code + (size_t)row * OV_SPARSE_CODE,
+                                        anchor_of(inputs, layers, row), inputs->axis_aligned);
             one.label = label;
             one.score = 1 / (1 + expf(-logits[label]));
             g_array_append_val(found, one);

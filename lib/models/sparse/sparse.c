@@ -5,7 +5,6 @@
 #include "base/tool.h"
 #include "models/detector/class_head.h"
 #include "nn/ops.h"
-#include "nn/staging.h"
 
 #include <math.h>
 
@@ -18,13 +17,6 @@ enum {
     DEPTH_MAX = 8,
     LEVELS_ABOVE_HEAD = 2,
     WIDTH_MULTIPLE = 8,
-    /* A voxel's features: the occupancy of its 3 x 3 x 3 sub-voxels (parts); its height, with four sinusoidal
-     * encodings of it; colour.
-     */
-    PARTS = 3,
-    HEIGHT_AT = PARTS * PARTS * PARTS,
-    COLOUR_AT = 32,
-    CHANNELS_WITH_COLOUR = 40,
     /* The box head's columns: the code, ln sigma, and padding up to a width that suits the GEMM. */
     BOX_COLUMNS = 16,
     /* The zero-shot head's objectness logit follows ln sigma; the prototypes' logits follow the padding. */
@@ -45,7 +37,7 @@ typedef struct {
 
 typedef struct {
     OvNetSettings settings;
-    int levels, head_level, channels;
+    int levels, head_level;
     Stage stages[OV_SPARSE_LEVELS_MAX];
     Unit box_tower;
     OvLayer box;
@@ -84,8 +76,9 @@ static void add_stage(Net *net, OvParams *params, int level)
     Stage *stage = &net->stages[level];
     const int width = level_width(net, level);
 
-    stage->enter = level == 0 ? add_unit(params, width, net->channels, 27, level, "enter")
-                              : add_unit(params, width, level_width(net, level - 1), 8, level, "enter");
+    stage->enter = level == 0
+                       ? add_unit(params, width, ov_sparse_channels(&net->settings), 27, level, "enter")
+                       : add_unit(params, width, level_width(net, level - 1), 8, level, "enter");
     stage->blocks = level == 0 ? 0 : level < net->head_level ? 1 : net->settings.depth;
     for (int b = 0; b < stage->blocks; b++)
         for (int half = 0; half < 2; half++) {
@@ -115,7 +108,6 @@ static void *net_new(const OvNetSettings *settings, OvParams *params, const OvCl
     net->settings = *settings;
     net->head_level = MAX(1, (int)lround(log2(HEAD_CELL / settings->voxel)));
     net->levels = net->head_level + LEVELS_ABOVE_HEAD + 1;
-    net->channels = settings->colour ? CHANNELS_WITH_COLOUR : COLOUR_AT;
     for (int level = 0; level < net->levels; level++)
         add_stage(net, params, level);
 
@@ -138,120 +130,14 @@ static void net_free(void *net)
     g_free(net);
 }
 
-/* Sets each point's voxel, and its sub-voxel (0 to 26). */
-static void locate_points(int32_t (*cell)[3], guint8 *part, const OvExample *example, double voxel)
-{
-    const float parts_per_metre = (float)(PARTS / voxel);
-    const int32_t origin =
-        PARTS * OV_CELL_LIMIT; /* makes every index positive, so that division rounds down */
-
-    for (int i = 0; i < example->n_points; i++) {
-        int index = 0;
-
-        for (int k = 2; k >= 0; k--) {
-            const float scaled = example->xyz[i][k] * parts_per_metre;
-            const int32_t truncated = (int32_t)scaled;
-            const guint32 fine = (guint32)(truncated - (scaled < (float)truncated) + origin);
-
-            cell[i][k] = (int32_t)(fine / PARTS) - OV_CELL_LIMIT;
-            index = index * PARTS + (int)(fine % PARTS);
-        }
-        part[i] = (guint8)index;
-    }
-}
-
-static void describe_height(float *features, float height)
-{
-    features[0] = MIN(height, 3.0F);
-    features[1] = sinf((float)G_PI_2 * height);
-    features[2] = cosf((float)G_PI_2 * height);
-    features[3] = sinf(2 * (float)G_PI * height);
-    features[4] = cosf(2 * (float)G_PI * height);
-}
-
-/* `row` and `part` are those of the scene's points. */
-static void describe_voxels(OvSparseInputs *inputs, int scene, const OvExample *example, const int32_t *row,
-                            const guint8 *part)
-{
-    const size_t channels = (size_t)inputs->channels;
-
-    /* Until the second loop, features[HEIGHT_AT] holds the sum of the heights, and the next the count. */
-    for (int i = 0; i < example->n_points; i++) {
-        float *features = inputs->features + (size_t)row[i] * channels;
-
-        features[part[i]] = 1;
-        features[HEIGHT_AT] += example->xyz[i][2] - example->floor_z;
-        features[HEIGHT_AT + 1] += 1;
-        for (int k = 0; example->rgb && k < 3; k++)
-            features[COLOUR_AT + k] += (float)example->rgb[i][k] / 127.5F - 1;
-    }
-    for (int32_t site = inputs->sites[0]->offsets[scene]; site < inputs->sites[0]->offsets[scene + 1];
-         site++) {
-        float *features = inputs->features + (size_t)site * channels;
-        const float count = features[HEIGHT_AT + 1];
-
-        describe_height(features + HEIGHT_AT, features[HEIGHT_AT] / count);
-        for (int k = 0; example->rgb && k < 3; k++)
-            features[COLOUR_AT + k] /= count;
-    }
-}
-
-static void voxelise(OvSparseInputs *inputs, const OvExample *examples, int scenes, double voxel)
-{
-    g_autofree int32_t *offsets = g_new0(int32_t, (size_t)scenes + 1);
-
-    for (int s = 0; s < scenes; s++)
-        offsets[s + 1] = offsets[s] + examples[s].n_points;
-
-    const size_t points = (size_t)offsets[scenes] + 1;
-    g_autofree int32_t(*cell)[3] = g_malloc_n(points, sizeof *cell);
-    g_autofree int32_t *row = g_new(int32_t, points);
-    g_autofree guint8 *part = g_new(guint8, points);
-
-    for (int s = 0; s < scenes; s++)
-        locate_points(cell + offsets[s], part + offsets[s], &examples[s], voxel);
-    inputs->sites[0] = ov_sites_new((const int32_t(*)[3])cell, offsets, scenes, row);
-
-    const size_t bytes = ((size_t)inputs->sites[0]->count * (size_t)inputs->channels + 1) * sizeof(float);
-
-    inputs->features = memset(ov_staging_new(bytes), 0, bytes);
-    for (int s = 0; s < scenes; s++)
-        describe_voxels(inputs, s, &examples[s], row + offsets[s], part + offsets[s]);
-}
-
 static void *prepare(const void *network, const OvExample *examples, int scenes, gboolean training)
 {
     const Net *net = network;
-    OvSparseInputs *inputs = g_new(OvSparseInputs, 1);
+    OvSparseInputs *inputs =
+        ov_sparse_inputs_new(&net->settings, net->levels, net->head_level, examples, scenes);
 
-    *inputs = (OvSparseInputs){.levels = net->levels,
-                               .head_level = net->head_level,
-                               .head_cell = (float)ldexp(net->settings.voxel, net->head_level),
-                               .training = training,
-                               .axis_aligned = net->settings.axis_aligned,
-                               .channels = net->channels};
-    voxelise(inputs, examples, scenes, net->settings.voxel);
-    for (int l = 0; l < net->levels; l++) {
-        if (l > 0) {
-            inputs->sites[l] = ov_sites_parents(inputs->sites[l - 1]);
-            inputs->down[l] = ov_neighbours_new(inputs->sites[l - 1], inputs->sites[l], ov_window(2, 2, 0));
-        }
-        inputs->around[l] = ov_neighbours_new(inputs->sites[l], inputs->sites[l], ov_window(3, 1, 1));
-    }
+    inputs->training = training;
     return inputs;
-}
-
-static void inputs_free(void *batch)
-{
-    OvSparseInputs *inputs = batch;
-
-    for (int l = 0; l < inputs->levels; l++) {
-        g_clear_pointer(&inputs->sites[l], ov_sites_free);
-        g_clear_pointer(&inputs->around[l], ov_neighbours_free);
-        g_clear_pointer(&inputs->down[l], ov_neighbours_free);
-    }
-    ov_staging_free(inputs->features);
-    g_free(inputs);
 }
 
 /* relu(norm(x) + residual) */
@@ -354,6 +240,9 @@ const OvPreset ov_preset_sparse = {
                  .average = 0.1,
                  .loss = "lgha",
                  .paste = 2,
+                 .colour = TRUE,
+                 .moments = TRUE,
+                 .align = TRUE,
                  .views = 4,
                  .nms_iou = 0.25,
                  .vote_iou = 0.25},
@@ -361,8 +250,9 @@ const OvPreset ov_preset_sparse = {
     .net_new = net_new,
     .net_free = net_free,
     .prepare = prepare,
-    .inputs_free = inputs_free,
+    .inputs_free = ov_sparse_inputs_free,
     .forward = forward,
     .assign = ov_sparse_assign,
+    .own_loss = ov_sparse_overlap_loss,
     .decode = ov_sparse_decode,
 };

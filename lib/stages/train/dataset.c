@@ -13,18 +13,21 @@
 
 static const float STANDS_WITHIN = 0.2F; /* metres between a piece's bottom and the floor */
 static const float BOX_MARGIN = 0.03F;
-static const float PIECE_WEIGHT_MIN = 0.7F;
+static const float PIECE_WEIGHT_MIN = 0.7F, RAISED_WEIGHT_MIN = 0.5F;
+/* Metres: an object on a wall is thinner than the first, and wider and taller than the second. */
+static const float HUNG_DEPTH_MAX = 0.13F, HUNG_SIDE_MIN = 0.2F;
 /* With more of the boxes empty than this, they must be in another coordinate system than the scenes. */
 static const double EMPTY_SHARE_MAX = 0.5;
 
-enum { PIECE_POINTS_MIN = 40, BOXES_TO_JUDGE = 10 };
+enum { PIECE_POINTS_MIN = 40, RAISED_POINTS_MIN = 20, BOXES_TO_JUDGE = 10 };
 
 typedef struct {
     OvDatasetCache *dataset;
     OvScenes *scenes;
     const OvTrainOptions *options;
     _Atomic off_t size;
-    GArray **pieces_of_class;
+    atomic_bool coloured; /* some point is not grey */
+    GArray *(*pieces_of_class)[2];
     size_t boxes, empty_boxes, empty_scenes;
 } Builder;
 
@@ -130,6 +133,27 @@ static void take_targets(OvObject **objects, int *count, const OvTiling *tiling,
     *objects = (OvObject *)(void *)g_array_free(taken, FALSE);
 }
 
+/* What the object can be pasted onto; OV_RESTS_UNKNOWN if it is not to be pasted. A box of floor furniture
+ * that floats is a poor one. */
+static OvRests piece_support(const Builder *builder, const OvObject *object, float floor_z, size_t points)
+{
+    const OvVocab *vocab = builder->dataset->targets->vocab;
+    const OvRests usual = vocab ? vocab->classes[object->label].rests : OV_RESTS_FLOOR;
+    const OvRecipe *recipe = &builder->options->recipe;
+    const OvBox *box = &object->box;
+    const gboolean may_rise = usual != OV_RESTS_FLOOR && usual != OV_RESTS_CEILING &&
+                              recipe->paste_raised > 0 && object->weight >= RAISED_WEIGHT_MIN &&
+                              points >= RAISED_POINTS_MIN;
+
+    if (may_rise && MIN(box->l, box->w) < HUNG_DEPTH_MAX && MIN(MAX(box->l, box->w), box->h) > HUNG_SIDE_MIN)
+        return OV_RESTS_WALL;
+    if (fabsf(box->z - box->h / 2 - floor_z) >= STANDS_WITHIN)
+        return may_rise && usual != OV_RESTS_WALL ? OV_RESTS_FURNITURE : OV_RESTS_UNKNOWN;
+    return recipe->paste > 0 && object->weight >= PIECE_WEIGHT_MIN && points >= PIECE_POINTS_MIN
+               ? OV_RESTS_FLOOR
+               : OV_RESTS_UNKNOWN;
+}
+
 static gboolean store_pieces(Prepared *prepared, Builder *builder, const OvExample *example,
                              const OvSceneTargets *targets, GError **error)
 {
@@ -141,8 +165,8 @@ static gboolean store_pieces(Prepared *prepared, Builder *builder, const OvExamp
 
         prepared->boxes++;
         prepared->empty_boxes += inside == 0;
-        if (builder->options->recipe.paste > 0 && piece.object.weight >= PIECE_WEIGHT_MIN &&
-            inside >= PIECE_POINTS_MIN && fabsf(box->z - box->h / 2 - example->floor_z) < STANDS_WITHIN) {
+        piece.rests = piece_support(builder, &piece.object, example->floor_z, inside);
+        if (piece.rests != OV_RESTS_UNKNOWN) {
             g_auto(OvExample) cut = cut_piece(example, &piece.object, inside);
 
             if (!store_points(&piece.cloud, builder, &cut, error))
@@ -162,6 +186,9 @@ static gboolean store_tile(Prepared *prepared, Builder *builder, const OvSceneTa
 
     if (!store_points(&stored.cloud, builder, &example, error))
         return FALSE;
+    for (size_t i = 0; example.rgb && i < 3 * points && !builder->coloured; i++)
+        if (((const guint8 *)example.rgb)[i] != OV_NO_COLOR)
+            builder->coloured = TRUE;
     take_targets(&stored.targets.objects, &stored.targets.n_objects, tiling, tile);
     take_targets(&stored.targets.things, &stored.targets.n_things, tiling, tile);
     g_array_append_val(prepared->examples, stored);
@@ -215,11 +242,13 @@ static gboolean add_scene(G_GNUC_UNUSED size_t item, void *result, void *context
     g_array_append_vals(dataset->examples, examples, (guint)count);
     for (guint i = 0; i < prepared->pieces->len; i++) {
         const OvPiece piece = g_array_index(prepared->pieces, OvPiece, i);
-        GArray **pieces = &builder->pieces_of_class[piece.object.label];
+        const gboolean raised = piece.rests != OV_RESTS_FLOOR;
+        GArray **pieces = &builder->pieces_of_class[piece.object.label][raised];
 
         if (!*pieces)
-            g_ptr_array_add(dataset->pieces, *pieces = g_array_new(FALSE, FALSE, sizeof piece));
+            g_ptr_array_add(dataset->pieces[raised], *pieces = g_array_new(FALSE, FALSE, sizeof piece));
         g_array_append_val(*pieces, piece);
+        dataset->digest = ov_digest(dataset->digest, &piece.rests, sizeof piece.rests);
     }
     dataset->digest = ov_digest(dataset->digest, &prepared->digest, sizeof prepared->digest);
     builder->boxes += prepared->boxes;
@@ -251,7 +280,7 @@ OvDatasetCache *ov_dataset_cache_new(OvScenes *scenes, const OvTargets *targets,
                                      const OvTrainOptions *options, GError **error)
 {
     g_autofree char *path = g_build_filename(g_get_tmp_dir(), "ov3d-points-XXXXXX", NULL);
-    g_autofree GArray **pieces_of_class = g_new0(GArray *, (size_t)targets->classes);
+    g_autofree GArray *(*pieces_of_class)[2] = g_malloc0_n((size_t)targets->classes, sizeof *pieces_of_class);
     g_autoptr(OvDatasetCache) dataset = g_new(OvDatasetCache, 1);
     Builder builder = {
         .dataset = dataset, .scenes = scenes, .options = options, .pieces_of_class = pieces_of_class};
@@ -260,8 +289,9 @@ OvDatasetCache *ov_dataset_cache_new(OvScenes *scenes, const OvTargets *targets,
     *dataset = (OvDatasetCache){.targets = targets,
                                 .names = ov_scenes_names(scenes),
                                 .colour = options->net.colour,
-                                .examples = stored_examples_new(),
-                                .pieces = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref)};
+                                .examples = stored_examples_new()};
+    for (size_t i = 0; i < G_N_ELEMENTS(dataset->pieces); i++)
+        dataset->pieces[i] = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     dataset->file = g_mkstemp(path);
     if (dataset->file < 0 || g_unlink(path) != 0) {
         fail_temporary(error);
@@ -269,6 +299,7 @@ OvDatasetCache *ov_dataset_cache_new(OvScenes *scenes, const OvTargets *targets,
     }
     if (!ov_parallel(&job, 0, targets->n, error) || !check_boxes_hold_points(&builder, error))
         return NULL;
+    dataset->colour &= builder.coloured || !options->net.moments;
     return g_steal_pointer(&dataset);
 }
 
@@ -279,7 +310,8 @@ void ov_dataset_cache_free(OvDatasetCache *dataset)
     if (dataset->file >= 0)
         close(dataset->file);
     g_array_unref(dataset->examples);
-    g_ptr_array_unref(dataset->pieces);
+    for (size_t i = 0; i < G_N_ELEMENTS(dataset->pieces); i++)
+        g_ptr_array_unref(dataset->pieces[i]);
     g_free(dataset);
 }
 

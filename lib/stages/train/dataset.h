@@ -13,10 +13,11 @@ typedef struct {
     float floor_z;
 } OvStoredPoints;
 
-/* A high-weight object that stands on the floor, cut out for copy-paste augmentation. */
+/* A high-weight object, cut out for copy-paste augmentation. */
 typedef struct {
     OvStoredPoints cloud;
     OvObject object;
+    OvRests rests; /* on the floor, on furniture or on a wall */
 } OvPiece;
 
 /* A scene, or one tile of a building, with the targets that lie in it, in its frame. */
@@ -28,11 +29,12 @@ typedef struct {
 typedef struct {
     const OvTargets *targets;
     const OvNames *names; /* of the scenes file */
-    gboolean colour;
+    gboolean colour;      /* FALSE also if it is optional, and every point is grey */
     int file;
-    GArray *examples;  /* OvStoredExample; the calls below take a place in it as `scene` */
-    GPtrArray *pieces; /* a GArray of OvPiece for each class that has any */
-    guint64 digest;    /* of all names, points and targets */
+    GArray *examples; /* OvStoredExample; the calls below take a place in it as `scene` */
+    /* On the floor, then raised (on furniture or a wall): a GArray of OvPiece for each class that has any. */
+    GPtrArray *pieces[2];
+    guint64 digest; /* of all names, points and targets */
 } OvDatasetCache;
 
 /* `scenes` and `targets` must outlive it. */

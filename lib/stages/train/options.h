@@ -16,8 +16,9 @@ typedef struct {
     double epochs, batch, learning_rate, weight_decay, clip, warm_up, average;
     double class_weight, box_weight, parent_weight, sigma_momentum, balance;
     double min_score, ignore_score,
-        sure_score;                  /* of a pseudo-label, as shares of its class's typical score */
-    double turn, scale, paste, crop; /* augmentation: degrees, a share, objects a scene, metres */
+        sure_score; /* of a pseudo-label, as shares of its class's typical score */
+    /* Augmentation: degrees, a share, objects a scene of each kind, metres. */
+    double turn, scale, paste, paste_raised, crop;
 } OvRecipe;
 
 typedef struct {
@@ -25,7 +26,7 @@ typedef struct {
     char *checkpoint, *log, *tensorboard;
     char *val_truth, *val_scenes;
     char *preset_name, *loss_name, *schedule_name, *range, *hold_out;
-    gboolean agnostic, labels_complete, matched_only, no_augment, keep_best;
+    gboolean agnostic, labels_complete, matched_only, no_augment, no_colour, no_align, keep_best;
     gint64 seed;
     double checkpoint_seconds;
     int stop_after, rank_timeout, val_count;
@@ -38,6 +39,7 @@ typedef struct {
     OvLossChoice loss;
     OvSchedule schedule;
     OvShard held_out;
+    gboolean quarter_turns; /* augmentation adds a random multiple of 90 degrees */
 } OvTrainOptions;
 
 OvTrainOptions ov_train_options_unset(void);

@@ -47,6 +47,8 @@ static gboolean read_inputs(OvRun *run, const char *scenes_path, OvTrainOptions 
         !(run->dataset = ov_dataset_cache_new(run->scenes, run->targets, options, error)) ||
         !count_steps(run, run->dataset->examples->len, options, error))
         return FALSE;
+    /* Weights that never saw colour would be misled by it. */
+    options->net.colour = run->dataset->colour;
     return !options->val_truth ||
            (run->validation = ov_validation_new(options, run->scenes, run->steps, error));
 }

@@ -248,6 +248,7 @@ static OvTargets *targets_new(const Sources *sources, size_t scenes)
 
     *targets = (OvTargets){.scenes = g_new0(OvSceneTargets, scenes),
                            .classes = (int)classes,
+                           .vocab = sources->vocab,
                            .count = g_new0(double, classes),
                            .complete = g_new(guint8, 3 * classes)};
     for (size_t c = 0; c < classes; c++) {

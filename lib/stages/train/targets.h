@@ -20,8 +20,9 @@ typedef struct {
     size_t n; /* the scenes that --base or --novel lists */
     OvSceneTargets *scenes;
     int classes;
-    double *count;    /* (classes) the sum of each class's objects' weights */
-    guint8 *complete; /* (3, classes): for scenes in --base alone, in --novel alone, and in both */
+    const OvVocab *vocab; /* NULL for a class-agnostic detector */
+    double *count;        /* (classes) the sum of each class's objects' weights */
+    guint8 *complete;     /* (3, classes): for scenes in --base alone, in --novel alone, and in both */
 } OvTargets;
 
 /* `vocab` is NULL for a class-agnostic detector. Notes what is left out; having no box at all is an error. */

@@ -196,7 +196,7 @@ static gboolean open_history(Session *session, GError **error)
                                       [OV_TERM_BOX_BASE] = options->base != NULL,
                                       [OV_TERM_BOX_NOVEL] = options->novel != NULL,
                                       [OV_TERM_IOU] = options->preset->own_loss != NULL,
-                                      [OV_TERM_IOU_PREDICT] = options->preset->own_loss != NULL};
+                                      [OV_TERM_IOU_PREDICT] = options->preset == &ov_preset_uni3detr};
 
     session->history = ov_history_open(writes() ? options->log : NULL, writes() ? options->tensorboard : NULL,
                                        run->steps, shown, run->loss.uncertainty, run->prototypes != NULL,
