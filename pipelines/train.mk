@@ -22,7 +22,7 @@ $(UNCORRECTED)revised.h5: private ignored := method
 $(call stage,$(UNCORRECTED)revised.h5): labels.h5 held-out.h5 base.h5 vocab.yaml
 	$(call launch,$(hungarian-match) labels.h5 held-out.h5 --method second --base base.h5 --vocab vocab.yaml -o $@)
 
-# NEW_NAMES=yes: class-agnostic regions with their vectors, lifted to 3D, supervise zero-shot detection.
+# NEW_NAMES=yes: the embedded proposals supervise zero-shot detection. Without SigLIP, OWL's regions are lifted instead.
 $(call stage,regions.h5): scenes.h5 vocab.yaml
 	$(call in_parts,$(SHARDS),$(ov2d-detect) scenes.h5 --vocab vocab.yaml $(WITH_CACHE) $(ON_DEVICE) \
 		--shard {}/$(SHARDS) --regions $(parts)/{}.h5 -o /dev/null,\
@@ -36,13 +36,13 @@ $(call stage,things.h5): lifted-regions.h5 proposals.h5 scenes.h5
 	$(call launch,$(hungarian-match) lifted-regions.h5 proposals.h5 --scenes scenes.h5 --max-per-frame 20 -o $@)
 
 FOLDS := $(if $(filter 2,$(ROUNDS)),folds)
-THINGS := $(if $(filter yes,$(NEW_NAMES)),things.h5 regions.h5)
+THINGS := $(if $(filter yes,$(NEW_NAMES)),$(if $(SIGLIP),embedded.h5,things.h5 regions.h5))
 
 model.h5: private trained := yes
 model.h5: private by_products := losses.csv tensorboard
 $(call stage,model.h5): $(NOVEL) $(TRAINING_INPUTS) $(FOLDS) $(THINGS) $(if $(VALIDATION),truth.h5) | $(SCORABLE)
 	$(call launch,$(train3d) scenes.h5 --base base.h5 $(NOVEL:%=--novel %) $(COMPLETE) --classes classes.h5 \
-		$(FOLDS:%=--init %/0.h5) $(if $(THINGS),--things things.h5 --regions regions.h5) $(ON_DEVICE) \
+		$(FOLDS:%=--init %/0.h5) $(if $(THINGS),--things $(THINGS:regions.h5=--regions regions.h5)) $(ON_DEVICE) \
 		$(VALIDATION:%=--hold-out 0/% --val-truth truth.h5) --log losses.csv --tensorboard tensorboard -o $@)
 
 ifdef WEIGHTS

@@ -212,10 +212,13 @@ END
     ov3d -s train "${WITH_OWL[@]}" OUT=out 2>/dev/null
     run -1 h5dump -H -d prototypes out/model.h5
     ov3d train "${WITH_OWL[@]}" OUT=out NEW_NAMES=yes 2>messages
-    [ "$(tools_in messages)" = "backproject hungarian-match ov2d-detect ov2d-import train3d" ]
-    h5dump -H -d prototypes out/model.h5
+    [ "$(tools_in messages)" = train3d ]
+    h5dump -H -d prototypes -a prototype_encoder out/model.h5
     ov3d train "${WITH_OWL[@]}" OUT=out NEW_NAMES=yes 2>messages
     run -1 grep '^+' messages
+    ov3d train "${WITH_OWL[@]}" OUT=out NEW_NAMES=yes NAMING=none 2>messages
+    grep -q -- '--things things.h5 --regions regions.h5' messages
+    h5dump -H -d prototypes out/model.h5
 }
 
 @test "names in CLASSES are only names, and scans without truth get no report" {

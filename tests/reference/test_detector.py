@@ -17,9 +17,9 @@ NARROW = {
 }
 TOLERANCE = 1e-4
 CASES = [
-    ("sparse", "gathered", ["--loss", "both", "--colour", "--depth", 2]),
+    ("sparse", "gathered", ["--loss", "both", "--depth", 2]),
     ("sparse", "per-offset", ["--loss", "plain", "--axis-aligned", "--voxel", 0.05]),
-    ("sparse", "gathered", ["--loss", "lgha", "--bare-cosine", "--matched-only"]),
+    ("sparse", "gathered", ["--loss", "lgha", "--bare-cosine", "--matched-only", "--no-colour"]),
     ("uni3detr", "gathered", ["--loss", "both", "--colour"]),
     (
         "uni3detr",
@@ -93,7 +93,8 @@ def test_outputs_matches_loss_and_every_gradient(run, mixed_rooms, tmp_path, pre
 def test_the_best_box_of_inference(run, mixed_rooms, tmp_path, preset):
     """Through the model file and detect3d. With --nms 1 no box is suppressed, or averaged with another."""
     model, path, found = (tmp_path / f"{name}.h5" for name in ("model", "step", "found"))
-    run("train3d", *mixed_rooms.training, "--preset", preset, *NARROW[preset], "--epochs", 2, "-o", model)
+    options = ["--preset", preset, *NARROW[preset], "--no-align", "--epochs", 2]
+    run("train3d", *mixed_rooms.training, *options, "-o", model)
     run("train_step", *mixed_rooms.training, "--init", model, "--no-augment", "-o", path)
     everything = ["--nms", 1, "--views", 1, "--min-score", 1e-4, "--max-boxes", 1000]
     run(

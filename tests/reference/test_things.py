@@ -8,6 +8,8 @@ import h5py
 import numpy as np
 import pytest
 import test_ranks
+from pretrained import save_random_siglip
+from test_naming import Siglip
 from test_train import edited, weights
 
 ENCODER, SHIFT, SCALE = "simulated", -0.8, 10.0
@@ -90,6 +92,25 @@ def test_unseen_names_are_found_and_leave_trained_ones_alone(run, rooms, tmp_pat
     assert chairs and chairs == detect(model)[1]
 
 
+def test_siglips_vectors_teach_unseen_names(run, rooms, tmp_path):
+    """A thing's vector is its class's text embedding, made to stand out as a trained SigLIP's would."""
+    siglip = Siglip(save_random_siglip(tmp_path / "siglip"))
+    things, model, found = (tmp_path / f"{name}.h5" for name in ("embedded", "model", "found"))
+    run("ov2d-detect", rooms.scenes, "--embed", rooms.truth, "--siglip", siglip.folder, "-o", things)
+    with h5py.File(things, "r+") as file, h5py.File(rooms.truth) as truth:
+        texts = siglip.texts([name.replace("_", " ") for name in truth["classes"].asstr()])
+        file["vector"][...], file["crops"][...] = (texts - texts.mean(0))[truth["label"][()]], 1
+    options = ["--voxel", 0.16, "--width", 16, "--epochs", 40, "--batch", 1, "--no-augment"]
+    run("train3d", *rooms.named, "--things", things, *options, "-o", model)
+
+    detect = ["detect3d", model, rooms.scenes, "--classes", rooms.classes, "--views", 1, "-o", found]
+    run(*detect, "--siglip", siglip.folder, "--min-score", 1e-4, "--max-boxes", 9999)
+    assert json.loads(run("eval-ap", rooms.truth, found, "--vocab", rooms.vocab, "--json").stdout)["novel"]["ap"] > 0.4
+    with h5py.File(model, "r+") as file:
+        file.attrs["prototype_encoder"] = "siglip:another"
+    assert "another SigLIP" in run(*detect, "--siglip", siglip.folder, check=False).stderr
+
+
 def test_things_change_no_other_weight_but_through_clipping(run, rooms, tmp_path):
     for name, inputs in (("with", rooms.inputs), ("without", rooms.named)):
         run("train3d", *inputs, *rooms.small, "--clip", 0, "-o", tmp_path / f"{name}.h5")
@@ -116,7 +137,7 @@ def test_threads_and_resuming_change_nothing(run, rooms, tmp_path):
     assert weights(tmp_path / "model.h5") == weights(rooms.model)
     log = np.genfromtxt(tmp_path / "log.csv", delimiter=",", names=True)
     terms = sum(
-        log[term] for term in log.dtype.names if term.startswith(("class", "parents", "box", "things"))
+        log[term] for term in log.dtype.names if term.startswith(("class", "parents", "box", "iou", "things"))
     )
     assert (log["things"] > 0).all() and np.allclose(log["loss"], terms, rtol=1e-4)
 
@@ -150,7 +171,8 @@ def test_bad_input_gets_one_line_and_no_output(run, rooms, tmp_path):
     named = edited(rooms.regions, tmp_path / "named.h5", lambda file: file.attrs.update(detector="owl"))
     damaged = changed(rooms.model, "prototypes", 2)
     cases = [
-        ("together", ["train3d", *rooms.named, "--things", rooms.things]),
+        ("together", ["train3d", *rooms.named, "--regions", rooms.regions]),
+        ("ov2d-detect --embed", ["train3d", *rooms.named, "--things", rooms.things]),
         ("frame and box2d", [*train, "--things", rooms.truth]),
         ("not lifted from any region", [*train, "--things", changed(rooms.things, "box2d", 3)]),
         ("ov2d-detect --regions", [*train, "--regions", named]),

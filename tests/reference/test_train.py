@@ -251,13 +251,52 @@ def test_which_classes_get_negatives_in_each_scene(run, rooms, tmp_path):
     assert complete("--novel", rooms.novel) == [every] * 4
 
 
+def test_pasted_objects_rest_on_furniture_or_lie_along_walls(run, rooms, tmp_path):
+    def scenes(*options):
+        run("train_step", *rooms.inputs, "--batch", 4, "--width", 8, *options, "-o", tmp_path / "step.h5")
+        with h5py.File(tmp_path / "step.h5") as file:
+            parts = [np.split(file[f"{n}s"][()], file[f"{n}_offsets"][1:-1]) for n in ("point", "object")]
+            return list(zip(*parts, file["floor_z"], strict=True))
+
+    pasted = scenes("--paste", 0, "--paste-raised", 12, "--turn", 0)
+    hung = standing = 0
+    for (points, objects, floor_z), (_, own, _) in zip(pasted, scenes("--no-augment"), strict=True):
+        for x, y, z, length, width, height, yaw in objects[len(own) :, :7]:
+            axes = np.array([[np.cos(yaw), -np.sin(yaw), 0], [np.sin(yaw), np.cos(yaw), 0], [0, 0, 1]])
+            beyond = np.abs((points - [x, y, z]) @ axes) - np.array([length, width, height]) / 2
+            assert (beyond < 0.05).all(1).sum() >= 15
+            if min(length, width) < 0.13 and min(max(length, width), height) > 0.25:
+                hung += 1
+                assert abs(np.sin(2 * yaw)) < 0.3  # the walls lie along the axes
+            elif min(length, width) > 0.18:
+                standing += 1
+                under = (beyond[:, :2] < 0.1).all(1) & (np.abs(points[:, 2] - z + height / 2 + 0.02) < 0.03)
+                assert under.sum() >= 6 and z - height / 2 > floor_z - 0.15
+    assert hung >= 3 and standing >= 3
+
+
+def test_colour_is_used_where_it_is_there_and_never_needed(run, rooms, tmp_path):
+    def drain(file):
+        file["point_colors"][...] = 128
+
+    def found(model, scenes):
+        run("detect3d", model, scenes, "--min-score", 1e-4, "-o", tmp_path / "found.csv")
+        return (tmp_path / "found.csv").read_text()
+
+    grey, blind, model = edited(rooms.scenes, tmp_path / "grey.h5", drain), tmp_path / "b.h5", tmp_path / "m.h5"
+    assert found(rooms.model, grey) != found(rooms.model, rooms.scenes)
+    run("train3d", grey, *rooms.short[1:], "-o", model)
+    run("train3d", *rooms.short, "--no-colour", "-o", blind)
+    assert weights(model) == weights(blind) and found(model, grey) == found(model, rooms.scenes)
+
+
 def test_logs_agree_and_open_in_tensorboard(rooms):
     rows = list(csv.DictReader((rooms.folder / "log.csv").read_text().splitlines()))
     board = EventAccumulator(str(rooms.folder / "board")).Reload()
     assert [row["step"] for row in rows] == list("123456")
     assert set(board.Tags()["scalars"]) == set(rows[0]) - {"step"}
     for row, event in zip(rows, board.Scalars("loss"), strict=True):
-        terms = sum(float(row[term]) for term in ("class", "parents", "box_base", "box_novel"))
+        terms = sum(float(row[term]) for term in ("class", "parents", "box_base", "box_novel", "iou"))
         assert (event.step, event.value) == (int(row["step"]), pytest.approx(terms, abs=1e-4))
 
 

@@ -14,6 +14,8 @@ class Settings:
     range: tuple[float, ...] = ()
     axis_aligned: bool = False
     colour: bool = False
+    moments: bool = False
+    align: bool = False
     bare_cosine: bool = False
 
 

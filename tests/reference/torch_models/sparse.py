@@ -22,7 +22,7 @@ class Inputs:
     around: list[Table]
     down: list[Table]  # from each level to the next
     up: list[Table]
-    centres: Tensor  # of the head's sites
+    centres: Tensor  # the anchors of the head's sites
     row: Tensor  # the matches, which do not depend on the weights
     object: Tensor
 
@@ -40,6 +40,31 @@ def decode(code: Tensor, site: Tensor, axis_aligned: bool) -> Tensor:
     aspect = a * (2 * yaw).cos() + b * (2 * yaw).sin()
     sizes = torch.stack([(area + aspect) / 2, (area - aspect) / 2, height], 1).clamp(-4, 4).exp()
     return torch.cat([site + 0.5 * code[:, :3], sizes, yaw[:, None]], 1)
+
+
+def overlap_loss(code: Tensor, site: Tensor, truth: Tensor) -> Tensor:
+    """1 - generalised IoU along each of the target's axes, summed."""
+    yaw, (x, y, z) = truth[:, 6], (site + 0.5 * code[:, :3] - truth[:, :3]).unbind(1)
+    centre = torch.stack([yaw.cos() * x + yaw.sin() * y, yaw.cos() * y - yaw.sin() * x, z], 1)
+    aspect = code[:, 5] * (2 * yaw).cos() + code[:, 6] * (2 * yaw).sin()
+    sizes = torch.stack([(code[:, 3] + aspect) / 2, (code[:, 3] - aspect) / 2, code[:, 4]], 1).clamp(-4, 4).exp()
+    low, high, end = centre - sizes / 2, centre + sizes / 2, truth[:, 3:6].clamp(min=0.02) / 2
+    return (1 - (high.minimum(end) - low.maximum(-end)) / (high.maximum(end) - low.minimum(-end))).sum(1)
+
+
+def moments(sites: Sites, within: Tensor, rgb: Tensor) -> list[Tensor]:
+    """Of each voxel's points. `within` is their position in it; it and rgb run from -1 to 1."""
+    mean, (red, green, blue) = sites.mean(within), sites.mean(rgb).split(1, 1)
+    brightness = (red + green + blue) / 3
+    contrast = sites.mean(rgb.mean(1, keepdim=True).square()) - brightness.square()
+    return [
+        *(2 * brightness, 4 * (red - blue), 4 * (2 * green - red - blue)),
+        2 * mean,
+        4 * (sites.mean(within.square()) - mean.square()),
+        6 * (sites.mean(within * within.roll(-1, 1)) - mean * mean.roll(-1, 1)),
+        3 * (contrast + 1e-4) ** 0.25,
+        torch.zeros_like(mean),
+    ]
 
 
 def central_sites(batch: Batch, sites: Sites, centres: Tensor, cell: float) -> tuple[Tensor, Tensor]:
@@ -77,8 +102,11 @@ class Sparse(Network):
             wave(height * rate) for rate in (math.pi / 2, 2 * math.pi) for wave in (torch.sin, torch.cos)
         ]
         features = [pattern, height.clamp(max=3), *waves]
-        if batch.rgb:
-            features += [sites.mean(torch.cat(batch.rgb) / 127.5 - 1), pattern.new_zeros(len(pattern), 5)]
+        rgb = torch.cat(batch.rgb) / 127.5 - 1 if batch.rgb else torch.zeros_like(xyz)
+        if self.settings.moments:
+            features += moments(sites, 2 * (xyz / self.settings.voxel - (fine // 3).flip(1)) - 1, rgb)
+        elif batch.rgb:
+            features += [sites.mean(rgb), pattern.new_zeros(len(pattern), 5)]
         return sites, torch.cat(features, 1)
 
     def prepare(self, batch: Batch) -> Inputs:
@@ -89,6 +117,10 @@ class Sparse(Network):
         down = [Table.between(a, b, 2, 2, (0, 0, 0)) for a, b in zip(sites, sites[1:], strict=False)]
         cell, head = self.settings.voxel * 2**self.head_level, sites[self.head_level]
         centres = (head.cells[:, 1:].flip(1).to(features) + 0.5) * cell
+        if self.settings.moments:
+            cells = voxels.cells[voxels.of_input]
+            cells[:, 1:] //= 2**self.head_level
+            centres = Sites(cells, len(batch.xyz)).mean(torch.cat(batch.xyz))
         around, up = [Table.within(level) for level in sites], [table.transposed() for table in down]
         return Inputs(features, sites, around, down, up, centres, *central_sites(batch, head, centres, cell))
 
@@ -118,10 +150,10 @@ class Sparse(Network):
 
     def match(self, inputs: Inputs, batch: Batch, layers: list[Layer]) -> list[Matches]:
         site, truth = inputs.centres[inputs.row], batch.box[inputs.object]
-        found = decode(layers[0].code.detach()[inputs.row], site, self.settings.axis_aligned)
-        return [
-            Matches(inputs.row, inputs.object, encode(truth, site), 0.4 + 0.6 * rotated_iou(found, truth))
-        ]
+        code = layers[0].code[inputs.row]
+        quality = 0.4 + 0.6 * rotated_iou(decode(code.detach(), site, self.settings.axis_aligned), truth)
+        terms = {"iou": overlap_loss(code, site, truth)}
+        return [Matches(inputs.row, inputs.object, encode(truth, site), quality, terms)]
 
     def boxes(self, inputs: Inputs, layer: Layer) -> Tensor:
         return decode(layer.code, inputs.centres, self.settings.axis_aligned)
