@@ -226,7 +226,7 @@ const OvPreset ov_preset_sparse = {
     .name = "sparse",
     .code_size = OV_SPARSE_CODE,
     .learns_things = TRUE,
-    .defaults = {.epochs = 40,
+    .defaults = {.epochs = 64,
                  .batch = 8,
                  .room_batch = 2,
                  .learning_rate = 9e-3,
