@@ -135,7 +135,7 @@ __device__ void update(const OvAdamW &op, int64_t i, float length)
         held[b] = buffers[b] ? buffers[b][i] : 0;
     OvAdamW one = op;
     one.values = &held[0], one.gradients = &held[1], one.mean = &held[2], one.square = &held[3];
-    one.average = &held[4], one.shadow = &shadow, one.decayed = op.decayed - i;
+    one.average = &held[4], one.shadow = &shadow, one.decayed = op.decayed - i, one.given = op.given - i;
     ov_adamw_at(&one, 0, length);
     UNROLLED (b, BUFFERS)
         if (buffers[b])

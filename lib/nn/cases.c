@@ -104,6 +104,7 @@ const OvCase ov_cases[] = {
     CASE("gather, float32", GATHER, 300, 64, .out = 700, .f32 = true),
     CASE("rearrange", REARRANGE, 14, 12),
     CASE("AdamW", ADAMW, 67, 35, .quick = true),
+    CASE("Muon", ADAMW, 24, 216, .muon = true, .quick = true),
     CASE("AdamW, large", ADAMW, 700, 101),
 };
 /* clang-format on */

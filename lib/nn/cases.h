@@ -37,7 +37,7 @@ typedef struct {
     int rows, in, out; /* the input is rows x in; `out` is the columns of the result, or the rows of a gather
                           or of the keys */
     OvAct act;
-    bool residual, f32;
+    bool residual, f32, muon;
     bool one_row, one_col; /* of the second operand */
     OvCaseOutputs to;
     OvWindow window;

@@ -222,6 +222,7 @@ typedef struct {
     float *length;    /* receives the gradient's length before clipping */
     int64_t count;
     int64_t decayed; /* weight decay applies to the values before this one */
+    int64_t given;   /* before this one, at most `decayed`, `square` holds the step itself, over the rate */
     float rate, beta1, beta2, epsilon, decay, clip, average_rate;
     float correction1, correction2; /* 1 - beta^step */
 } OvAdamW;

@@ -227,9 +227,13 @@ OV_INLINE void ov_adamw_at(const OvAdamW *op, int64_t i, float length)
     float square = op->beta2 * op->square[i] + (1.0f - op->beta2) * gradient * gradient;
     float value = op->values[i] * (i < op->decayed ? 1.0f - op->rate * op->decay : 1.0f);
 
-    value -= op->rate / op->correction1 * mean / (sqrtf(square * (1.0f / op->correction2)) + op->epsilon);
     op->mean[i] = mean;
-    op->square[i] = square;
+    if (i < op->given) {
+        value -= op->rate * op->square[i];
+    } else {
+        value -= op->rate / op->correction1 * mean / (sqrtf(square * (1.0f / op->correction2)) + op->epsilon);
+        op->square[i] = square;
+    }
     op->values[i] = value;
     if (op->shadow)
         op->shadow[i] = ov_bf16_from_float(value);

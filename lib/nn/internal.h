@@ -23,7 +23,8 @@ struct OvParams {
     GPtrArray *list;
     GHashTable *by_name;
     size_t size,
-        matrices; /* in floats: of a flat buffer, and of its first part, which holds all but the vectors */
+        matrices;  /* in floats: of a flat buffer, and of its first part, which holds all but the vectors */
+    size_t hidden; /* and of the first part of that, which holds the hidden layers */
     OvDevice *device;
     float *buffer[OV_PARAM_BUFFERS];
     uint16_t *shadow; /* the values as bfloat16, if the device's activations are */

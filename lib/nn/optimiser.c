@@ -1,11 +1,13 @@
 #include "nn/optimiser.h"
 
 #include "nn/internal.h"
+#include "nn/muon.h"
 
 struct OvOptimiser {
     OvParams *params;
     OvOptimiserOptions options;
     float *norm, *norm_on_host;
+    OvMuon *muon; /* or NULL */
 };
 
 OvOptimiser *ov_optimiser_new(OvParams *params, OvOptimiserOptions options)
@@ -16,13 +18,15 @@ OvOptimiser *ov_optimiser_new(OvParams *params, OvOptimiserOptions options)
 
     g_assert(!params->buffer[OV_FIRST_MOMENTS] && params->size <= INT32_MAX);
     *optimiser = (OvOptimiser){params, options, ov_device_zeros(device, sizeof(float)),
-                               device->host_alloc(device, sizeof(float))};
+                               device->host_alloc(device, sizeof(float)), NULL};
     if (optimiser->norm_on_host)
         *optimiser->norm_on_host = 0;
     else
         ov_device_out_of_memory(device);
     params->buffer[OV_FIRST_MOMENTS] = ov_device_zeros(device, bytes);
     params->buffer[OV_SECOND_MOMENTS] = ov_device_zeros(device, bytes);
+    if (options.muon)
+        optimiser->muon = ov_muon_new(params, options.beta1);
     if (options.average) {
         params->buffer[OV_AVERAGES] = ov_device_zeros(device, bytes);
         OV_RUN(device, each,
@@ -40,6 +44,7 @@ void ov_optimiser_free(OvOptimiser *optimiser)
 
     OvDevice *device = optimiser->params->device;
     device->sync(device);
+    ov_muon_free(optimiser->muon);
     if (optimiser->norm)
         device->free(device, optimiser->norm);
     if (optimiser->norm_on_host)
@@ -60,6 +65,7 @@ void ov_optimiser_step(OvOptimiser *optimiser, int64_t step, float learning_rate
                   .length = optimiser->norm,
                   .count = (int64_t)params->size,
                   .decayed = (int64_t)(options->spare_vectors ? params->matrices : params->size),
+                  .given = (int64_t)(options->muon ? params->hidden : 0),
                   .rate = learning_rate,
                   .beta1 = options->beta1,
                   .beta2 = options->beta2,
@@ -72,6 +78,8 @@ void ov_optimiser_step(OvOptimiser *optimiser, int64_t step, float learning_rate
 
     g_assert(step >= 1 && options->eps > 0);
     ov_params_forget_packed(optimiser->params);
+    if (optimiser->muon)
+        ov_muon_steps(optimiser->muon);
     OV_RUN(params->device, adamw, &op);
     OV_RUN(params->device, download, optimiser->norm_on_host, optimiser->norm, sizeof(float));
 }

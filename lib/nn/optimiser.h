@@ -1,5 +1,5 @@
-/* AdamW with clipping, in one pass over the flat buffers. To checkpoint it, save the buffers (nn/params.h)
- * and the step's number: it has no other state. */
+/* AdamW, or Muon for the hidden layers, with clipping, in one pass over the flat buffers. To checkpoint it,
+ * save the buffers (nn/params.h) and the step's number: it has no other state. */
 #pragma once
 
 #include "nn/params.h"
@@ -10,6 +10,7 @@ typedef struct {
     bool spare_vectors;      /* parameters of one row, such as biases and gains, do not decay */
     float clip;              /* the gradient's greatest L2 norm; 0 for no limit */
     bool average;            /* keep OV_AVERAGES */
+    bool muon;               /* for the layers of ov_params_mark_hidden() */
 } OvOptimiserOptions;
 
 typedef struct OvOptimiser OvOptimiser;

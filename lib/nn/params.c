@@ -113,6 +113,11 @@ OvLayer ov_params_add_norm(OvParams *params, int channels, const char *name_form
     return layer;
 }
 
+void ov_params_mark_hidden(OvParams *params)
+{
+    params->hidden = params->matrices;
+}
+
 int ov_params_count(const OvParams *params)
 {
     return (int)params->list->len;

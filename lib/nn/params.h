@@ -45,6 +45,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvParams, ov_params_free)
 const OvParam *ov_params_add(OvParams *params, int rows, int cols, OvInit init, const char *name_format, ...)
     G_GNUC_PRINTF(5, 6);
 
+/* Marks the matrices declared so far as hidden layers, for Muon (nn/optimiser.h). */
+void ov_params_mark_hidden(OvParams *params);
+
 int ov_params_count(const OvParams *params);
 const OvParam *ov_params_at(const OvParams *params, int index);
 const OvParam *ov_params_find(const OvParams *params, const char *name); /* or NULL */

@@ -97,6 +97,7 @@ static void declare_inputs(OvTrial *t)
         declare(t, "other", c->one_row ? 1 : c->rows, c->one_col ? 1 : c->in, 2);
         break;
     case OV_CASE_ADAMW:
+        ov_params_mark_hidden(t->params);
         declare(t, "bias", 1, c->in, 1);
         break;
     default:
@@ -198,13 +199,13 @@ static OvTensor *optimise(OvTrial *t, OvTape *tape)
 {
     const OvParam *x = ov_params_find(t->params, "x"), *bias = ov_params_find(t->params, "bias");
     g_autofree float *gradients = g_new0(float, ov_params_size(t->params));
-    g_autoptr(OvOptimiser) optimiser =
-        ov_optimiser_new(t->params, (OvOptimiserOptions){0.9F, 0.99F, 1e-3F, .weight_decay = 0.5F,
-                                                         .spare_vectors = true, .clip = 5, .average = true});
+    g_autoptr(OvOptimiser) optimiser = ov_optimiser_new(
+        t->params, (OvOptimiserOptions){0.9F, 0.99F, 1e-3F, .weight_decay = 0.5F, .spare_vectors = true,
+                                        .clip = 5, .average = true, .muon = t->c->muon});
 
     for (int step = 0; step < 3; step++) {
         for (int i = 0; i < x->rows * x->cols; i++)
-            gradients[x->offset + (size_t)i] = (float)(sin(i * (step + 1.0)) / (1 + 50 * step));
+            gradients[x->offset + (size_t)i] = (float)(sin(i * (i % 7 + step + 1.0)) / (1 + 50 * step));
         for (int i = 0; i < bias->cols; i++)
             gradients[bias->offset + (size_t)i] = step == 1 && i == 1 ? NAN : (float)cos(i + step);
         ov_params_write(t->params, OV_GRADIENTS, gradients);

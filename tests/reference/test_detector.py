@@ -93,8 +93,7 @@ def test_outputs_matches_loss_and_every_gradient(run, mixed_rooms, tmp_path, pre
 def test_the_best_box_of_inference(run, mixed_rooms, tmp_path, preset):
     """Through the model file and detect3d. With --nms 1 no box is suppressed, or averaged with another."""
     model, path, found = (tmp_path / f"{name}.h5" for name in ("model", "step", "found"))
-    options = ["--preset", preset, *NARROW[preset], "--no-align", "--epochs", 2]
-    run("train3d", *mixed_rooms.training, *options, "-o", model)
+    run("train3d", *mixed_rooms.training, "--preset", preset, *NARROW[preset], "--epochs", 2, "-o", model)
     run("train_step", *mixed_rooms.training, "--init", model, "--no-augment", "-o", path)
     everything = ["--nms", 1, "--views", 1, "--min-score", 1e-4, "--max-boxes", 1000]
     run(

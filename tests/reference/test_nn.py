@@ -132,18 +132,30 @@ def sine_code(c, x):
     return torch.stack([angles.sin(), angles.cos()], -1).flatten(1)
 
 
-def adamw(_, x, bias):
+def muon_step(momentum):
+    """Newton-Schulz on the matrix itself, as published."""
+    x = momentum / momentum.norm()
+    for _ in range(4):
+        gram = x @ x.T
+        x = 3.4445 * x + (2.0315 * gram @ gram - 4.775 * gram) @ x
+    return 0.2 * max(x.shape) ** 0.5 * x
+
+
+def adamw(c, x, bias):
     optimiser = torch.optim.AdamW(
         [{"params": [x]}, {"params": [bias], "weight_decay": 0}], 0.5, (0.9, 0.99), 1e-3, 0.5
     )
-    average = x.detach().clone()
+    average, index = x.detach().clone(), torch.arange(x.numel()).double().reshape(x.shape)
+    state = optimiser.state[x]
     for step in (0, 2):  # the step between has a NaN
-        x.grad = (torch.arange(x.numel()).double() * (step + 1)).sin().reshape(x.shape) / (1 + 50 * step)
+        x.grad = (index * (index % 7 + step + 1)).sin() / (1 + 50 * step)
         bias.grad = (torch.arange(bias.numel()).double() + step).cos()[None]
+        before, direction = x.detach().clone(), muon_step(0.81 * state.get("exp_avg", 0) + 0.19 * x.grad)
         torch.nn.utils.clip_grad_norm_([x, bias], 5)
         optimiser.step()
+        if c.name == "Muon":
+            x.data, state["exp_avg_sq"] = 0.75 * before - 0.5 * direction, direction
         average.lerp_(x.detach(), 0.25)
-    state = optimiser.state[x]
     return torch.cat([bias, x, x, 0 * x, state["exp_avg"], state["exp_avg_sq"], average])
 
 

@@ -105,7 +105,10 @@ def test_siglips_vectors_teach_unseen_names(run, rooms, tmp_path):
 
     detect = ["detect3d", model, rooms.scenes, "--classes", rooms.classes, "--views", 1, "-o", found]
     run(*detect, "--siglip", siglip.folder, "--min-score", 1e-4, "--max-boxes", 9999)
-    assert json.loads(run("eval-ap", rooms.truth, found, "--vocab", rooms.vocab, "--json").stdout)["novel"]["ap"] > 0.4
+    assert (
+        json.loads(run("eval-ap", rooms.truth, found, "--vocab", rooms.vocab, "--json").stdout)["novel"]["ap"]
+        > 0.4
+    )
     with h5py.File(model, "r+") as file:
         file.attrs["prototype_encoder"] = "siglip:another"
     assert "another SigLIP" in run(*detect, "--siglip", siglip.folder, check=False).stderr

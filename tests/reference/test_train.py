@@ -267,7 +267,9 @@ def test_pasted_objects_rest_on_furniture_or_lie_along_walls(run, rooms, tmp_pat
             assert (beyond < 0.05).all(1).sum() >= 15
             if min(length, width) < 0.13 and min(max(length, width), height) > 0.25:
                 hung += 1
-                assert abs(np.sin(2 * yaw)) < 0.3  # the walls lie along the axes
+                across = int(width < length)
+                beside = (beyond[:, 1 - across] > 0.05) & (beyond[:, across] < 0.05) & (beyond < 0.4).all(1)
+                assert beside.sum() >= 6  # its wall goes on in its plane
             elif min(length, width) > 0.18:
                 standing += 1
                 under = (beyond[:, :2] < 0.1).all(1) & (np.abs(points[:, 2] - z + height / 2 + 0.02) < 0.03)
@@ -283,7 +285,11 @@ def test_colour_is_used_where_it_is_there_and_never_needed(run, rooms, tmp_path)
         run("detect3d", model, scenes, "--min-score", 1e-4, "-o", tmp_path / "found.csv")
         return (tmp_path / "found.csv").read_text()
 
-    grey, blind, model = edited(rooms.scenes, tmp_path / "grey.h5", drain), tmp_path / "b.h5", tmp_path / "m.h5"
+    grey, blind, model = (
+        edited(rooms.scenes, tmp_path / "grey.h5", drain),
+        tmp_path / "b.h5",
+        tmp_path / "m.h5",
+    )
     assert found(rooms.model, grey) != found(rooms.model, rooms.scenes)
     run("train3d", grey, *rooms.short[1:], "-o", model)
     run("train3d", *rooms.short, "--no-colour", "-o", blind)

@@ -1,7 +1,6 @@
 /* The `sparse` network against finite differences, and the geometry around it. */
 #include "base/random.h"
 #include "geom/iou.h"
-#include "geom/walls.h"
 #include "models/detector/class_head.h"
 #include "models/detector/example.h"
 #include "models/detector/loss.h"
@@ -273,28 +272,6 @@ static void boxes_move_with_their_corners_and_back(void **unused)
     }
 }
 
-/* Two walls that meet, a floor and some clutter, anywhere in the world. */
-static void the_walls_yaw_is_found(void **unused)
-{
-    OvRandom random = ov_random(0, "walls", 0);
-    float xyz[3000][3];
-
-    for (int trial = 0; trial < 30; trial++) {
-        const OvMove move = {.yaw = ov_random_within(&random, G_PI), .scale = 1, .shift = {(float)trial * 9, -40}};
-
-        for (size_t i = 0; i < G_N_ELEMENTS(xyz); i++)
-            for (size_t k = 0; k < 3; k++)
-                xyz[i][k] = ov_random_unit(&random) * (i % 5 == k ? 0.02F : 3);
-        ov_move_points(&move, xyz, G_N_ELEMENTS(xyz));
-
-        const float yaw = ov_wall_yaw((const float(*)[3])xyz, G_N_ELEMENTS(xyz));
-
-        assert_float_equal(remainder(yaw - move.yaw, G_PI_2), 0, 0.03);
-        assert_true(fabsf(yaw) < 0.83F);
-    }
-    assert_true(ov_wall_yaw(NULL, 0) == 0);
-}
-
 static void views_vote_on_boxes_and_scores(void **unused)
 {
     const OvFound first[] = {
@@ -323,8 +300,7 @@ int main(void)
                                        cmocka_unit_test(a_prototype_has_the_mean_logit_of_its_things),
                                        cmocka_unit_test(every_form_of_a_box_has_one_code),
                                        cmocka_unit_test(boxes_move_with_their_corners_and_back),
-                                       cmocka_unit_test(the_walls_yaw_is_found),
-cmocka_unit_test(views_vote_on_boxes_and_scores)};
+                                       cmocka_unit_test(views_vote_on_boxes_and_scores)};
 
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

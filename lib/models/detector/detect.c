@@ -15,7 +15,7 @@ enum { VIEWS_MAX = 16, BOXES_MAX = 100000 };
 
 /* Test-time augmentation. Views come in mirrored pairs, each further pair is rotated by this many more
  * radians, to alternate sides, and every view has another offset from the voxel grid. */
-static const float VIEW_TURN = 0.25F, ALIGNED_VIEW_TURN = 0.03F;
+static const float VIEW_TURN = 0.25F;
 
 struct OvInference {
     OvDetector *detector;
@@ -57,16 +57,13 @@ const OvNetSettings *ov_inference_settings(const OvInference *inference)
     return &inference->detector->settings;
 }
 
-static OvMove view_move(int view, float wall_yaw, const OvNetSettings *settings)
+static OvMove view_move(int view, const OvNetSettings *settings)
 {
     const int pair = view / 2, steps = pair % 2 ? (pair + 1) / 2 : -(pair / 2);
     OvMove move = {.mirror = view % 2, .scale = 1};
     OvRandom random = ov_random(0, "view", (uint64_t)view);
 
-    if (settings->align)
-        move.yaw = (move.mirror ? wall_yaw : -wall_yaw) + (float)steps * ALIGNED_VIEW_TURN;
-    else
-        move.yaw = settings->axis_aligned ? (float)pair * (float)G_PI_2 : (float)steps * VIEW_TURN;
+    move.yaw = settings->axis_aligned ? (float)pair * (float)G_PI_2 : (float)steps * VIEW_TURN;
     for (int k = 0; view > 0 && k < 3; k++)
         move.shift[k] = ov_random_unit(&random);
     return move;
@@ -77,8 +74,7 @@ static gboolean find_in_view(GArray *found, OvInference *inference, const OvExam
                              GError **error)
 {
     const OvDetector *detector = inference->detector;
-    const OvMove move = view_move(view, ov_example_wall_yaw(scene, &detector->settings), &detector->settings),
-                 back = ov_move_inverse(&move);
+    const OvMove move = view_move(view, &detector->settings), back = ov_move_inverse(&move);
     g_auto(OvExample) example = ov_example_copy(scene);
     g_auto(OvOutputs) outputs = {0};
     OvRows layers[OV_LAYERS_MAX];

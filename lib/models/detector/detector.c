@@ -25,7 +25,6 @@ static const Setting SETTINGS[] = {
     {"axis_aligned", offsetof(OvNetSettings, axis_aligned), 0},
     {"colour", offsetof(OvNetSettings, colour), 0},
     {"moments", offsetof(OvNetSettings, moments), 0},
-    {"align", offsetof(OvNetSettings, align), 0},
     {"bare_cosine", offsetof(OvNetSettings, bare_cosine), 0},
 };
 

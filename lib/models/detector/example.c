@@ -1,7 +1,6 @@
 #include "models/detector/example.h"
 
 #include "geom/voxel.h"
-#include "geom/walls.h"
 
 #include <math.h>
 
@@ -118,11 +117,6 @@ void ov_example_clear(OvExample *example)
     g_free(example->objects);
     g_free(example->things);
     *example = (OvExample){0};
-}
-
-float ov_example_wall_yaw(const OvExample *example, const OvNetSettings *settings)
-{
-    return settings->align ? ov_wall_yaw((const float(*)[3])example->xyz, (size_t)example->n_points) : 0;
 }
 
 OvMove ov_move_inverse(const OvMove *move)

@@ -36,9 +36,6 @@ static inline OvObject *ov_example_target(OvExample *example, int index)
 void ov_example_clear(OvExample *example);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(OvExample, ov_example_clear)
 
-/* The yaw that the network wants turned to 0: the walls', or 0 if it does not align them. */
-float ov_example_wall_yaw(const OvExample *example, const OvNetSettings *settings);
-
 /* In this order: x becomes -x, a rotation about z, a scaling, a shift. */
 typedef struct {
     gboolean mirror;

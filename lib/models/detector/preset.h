@@ -27,7 +27,6 @@ typedef struct {
     gboolean axis_aligned; /* every box has yaw 0 */
     gboolean colour;       /* the points' colours are inputs */
     gboolean moments;      /* a voxel's features include its points' moments, and colour is optional */
-    gboolean align;        /* each scene is turned so that its walls lie along the axes */
     gboolean bare_cosine;  /* Eq. 7 as printed, with no scale or bias */
     int prototypes;        /* of the zero-shot head (models/detector/things.h); 0 for no such head */
 } OvNetSettings;
@@ -117,10 +116,10 @@ typedef struct {
     const char *loss;                /* plain, sgur, lgha or both */
     double crop;  /* metres: the side of the square that is cut from each training scene; 0 for all of it */
     double paste; /* objects from other scenes that are pasted onto the floor of each */
-    gboolean colour, moments, align; /* as in OvNetSettings, for a new network */
-    int views;                       /* copies of a scene in test-time augmentation */
-    double vote_iou; /* a kept box is the mean of those that overlap it this much; 0 for none */
-    double nms_iou;  /* per-class suppression */
+    gboolean colour, moments; /* as in OvNetSettings, for a new network */
+    int views;                /* copies of a scene in test-time augmentation */
+    double vote_iou;          /* a kept box is the mean of those that overlap it this much; 0 for none */
+    double nms_iou;           /* per-class suppression */
 } OvPresetDefaults;
 
 typedef struct {

@@ -114,6 +114,7 @@ static void *net_new(const OvNetSettings *settings, OvParams *params, const OvCl
     const int width = level_width(net, net->head_level);
 
     net->box_tower = add_unit(params, width, width, 1, net->head_level, "box_tower");
+    ov_params_mark_hidden(params);
     net->box = add_head(params, BOX_COLUMNS, width, "box");
     net->classes = ov_class_head_new(classes, params, "names", width);
     if (settings->prototypes > 0) {
@@ -226,7 +227,7 @@ const OvPreset ov_preset_sparse = {
     .name = "sparse",
     .code_size = OV_SPARSE_CODE,
     .learns_things = TRUE,
-    .defaults = {.epochs = 64,
+    .defaults = {.epochs = 50,
                  .batch = 8,
                  .room_batch = 2,
                  .learning_rate = 9e-3,
@@ -242,7 +243,6 @@ const OvPreset ov_preset_sparse = {
                  .paste = 2,
                  .colour = TRUE,
                  .moments = TRUE,
-                 .align = TRUE,
                  .views = 4,
                  .nms_iou = 0.25,
                  .vote_iou = 0.25},

@@ -237,8 +237,9 @@ static void squares_task(const void *data, int task, void *local)
 
 /* With no shadow, a finite length and one rate of decay, the compiler can take all branches out of the loop.
  */
-INLINE void update(OvAdamW op, int64_t first, int64_t end, float length)
+INLINE void update(OvAdamW op, int64_t first, int64_t end, float length, bool given)
 {
+    op.given = given ? INT64_MAX : INT64_MIN;
     op.decay = first < op.decayed ? op.decay : 0;
     op.decayed = INT64_MAX;
     op.shadow = NULL;
@@ -256,13 +257,14 @@ static void update_task(const void *data, int task, void *local)
 {
     const OvAdamW *op = ((const Step *)data)->op;
     int64_t first = (int64_t)task * TASK_ELEMENTS, end = first + task_length(op, task);
-    int64_t middle = CLAMP(op->decayed, first, end);
+    int64_t given = CLAMP(op->given, first, end), middle = CLAMP(op->decayed, first, end);
     float length = *op->length;
 
     (void)local;
     if (isfinite(length)) {
-        update(*op, first, middle, length);
-        update(*op, middle, end, length);
+        update(*op, first, given, length, true);
+        update(*op, given, middle, length, false);
+        update(*op, middle, end, length, false);
     } else {
         memset(op->gradients + first, 0, (size_t)(end - first) * sizeof(float));
     }

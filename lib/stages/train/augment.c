@@ -96,7 +96,7 @@ gboolean ov_augment(OvExample *example, const OvDatasetCache *dataset, const OvT
     OvMove move = {.mirror = ov_random_chance(&random, 0.5)};
 
     move.yaw = ov_random_within(&random, recipe->turn * G_PI / 180);
-    if (options->quarter_turns)
+    if (axis_aligned)
         move.yaw += (float)ov_random_below(&random, 4) * (float)G_PI_2;
     move.scale = 1 + ov_random_within(&random, recipe->scale);
     for (int k = 0; k < 3; k++)

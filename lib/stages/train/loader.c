@@ -64,12 +64,8 @@ OvBatch *ov_batch_new(const OvDatasetCache *dataset, const OvDetector *detector,
         OvExample *example = &batch->examples[s];
 
         example->key = ov_random(seed, ov_dataset_cache_name(dataset, batch->scene[s]), drawn).state;
-        if (!ov_dataset_cache_read(example, dataset, batch->scene[s], error))
-            return NULL;
-        if (options->net.align)
-            ov_move_example(&(OvMove){.yaw = -ov_example_wall_yaw(example, &options->net), .scale = 1},
-                            example, FALSE);
-        if (!options->no_augment && !ov_augment(example, dataset, options, error))
+        if (!ov_dataset_cache_read(example, dataset, batch->scene[s], error) ||
+            (!options->no_augment && !ov_augment(example, dataset, options, error)))
             return NULL;
     }
     batch->inputs = detector->preset->prepare(detector->net, batch->examples, batch->scenes, TRUE);

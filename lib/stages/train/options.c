@@ -10,7 +10,7 @@ static const double CHECKPOINT_SECONDS = 60, RAISED_PER_PASTED = 3;
 static const int RANK_TIMEOUT = 1800, VALIDATIONS = 10, VALIDATIONS_MAX = 100000;
 /* Rotation augmentation, in degrees. It is limited for single frames, where the viewing direction helps to
  * predict amodal boxes. */
-static const double TURN_FRAMES = 30, TURN_ROOMS = 180, TURN_AXIS_ALIGNED = 3, TURN_ALIGNED = 6;
+static const double TURN_FRAMES = 30, TURN_ROOMS = 180, TURN_AXIS_ALIGNED = 3;
 
 typedef struct {
     const char *option;
@@ -24,9 +24,9 @@ typedef struct {
 static const Number NUMBERS[] = {
     {"epochs", AT(epochs), 0, 1e6, "Passes over the training scenes (default: the preset's)", "N"},
     {"batch", AT(batch), 1, 1024, "Scenes in a step (default: the preset's)", "N"},
-    {"learning-rate", AT(learning_rate), 0, G_MAXFLOAT, "AdamW's peak learning rate (default: the preset's)",
+    {"learning-rate", AT(learning_rate), 0, G_MAXFLOAT, "The peak learning rate (default: the preset's)",
      "R"},
-    {"weight-decay", AT(weight_decay), 0, 10, "AdamW's weight decay (default: the preset's)", "D"},
+    {"weight-decay", AT(weight_decay), 0, 10, "Decoupled weight decay (default: the preset's)", "D"},
     {"clip", AT(clip), 0, 1e6, "Clip the gradient's norm at this; 0 for no limit (default 10)", "NORM"},
     {"warm-up", AT(warm_up), 0, 0.5,
      "Warm up the learning rate over this share of the run (default: the preset's)", "SHARE"},
@@ -48,9 +48,7 @@ static const Number NUMBERS[] = {
     {"sure-score", AT(sure_score), 0, 100,
      "Weight pseudo-labels under this share by their score; 0 gives all full weight (default 1.5)", "SHARE"},
     {"turn", AT(turn), 0, 180,
-     "Augmentation: rotate by up to this (default 6; axis-aligned 3; with --no-align, frames 30 and rooms "
-     "180)",
-     "DEGREES"},
+     "Augmentation: rotate by up to this (default: frames 30, rooms 180, axis-aligned 3)", "DEGREES"},
     {"scale", AT(scale), 0, 0.5, "Augmentation: scale by up to this share (default 0.1)", "SHARE"},
     {"crop", AT(crop), 0, 1e4,
      "Augmentation: crop to squares this wide; 0 for whole scenes (default: the preset's)", "METRES"},
@@ -128,8 +126,6 @@ GOptionEntry *ov_train_option_entries(OvTrainOptions *o)
         {"colour", 0, 0, G_OPTION_ARG_NONE, &o->net.colour,
          "Give the network the points' colours too (default for sparse)", NULL},
         {"no-colour", 0, 0, G_OPTION_ARG_NONE, &o->no_colour, "Give it their positions alone", NULL},
-        {"no-align", 0, 0, G_OPTION_ARG_NONE, &o->no_align,
-         "Do not turn each scene so that its walls lie along the axes", NULL},
         {"axis-aligned", 0, 0, G_OPTION_ARG_NONE, &o->net.axis_aligned,
          "Predict axis-aligned boxes (default: as the scenes' dataset has it)", NULL},
         {"loss", 0, 0, G_OPTION_ARG_STRING, &o->loss_name,
@@ -143,6 +139,8 @@ GOptionEntry *ov_train_option_entries(OvTrainOptions *o)
          "NAME"},
     };
     const GOptionEntry after[] = {
+        {"no-muon", 0, 0, G_OPTION_ARG_NONE, &o->no_muon,
+         "sparse: train the hidden layers with AdamW too, instead of Muon", NULL},
         {"no-augment", 0, 0, G_OPTION_ARG_NONE, &o->no_augment, "Turn all augmentation off", NULL},
         {"val-truth", 0, 0, G_OPTION_ARG_FILENAME, &o->val_truth,
          "Validate: log the AP against this ground truth, on the fold of --hold-out", "TRUTH"},
@@ -224,17 +222,11 @@ static gboolean inherit_network(OvTrainOptions *options, GError **error)
     net->voxel = net->voxel != 0 ? net->voxel : old.voxel;
     net->depth = net->depth ? net->depth : old.depth;
     net->queries = net->queries ? net->queries : old.queries;
-    net->colour |= old.colour;
+    net->colour |= old.colour && !options->no_colour;
     net->moments = old.moments;
-    net->align = old.align;
     if (!options->range)
         memcpy(net->range, old.range, sizeof net->range);
     return TRUE;
-}
-
-static gboolean is_of_frames(const OvProtocol *protocol)
-{
-    return g_str_equal(protocol->unit, "frame");
 }
 
 static gboolean complete_network(OvTrainOptions *options, const OvProtocol *protocol, GError **error)
@@ -249,20 +241,16 @@ static gboolean complete_network(OvTrainOptions *options, const OvProtocol *prot
     if (options->net.colour && options->no_colour)
         return ov_misuse(error, "expected --colour or --no-colour, found both");
     if (!options->init) {
-        options->net.colour |= options->preset->defaults.colour;
+        options->net.colour |= options->preset->defaults.colour && !options->no_colour;
         options->net.moments = options->preset->defaults.moments;
-        options->net.align = options->preset->defaults.align;
     }
     options->net.axis_aligned |= protocol->axis_aligned;
-    options->net.colour &= !options->no_colour;
-    options->net.align &= !options->no_align && !options->net.axis_aligned;
-    options->quarter_turns = options->net.axis_aligned || (options->net.align && !is_of_frames(protocol));
     return options->preset->complete(&options->net, error);
 }
 
-static OvRecipe default_recipe(const OvPresetDefaults *preset, gboolean frames, const OvNetSettings *net)
+static OvRecipe default_recipe(const OvPresetDefaults *preset, gboolean frames, gboolean axis_aligned)
 {
-    const double free_turn = net->align ? TURN_ALIGNED : frames ? TURN_FRAMES : TURN_ROOMS;
+    const double free_turn = frames ? TURN_FRAMES : TURN_ROOMS;
 
     return (OvRecipe){.epochs = preset->epochs,
                       .batch = frames || !preset->room_batch ? preset->batch : preset->room_batch,
@@ -279,7 +267,7 @@ static OvRecipe default_recipe(const OvPresetDefaults *preset, gboolean frames, 
                       .min_score = 0.2,
                       .ignore_score = 0,
                       .sure_score = 1.5,
-                      .turn = net->axis_aligned ? TURN_AXIS_ALIGNED : free_turn,
+                      .turn = axis_aligned ? TURN_AXIS_ALIGNED : free_turn,
                       .scale = 0.1,
                       .crop = preset->crop,
                       .paste = preset->paste,
@@ -295,16 +283,16 @@ gboolean ov_train_option_is_default(const char *option, const char *value, const
         return FALSE;
 
     /* A default counts only if it is the same for frames and for axis-aligned rooms. */
-    OvRecipe frames = default_recipe(&preset->defaults, TRUE, &(OvNetSettings){0}),
-             rooms = default_recipe(&preset->defaults, FALSE, &(OvNetSettings){.axis_aligned = TRUE});
+    OvRecipe frames = default_recipe(&preset->defaults, TRUE, FALSE),
+             rooms = default_recipe(&preset->defaults, FALSE, TRUE);
     OvNetSettings net = {0};
     const double number = g_ascii_strtod(value, NULL);
 
+    if (g_str_equal(option, "paste-raised") && json_object_get(settings, "paste"))
+        return FALSE;
     for (const Number *n = NUMBERS; n < NUMBERS + G_N_ELEMENTS(NUMBERS); n++)
         if (g_str_equal(option, n->option))
-            return number == *number_in(&frames, n) &&
-                   !(n->offset == AT(paste_raised) && json_object_get(settings, "paste")) &&
-                   number == *number_in(&rooms, n);
+            return number == *number_in(&frames, n) && number == *number_in(&rooms, n);
     return (g_str_equal(option, "loss") && g_ascii_strcasecmp(value, preset->defaults.loss) == 0) ||
            (g_str_equal(option, "schedule") && g_ascii_strcasecmp(value, preset->defaults.schedule) == 0) ||
            (preset == &ov_preset_sparse && preset->complete(&net, NULL) &&
@@ -315,7 +303,8 @@ gboolean ov_train_option_is_default(const char *option, const char *value, const
 
 static gboolean complete_recipe(OvTrainOptions *options, const OvProtocol *protocol, GError **error)
 {
-    OvRecipe defaults = default_recipe(&options->preset->defaults, is_of_frames(protocol), &options->net);
+    OvRecipe defaults = default_recipe(&options->preset->defaults, g_str_equal(protocol->unit, "frame"),
+                                       options->net.axis_aligned);
 
     if (options->recipe.paste != OV_UNSET)
         defaults.paste_raised = RAISED_PER_PASTED * options->recipe.paste;

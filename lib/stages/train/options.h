@@ -26,7 +26,7 @@ typedef struct {
     char *checkpoint, *log, *tensorboard;
     char *val_truth, *val_scenes;
     char *preset_name, *loss_name, *schedule_name, *range, *hold_out;
-    gboolean agnostic, labels_complete, matched_only, no_augment, no_colour, no_align, keep_best;
+    gboolean agnostic, labels_complete, matched_only, no_augment, no_colour, no_muon, keep_best;
     gint64 seed;
     double checkpoint_seconds;
     int stop_after, rank_timeout, val_count;
@@ -39,7 +39,6 @@ typedef struct {
     OvLossChoice loss;
     OvSchedule schedule;
     OvShard held_out;
-    gboolean quarter_turns; /* augmentation adds a random multiple of 90 degrees */
 } OvTrainOptions;
 
 OvTrainOptions ov_train_options_unset(void);

@@ -93,8 +93,9 @@ static gboolean digest_settings(OvRun *run, GError **error)
 {
     const OvTrainOptions *o = run->options;
     g_autofree char *net = ov_net_settings_describe(&o->net);
-    g_autofree char *text = g_strdup_printf("%s; %s; %d %d %d %d %" G_GINT64_FORMAT, o->preset->name, net,
-                                            o->loss, o->schedule, o->matched_only, o->no_augment, o->seed);
+    g_autofree char *text =
+        g_strdup_printf("%s; %s; %d %d %d %d %d %" G_GINT64_FORMAT, o->preset->name, net, o->loss,
+                        o->schedule, o->matched_only, o->no_augment, o->no_muon, o->seed);
 
     run->digest = ov_digest(run->digest, &run->dataset->digest, sizeof run->dataset->digest);
     run->digest = ov_digest(ov_digest(run->digest, text, strlen(text)), &o->recipe, sizeof o->recipe);
@@ -137,7 +138,8 @@ OvRun *ov_run_new(const char *scenes_path, OvTrainOptions *options, GError **err
                                                            .weight_decay = (float)recipe->weight_decay,
                                                            .spare_vectors = true,
                                                            .clip = (float)recipe->clip,
-                                                           .average = recipe->average > 0});
+                                                           .average = recipe->average > 0,
+                                                           .muon = !options->no_muon});
     return g_steal_pointer(&run);
 }
 

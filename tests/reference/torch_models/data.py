@@ -15,7 +15,6 @@ class Settings:
     axis_aligned: bool = False
     colour: bool = False
     moments: bool = False
-    align: bool = False
     bare_cosine: bool = False
 
 

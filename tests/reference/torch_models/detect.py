@@ -49,31 +49,12 @@ def thinned(xyz: Tensor, rgb: Tensor | None, voxel: float) -> Batch:
     return Batch([xyz[first]], colours, floor_z[None], none.long(), none.view(0, 7), *[none] * 5)
 
 
-def wall_yaw(xyz: Tensor) -> float:
-    """The yaw at which 2048 of the points bunch most in histograms of x and y: every third degree, then each."""
-    count = min(len(xyz), 2048)
-    x, y = ((xyz[torch.arange(count) * len(xyz) // count, :2] - xyz[0, :2]) / 0.06).unbind(1)
-
-    def bunching(degrees: int) -> int:
-        cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
-        counts = [(u.round().long() % 1024).bincount(minlength=1024) for u in (cos * x + sin * y, cos * y - sin * x)]
-        return sum(int((count + count.roll(1)).square().sum()) for count in counts)
-
-    coarse = max(range(-45, 45, 3), key=bunching)
-    return math.radians(max(range(coarse - 2, coarse + 3), key=bunching))
-
-
-def turned(xyz: Tensor, yaw: float) -> Tensor:
-    (x, y, z), cos, sin = xyz.unbind(1), math.cos(yaw), math.sin(yaw)
-    return torch.stack([cos * x - sin * y, sin * x + cos * y, z], 1)
-
-
 def mean_box(boxes: Tensor, weights: Tensor) -> Tensor:
     """Each box is first turned by quarters, to lie along the first."""
     quarters = ((boxes[:, 6] - boxes[0, 6]) / (math.pi / 2)).round()
-    along = torch.where(quarters[:, None] % 2 != 0, boxes[:, [0, 1, 2, 4, 3, 5, 6]], boxes)
-    along[:, 6] -= quarters * math.pi / 2
-    return weights @ along / weights.sum()
+    turned = torch.where(quarters[:, None] % 2 != 0, boxes[:, [0, 1, 2, 4, 3, 5, 6]], boxes)
+    turned[:, 6] -= quarters * math.pi / 2
+    return weights @ turned / weights.sum()
 
 
 @torch.no_grad()
@@ -81,14 +62,12 @@ def detect(
     network: Sparse, xyz: Tensor, rgb: Tensor | None = None, min_score: float = 0.01
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Boxes (n, 7), labels and scores, best first. xyz is in metres with z up, and rgb from 0 to 255."""
-    settings, rgb = network.settings, torch.full_like(xyz, 128) if rgb is None else rgb
-    batch = thinned(xyz.float(), rgb if settings.colour else None, settings.voxel)
-    yaw = wall_yaw(batch.xyz[0]) if settings.align else 0
-    batch.xyz = [turned(batch.xyz[0], -yaw)]
-    inputs = network.prepare(batch)
+    rgb = torch.full_like(xyz, 128) if rgb is None else rgb
+    inputs = network.prepare(
+        thinned(xyz.float(), rgb if network.settings.colour else None, network.settings.voxel)
+    )
     layer = network.forward(inputs)[0]
     boxes, found = network.boxes(inputs, layer).double(), []
-    boxes = torch.cat([turned(boxes[:, :3], yaw), boxes[:, 3:6], boxes[:, 6:] + yaw], 1)
     by_class = layer.logits[0].double().sigmoid().T
     min_score = max(min_score, by_class.flatten().topk(min(CANDIDATES, by_class.numel())).values[-1].item())
     for label, scores in enumerate(by_class):

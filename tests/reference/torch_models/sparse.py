@@ -47,7 +47,9 @@ def overlap_loss(code: Tensor, site: Tensor, truth: Tensor) -> Tensor:
     yaw, (x, y, z) = truth[:, 6], (site + 0.5 * code[:, :3] - truth[:, :3]).unbind(1)
     centre = torch.stack([yaw.cos() * x + yaw.sin() * y, yaw.cos() * y - yaw.sin() * x, z], 1)
     aspect = code[:, 5] * (2 * yaw).cos() + code[:, 6] * (2 * yaw).sin()
-    sizes = torch.stack([(code[:, 3] + aspect) / 2, (code[:, 3] - aspect) / 2, code[:, 4]], 1).clamp(-4, 4).exp()
+    sizes = (
+        torch.stack([(code[:, 3] + aspect) / 2, (code[:, 3] - aspect) / 2, code[:, 4]], 1).clamp(-4, 4).exp()
+    )
     low, high, end = centre - sizes / 2, centre + sizes / 2, truth[:, 3:6].clamp(min=0.02) / 2
     return (1 - (high.minimum(end) - low.maximum(-end)) / (high.maximum(end) - low.minimum(-end))).sum(1)
 
