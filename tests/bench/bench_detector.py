@@ -49,12 +49,12 @@ class Case:
 
 CASES = {
     "cpu": {
-        "sparse": Case("sparse", "", 4, 5, 16),
+        "sparse": Case("sparse", "--no-muon", 4, 5, 16),
         "narrow": Case("uni3detr", "--width 128 --voxel 0.04 --queries 100", 1, 4, 0),
         "uni3detr": Case("uni3detr", "", 1, 1, 0, ("per-offset",)),  # nearly all of it is dense
     },
     "cuda": {
-        "sparse": Case("sparse", "", 16, 100, 64, tuple(WAYS)),
+        "sparse": Case("sparse", "--no-muon", 16, 100, 64, tuple(WAYS)),
         "uni3detr": Case("uni3detr", "", 8, 20, 12, tuple(WAYS)),
     },
 }

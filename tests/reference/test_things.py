@@ -114,12 +114,6 @@ def test_siglips_vectors_teach_unseen_names(run, rooms, tmp_path):
     assert "another SigLIP" in run(*detect, "--siglip", siglip.folder, check=False).stderr
 
 
-def test_things_change_no_other_weight_but_through_clipping(run, rooms, tmp_path):
-    for name, inputs in (("with", rooms.inputs), ("without", rooms.named)):
-        run("train3d", *inputs, *rooms.small, "--clip", 0, "-o", tmp_path / f"{name}.h5")
-    assert weights(tmp_path / "without.h5").items() < weights(tmp_path / "with.h5").items()
-
-
 def test_a_synonym_of_a_trained_name_keeps_the_trained_head(run, rooms, tmp_path):
     def rename(file):
         del file["classes"]

@@ -78,8 +78,7 @@ typedef struct {
     OvOutputs outputs;
 } Model;
 
-/* The things' loss teaches only its own head, and the others all the rest. */
-static double loss_at(Model *model, const float *weights, gboolean of_things)
+static double loss_at(Model *model, const float *weights)
 {
     static const gint32 parents[NAMES] = {0, 1, 1};
     const OvLossOptions options = {
@@ -93,10 +92,9 @@ static double loss_at(Model *model, const float *weights, gboolean of_things)
         model->assignment =
             ov_loss_assign(model->detector, model->inputs, model->scenes, &model->outputs, &bad_scene);
 
-    const OvLossReport report = ov_loss(model->detector, model->inputs, model->scenes, model->assignment,
-                                        &options, &(OvLossState){0}, &model->outputs);
-
-    return of_things ? report.things : report.total - report.things;
+    return ov_loss(model->detector, model->inputs, model->scenes, model->assignment, &options,
+                   &(OvLossState){0}, &model->outputs)
+        .total;
 }
 
 /* Along its own gradient, the loss rises by that gradient's length. */
@@ -117,7 +115,7 @@ static void assert_param_gradient(Model *model, const OvParam *param, const floa
     for (int side = -1; side <= 1; side += 2) {
         for (size_t i = param->offset; i < param->offset + count; i++)
             moved[i] = (float)(weights[i] + side * step * gradients[i] / length);
-        rise += side * loss_at(model, moved, strstr(param->name, "things") != NULL);
+        rise += side * loss_at(model, moved);
     }
     if (fabs(rise / (2 * step) - length) > 0.03 * length + 1e-5)
         fail_msg("%s: gradient %g, finite difference %g", param->name, length, rise / (2 * step));
@@ -146,7 +144,7 @@ static void whole_model_matches_finite_differences(void **unused)
     model.inputs = ov_preset_sparse.prepare(detector->net, model.scenes, SCENES, TRUE);
     ov_params_init(detector->params, 1);
     assert_true(ov_params_read(detector->params, OV_VALUES, weights, NULL));
-    loss_at(&model, weights, FALSE);
+    loss_at(&model, weights);
     ov_outputs_backward(&model.outputs, tape);
     assert_true(ov_params_read(detector->params, OV_GRADIENTS, gradients, NULL));
     for (int i = 0; i < ov_params_count(detector->params); i++)

@@ -14,7 +14,7 @@ static const float FOCAL_NEGATIVE = 0.75F, FOCAL_SLOPE = 0.5F;
 static const float NEGLIGIBLE_LOGIT = -8;
 /* The zero-shot head's losses have this share of the other heads' weights; its cross-entropy has the second
  * weight. */
-static const double THINGS_SHARE = 0.5, PROTOTYPE_WEIGHT = 0.5;
+static const double THINGS_SHARE = 0.5, PROTOTYPE_WEIGHT = 1;
 
 /* One scene's share of one layer. */
 typedef struct {

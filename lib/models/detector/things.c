@@ -13,6 +13,9 @@ static const float NEGLIGIBLE_CHANCE = 1e-3F;
 static const float LOGIT_LIFT = 1;
 /* Divides SigLIP's logits, which are overconfident. */
 static const float SIGLIP_TEMPERATURE = 2;
+/* A score is raised to this power, since a share of a softmax over hundreds of names is otherwise too small
+ * to compete with the training classes' scores. */
+static const float SIGLIP_POWER = 0.5F;
 /* A class whose text embedding is this close to a training class's is found better by the classification
  * head. */
 static const float SYNONYM_COSINE = 0.8F;
@@ -26,6 +29,7 @@ struct OvNewNames {
     size_t n, prototypes;
     Name *name;
     float *chance; /* (prototypes, n) P(class | prototype) */
+    float power;   /* of the scores */
 };
 
 void ov_prototypes_free(OvPrototypes *prototypes)
@@ -160,7 +164,9 @@ gboolean ov_new_names(OvNewNames **result, const OvPrototypes *prototypes, const
     const size_t width = (size_t)asked->width;
     g_autoptr(OvNewNames) names = g_new(OvNewNames, 1);
 
-    *names = (OvNewNames){.prototypes = (size_t)prototypes->vectors->n, .name = g_new(Name, (size_t)all->n)};
+    *names = (OvNewNames){.prototypes = (size_t)prototypes->vectors->n,
+                          .name = g_new(Name, (size_t)all->n),
+                          .power = prototypes->siglip ? SIGLIP_POWER : 1};
     for (int label = 0; label < all->n; label++) {
         const float *size = asked->vocab->classes[label].size;
 
@@ -208,8 +214,11 @@ OV_VECTORISED static void score_row(float *logits, float *chances, const OvNewNa
             for (size_t j = 0; j < n; j++)
                 logits[j] += is_thing * chance * names->chance[k * n + j];
     }
-    for (size_t j = 0; j < n; j++)
-        logits[j] = logf(logits[j] / MAX(1 - logits[j], FLT_EPSILON));
+    for (size_t j = 0; j < n; j++) {
+        const float score = powf(logits[j], names->power);
+
+        logits[j] = logf(score / MAX(1 - score, FLT_EPSILON));
+    }
 }
 
 /* 1 for a box of the typical size, or if there is none; 0.6 where one side is off by a factor of two. */
@@ -246,7 +255,7 @@ void ov_new_names_decode(const OvNewNames *names, const OvPreset *preset, const 
         const Name *name = &names->name[one->label];
 
         one->label = name->label;
-        one->score *= size_fit(&one->box, name->size);
+        one->score *= powf(size_fit(&one->box, name->size), names->power);
     }
     preset->decode(net, inputs, 0, layers, n_layers - 1, min_score, found);
 }

@@ -187,11 +187,11 @@ static OvTensor *predict_boxes(OvLayerTensors *layer, OvTape *tape, OvTensor *x,
     return x;
 }
 
-/* The zero-shot head. Its input is detached, so that it cannot lower the training classes' accuracy. */
+/* The zero-shot head. It trains the backbone too, which otherwise learns only the training classes' features.
+ */
 static void predict_things(OvLayerTensors *layer, OvTape *tape, OvTensor *x, const Net *net,
                            const OvSparseInputs *inputs)
 {
-    x = ov_detach(tape, x);
     x = convolve(tape, x, &net->things_mix, inputs, net->head_level, x);
     x = predict_boxes(layer, tape, x, &net->things_tower, net->things, inputs);
     layer->logits[OV_LEVEL_CLASS] =
