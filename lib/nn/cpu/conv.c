@@ -45,11 +45,13 @@ static void pack_straight(const Conv *conv, int tap, int col)
                   row_of(w, 0) + tap * conv->b.cols + col, (size_t)w->stride, NULL, w->rows);
 }
 
-static void round_rows(const Conv *conv, int first, int count)
+static void round_task(const void *job, int task, void *local)
 {
+    const Conv *conv = job;
     const OvMatrix *a = &conv->op.a;
-    int end = MIN(first + count, a->rows);
+    int first = task * task_rows(a->cols), end = MIN(first + task_rows(a->cols), a->rows);
 
+    (void)local;
     /* The gains come first, in the steps' place, so that no row waits for its own division. */
     for (int r = first; conv->a_steps && r < end; r++)
         conv->a_steps[r] = cpu_gain_of(row_of(a, r), a->cols);
@@ -67,16 +69,12 @@ static int pack_tasks(const Conv *conv)
                                   : conv->taps * conv->col_tiles;
 }
 
-/* Packs the weights, and then rounds the input. */
-static void prepare_task(const void *job, int task, void *local)
+static void pack_task(const void *job, int task, void *local)
 {
     const Conv *conv = job;
-    int rows = task_rows(conv->op.a.cols);
 
     (void)local;
-    if (task >= pack_tasks(conv))
-        round_rows(conv, (task - pack_tasks(conv)) * rows, rows);
-    else if (conv->op.transpose_b)
+    if (conv->op.transpose_b)
         pack_transposed(conv, task * PANEL);
     else
         pack_straight(conv, task % conv->taps, task / conv->taps * TILE_COLS);
@@ -131,7 +129,8 @@ static void prepare(OvCpu *cpu, Conv *conv)
     }
     if (is_int16(conv->b.arithmetic))
         conv->a_steps = ov_cpu_reserve(&cpu->left_scales, (size_t)a->rows * sizeof(float));
-    ov_cpu_run(cpu, prepare_task, conv, pack_tasks(conv) + round_tasks, 0);
+    ov_cpu_run(cpu, pack_task, conv, pack_tasks(conv), 0);
+    ov_cpu_run(cpu, round_task, conv, round_tasks, 0);
 }
 
 /* A row's sum runs over taps and then depth whatever its tile, so tiles may follow the number of threads. */
@@ -277,7 +276,7 @@ void *cpu_pack_conv(OvDevice *device, const OvConv *op)
     if (packed) {
         packed->int8 = false;
         place_in_packed(&conv, packed);
-        ov_cpu_run(cpu, prepare_task, &conv, pack_tasks(&conv), 0);
+        ov_cpu_run(cpu, pack_task, &conv, pack_tasks(&conv), 0);
     }
     return packed;
 }

@@ -67,10 +67,20 @@ void ov_cpu_run(OvCpu *cpu, OvCpuTask *run, const void *job, int count, size_t l
             run_flushing_denormals(run, job, task, ov_cpu_reserve(cpu->local, local_bytes));
         return;
     }
-#pragma omp parallel for schedule(dynamic) num_threads(cpu->threads)
-    for (int task = 0; task < count; task++)
-        run_flushing_denormals(run, job, task,
-                               ov_cpu_reserve(&cpu->local[omp_get_thread_num()], local_bytes));
+    const int threads = cpu->threads;
+
+    /* A thread starts on its own share of the tasks, and then helps with the others'. From one op to the next
+     * it so keeps to the same rows, which are in its cache. */
+    for (int t = 0; t < threads; t++)
+        cpu->shares[t] =
+            (OvCpuShare){(int)((int64_t)count * t / threads), (int)((int64_t)count * (t + 1) / threads)};
+#pragma omp parallel num_threads(threads)
+    for (int i = 0, self = omp_get_thread_num(); i < threads; i++) {
+        OvCpuShare *share = &cpu->shares[(self + i) % threads];
+
+        for (int task; share->next < share->end && (task = share->next++) < share->end;)
+            run_flushing_denormals(run, job, task, ov_cpu_reserve(&cpu->local[self], local_bytes));
+    }
 }
 
 static void cpu_close(OvDevice *device)
@@ -87,6 +97,7 @@ static void cpu_close(OvDevice *device)
     free(cpu->right_scales.data);
     free(cpu->tiles.data);
     g_free(cpu->local);
+    free(cpu->shares);
     g_free(cpu);
 }
 
@@ -213,7 +224,8 @@ OvDevice *ov_cpu_open(OvIsa isa, int threads, OvPrecision precision)
                              .download = cpu_copy,
                              .zero = cpu_zero},
                    .threads = threads,
-                   .local = g_new0(OvCpuBuffer, (size_t)threads)};
+                   .local = g_new0(OvCpuBuffer, (size_t)threads),
+                   .shares = cpu_alloc(NULL, (size_t)threads * sizeof(OvCpuShare))};
     fill(cpu, isa);
     g_snprintf(cpu->table.name, sizeof cpu->table.name, "CPU (%s, %d thread%s)", names[isa], threads,
                threads == 1 ? "" : "s");

@@ -16,12 +16,19 @@ typedef struct {
     size_t bytes;
 } OvCpuBuffer;
 
+/* The tasks that are left of a thread's share. Each has a cache line to itself. */
+typedef struct {
+    _Alignas(64) _Atomic int next;
+    int end;
+} OvCpuShare;
+
 typedef struct {
     OvDevice table;
     int threads;
     bool has_bf16_dot;  /* without it, bfloat16 products are emulated */
     bool has_vnni;      /* at the width of the vectors in use */
     OvCpuBuffer *local; /* one for each thread */
+    OvCpuShare *shares; /* likewise */
     OvCpuBuffer weights, inputs, links, partials, left_scales, right_scales, tiles;
 } OvCpu;
 
