@@ -2,6 +2,7 @@
  * X is multiplied only twice: once to make R, and once by the product of all the polynomials. */
 #include "nn/muon.h"
 
+#include "nn/cpu/device.h"
 #include "nn/internal.h"
 
 static const float A = 3.4445F, B = -4.775F, C = 2.0315F;
@@ -17,11 +18,25 @@ typedef enum { EYE, EYE_A, EYE_B, GRAM, POLYNOMIAL, PRODUCT, SPARE, SQUARES } Sq
 /* Single values. A gain follows for each parameter. */
 typedef enum { CONSTANT_C, MOMENTUM_GAIN, TRACE, INVERSE_LENGTH, GAINS } Scalar;
 
-struct OvMuon {
-    OvParams *params;
+/* Does one layer at a time. A GPU is one worker. A CPU's threads are one each, because these ops are too
+ * small to share. Those are float32 devices: rounding R to bfloat16 gives it negative eigenvalues, which the
+ * iteration would blow up. */
+typedef struct {
+    OvDevice *device;
     int rows;
     float *squares, *scalars, *momentum;
+} Worker;
+
+struct OvMuon {
+    OvParams *params;
+    Worker *workers;
+    int n_workers;
 };
+
+typedef struct {
+    const OvMuon *muon;
+    _Atomic int *left; /* parameters that no worker has taken */
+} Job;
 
 static bool is_hidden(const OvParams *params, const OvParam *param)
 {
@@ -41,7 +56,9 @@ OvMuon *ov_muon_new(OvParams *params, float beta)
     const size_t count = (size_t)ov_params_count(params);
     g_autofree float *scalars = g_new0(float, GAINS + count);
     size_t rows = 1, largest = 1;
+    OvDevice *device = params->device;
     OvMuon *muon = g_new(OvMuon, 1);
+    int layers = 0;
 
     /* Nesterov's momentum is beta^2 m + (1 - beta^2) g, and its scale does not matter. */
     scalars[MOMENTUM_GAIN] = beta * beta / (1 - beta * beta);
@@ -51,6 +68,7 @@ OvMuon *ov_muon_new(OvParams *params, float beta)
 
         if (!is_hidden(params, param))
             continue;
+        layers++;
         rows = MAX(rows, (size_t)param->rows);
         largest = MAX(largest, (size_t)param->rows * (size_t)param->cols);
         scalars[GAINS + i] = STEP_RMS * sqrtf((float)MAX(param->rows, param->cols));
@@ -62,10 +80,14 @@ OvMuon *ov_muon_new(OvParams *params, float beta)
     for (size_t s = 0; s < G_N_ELEMENTS(diagonals); s++)
         for (size_t i = 0; i < rows; i++)
             squares[(s * rows + i) * rows + i] = diagonals[s];
-    *muon = (OvMuon){.params = params, .rows = (int)rows};
-    muon->squares = constant(params->device, squares, SQUARES * rows * rows);
-    muon->scalars = constant(params->device, scalars, GAINS + count);
-    muon->momentum = ov_device_zeros(params->device, largest * sizeof(float));
+    *muon =
+        (OvMuon){.params = params, .n_workers = device->is_gpu ? 1 : MIN(((OvCpu *)device)->threads, layers)};
+    muon->workers = g_new(Worker, (size_t)muon->n_workers);
+    for (int w = 0; w < muon->n_workers; w++)
+        muon->workers[w] = (Worker){device->is_gpu ? device : ov_cpu_open(ov_cpu_best_isa(), 1, OV_FLOAT32),
+                                    (int)rows, constant(device, squares, SQUARES * rows * rows),
+                                    constant(device, scalars, GAINS + count),
+                                    ov_device_zeros(device, largest * sizeof(float))};
     return muon;
 }
 
@@ -75,24 +97,30 @@ void ov_muon_free(OvMuon *muon)
         return;
 
     OvDevice *device = muon->params->device;
-    float *const parts[] = {muon->squares, muon->scalars, muon->momentum};
 
-    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
-        if (parts[i])
-            device->free(device, parts[i]);
+    for (Worker *worker = muon->workers; worker < muon->workers + muon->n_workers; worker++) {
+        float *const parts[] = {worker->squares, worker->scalars, worker->momentum};
+
+        for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+            if (parts[i])
+                device->free(device, parts[i]);
+        if (worker->device != device)
+            worker->device->close(worker->device);
+    }
+    g_free(muon->workers);
     g_free(muon);
 }
 
-static OvMatrix square(const OvMuon *muon, Square which, int rows)
+static OvMatrix square(const Worker *worker, Square which, int rows)
 {
-    const OvMatrix all = ov_matrix(muon->squares, SQUARES * muon->rows, muon->rows, OV_F32);
+    const OvMatrix all = ov_matrix(worker->squares, SQUARES * worker->rows, worker->rows, OV_F32);
 
-    return ov_matrix_part(all, (int)which * muon->rows, 0, rows, rows);
+    return ov_matrix_part(all, (int)which * worker->rows, 0, rows, rows);
 }
 
-static OvMatrix scalar(const OvMuon *muon, int which)
+static OvMatrix scalar(const Worker *worker, int which)
 {
-    return ov_matrix(muon->scalars + which, 1, 1, OV_F32);
+    return ov_matrix(worker->scalars + which, 1, 1, OV_F32);
 }
 
 static void scale(OvDevice *device, OvMatrix y, OvMatrix x, OvMatrix factor)
@@ -105,42 +133,42 @@ static void multiply(OvDevice *device, OvMatrix c, OvMatrix a, OvMatrix b)
     device->product(device, &(OvProduct){.c = c, .a = a, .b = b});
 }
 
-static void layer_step(const OvMuon *muon, int index)
+static void layer_step(const Worker *worker, const OvParams *params, int index)
 {
-    const OvParams *params = muon->params;
     const OvParam *param = ov_params_at(params, index);
     const int rows = param->rows;
-    OvDevice *device = params->device;
-    OvMatrix own[OV_PARAM_BUFFERS], product = square(muon, PRODUCT, rows), spare = square(muon, SPARE, rows);
-    const OvMatrix x = ov_matrix(muon->momentum, rows, param->cols, OV_F32);
-    const OvMatrix gram = square(muon, GRAM, rows), polynomial = square(muon, POLYNOMIAL, rows);
-    const OvMatrix trace = scalar(muon, TRACE), inverse_length = scalar(muon, INVERSE_LENGTH);
+    OvDevice *device = worker->device;
+    OvMatrix own[OV_PARAM_BUFFERS], product = square(worker, PRODUCT, rows),
+                                    spare = square(worker, SPARE, rows);
+    const OvMatrix x = ov_matrix(worker->momentum, rows, param->cols, OV_F32);
+    const OvMatrix gram = square(worker, GRAM, rows), polynomial = square(worker, POLYNOMIAL, rows);
+    const OvMatrix trace = scalar(worker, TRACE), inverse_length = scalar(worker, INVERSE_LENGTH);
 
     for (OvParamBuffer b = OV_GRADIENTS; b <= OV_SECOND_MOMENTS; b++)
         own[b] = ov_matrix(params->buffer[b] + param->offset, rows, param->cols, OV_F32);
     device->each(device,
                  &(OvEach){.op = OV_EACH_MUL_ADD,
                            .y = x,
-                           .x = {own[OV_FIRST_MOMENTS], scalar(muon, MOMENTUM_GAIN), own[OV_GRADIENTS]}});
+                           .x = {own[OV_FIRST_MOMENTS], scalar(worker, MOMENTUM_GAIN), own[OV_GRADIENTS]}});
     device->product(device, &(OvProduct){.c = gram, .a = x, .b = x, .transpose_b = true});
 
     /* The iteration starts from x over its Frobenius norm, which is the root of the trace. */
-    scale(device, spare, gram, square(muon, EYE, rows));
+    scale(device, spare, gram, square(worker, EYE, rows));
     device->sum(device, &trace, &spare);
     device->each(device,
                  &(OvEach){.op = OV_EACH_INVERSE_LENGTH, .y = inverse_length, .x = {trace}, .k = LENGTH_EPS});
     scale(device, gram, gram, inverse_length);
     scale(device, gram, gram, inverse_length);
-    scale(device, product, square(muon, EYE, rows), inverse_length);
+    scale(device, product, square(worker, EYE, rows), inverse_length);
     for (int i = 0; i < ITERATIONS; i++) {
         const OvMatrix before = product;
 
         device->each(device, &(OvEach){.op = OV_EACH_MUL_ADD,
                                        .y = spare,
-                                       .x = {gram, scalar(muon, CONSTANT_C), square(muon, EYE_B, rows)}});
+                                       .x = {gram, scalar(worker, CONSTANT_C), square(worker, EYE_B, rows)}});
         device->product(
             device,
-            &(OvProduct){.c = polynomial, .a = spare, .b = gram, .residual = square(muon, EYE_A, rows)});
+            &(OvProduct){.c = polynomial, .a = spare, .b = gram, .residual = square(worker, EYE_A, rows)});
         multiply(device, spare, polynomial, before);
         product = spare;
         spare = before;
@@ -149,19 +177,32 @@ static void layer_step(const OvMuon *muon, int index)
             multiply(device, gram, spare, polynomial);
         }
     }
-    scale(device, product, product, scalar(muon, GAINS + index));
+    scale(device, product, product, scalar(worker, GAINS + index));
     multiply(device, own[OV_SECOND_MOMENTS], product, x);
+}
+
+/* From the last layer, since the widest come late and should not be left to the end. */
+static void work(const void *data, int task, void *local)
+{
+    const Job *job = data;
+    const OvParams *params = job->muon->params;
+
+    (void)local;
+    for (int i; (i = --*job->left) >= 0;)
+        if (is_hidden(params, ov_params_at(params, i)))
+            layer_step(&job->muon->workers[task], params, i);
 }
 
 void ov_muon_steps(OvMuon *muon)
 {
     OvDevice *device = muon->params->device;
-    const bool rounds = device->rounds_products;
+    _Atomic int left = ov_params_count(muon->params);
+    const Job job = {muon, &left};
 
-    /* Rounding R to bfloat16 gives it negative eigenvalues, which the iteration would blow up. */
-    device->rounds_products = false;
-    for (int i = 0; i < ov_params_count(muon->params) && !device->failure; i++)
-        if (is_hidden(muon->params, ov_params_at(muon->params, i)))
-            layer_step(muon, i);
-    device->rounds_products = rounds;
+    if (device->failure)
+        return;
+    if (device->is_gpu)
+        work(&job, 0, NULL);
+    else
+        ov_cpu_run((OvCpu *)device, work, &job, muon->n_workers, 0);
 }
