@@ -22,6 +22,13 @@ SAME_BOX_IOU = 0.5
 CONFIDENT = 0.1
 
 
+def whole_folder() -> Path:
+    """With the tokenizer's vocabulary, which ov3d does not need or fetch."""
+    from huggingface_hub import hf_hub_download
+
+    return Path(hf_hub_download(MODEL, "vocab.json", revision=hub_folder(MODEL).name)).parent
+
+
 class Found(NamedTuple):
     """One frame's detections, named as in a detections file."""
 
@@ -35,7 +42,7 @@ class ImageSide(torch.nn.Module):
 
     def __init__(self, model: Path | None = None) -> None:
         super().__init__()
-        self.owl = Reference(model or hub_folder(MODEL)).model
+        self.owl = Reference(model or whole_folder()).model
         self.eval()
 
     def forward(self, pixels: Any, texts: Any) -> tuple[Any, Any]:
@@ -57,7 +64,7 @@ def best_classes(scores: Any, boxes: Any, image: Image.Image) -> Found:
 class Owl:
     def __init__(self, setting: Setting, names: list[str] = NAMES) -> None:
         self.network = load(GRAPH, setting)
-        self.texts = kept_texts("owlvit", names, lambda some: Reference(hub_folder(MODEL)).text_vectors(some))
+        self.texts = kept_texts("owlvit", names, lambda some: Reference(whole_folder()).text_vectors(some))
 
     def detect(self, image: Image.Image, min_score: float) -> Found:
         scores, boxes = self.network(
