@@ -19,8 +19,9 @@ struct OvLoader {
     const OvDetector *detector;
     const OvTrainOptions *options;
     gint64 next, end;
-    GThreadPool *pool;
-    GQueue orders; /* by step */
+    int threads;
+    GThreadPool *pool; /* in the background */
+    GQueue orders;     /* by step */
     GMutex lock;
     GCond delivered;
 };
@@ -107,7 +108,17 @@ static void place_order(OvLoader *loader)
 
     order->step = loader->next++;
     g_queue_push_tail(&loader->orders, order);
-    g_thread_pool_push(loader->pool, order, NULL);
+    if (loader->pool)
+        g_thread_pool_push(loader->pool, order, NULL);
+}
+
+static void refill(OvLoader *loader)
+{
+    for (int i = 0; i < loader->threads; i++)
+        place_order(loader);
+#pragma omp parallel for
+    for (guint i = 0; i < loader->orders.length; i++)
+        fill_order(g_queue_peek_nth(&loader->orders, i), loader);
 }
 
 static void order_free(void *data)
@@ -120,15 +131,22 @@ static void order_free(void *data)
 }
 
 OvLoader *ov_loader_new(const OvDatasetCache *dataset, const OvDetector *detector,
-                        const OvTrainOptions *options, gint64 first, gint64 end, int threads, GError **error)
+                        const OvTrainOptions *options, gint64 first, gint64 end, int threads,
+                        gboolean background, GError **error)
 {
     g_autoptr(OvLoader) loader = g_new0(OvLoader, 1);
     GError *failure = NULL;
 
-    *loader =
-        (OvLoader){.dataset = dataset, .detector = detector, .options = options, .next = first, .end = end};
+    *loader = (OvLoader){.dataset = dataset,
+                         .detector = detector,
+                         .options = options,
+                         .next = first,
+                         .end = end,
+                         .threads = threads};
     g_mutex_init(&loader->lock);
     g_cond_init(&loader->delivered);
+    if (!background)
+        return g_steal_pointer(&loader);
     loader->pool = g_thread_pool_new(fill_order, loader, threads, TRUE, &failure);
     if (failure) {
         g_propagate_prefixed_error(error, failure, "cannot start the data loader: ");
@@ -153,13 +171,17 @@ void ov_loader_free(OvLoader *loader)
 
 OvBatch *ov_loader_next(OvLoader *loader, GError **error)
 {
+    if (g_queue_is_empty(&loader->orders))
+        refill(loader);
+
     g_autofree Order *order = g_queue_pop_head(&loader->orders);
 
     g_mutex_lock(&loader->lock);
     while (!order->done)
         g_cond_wait(&loader->delivered, &loader->lock);
     g_mutex_unlock(&loader->lock);
-    place_order(loader);
+    if (loader->pool)
+        place_order(loader);
     if (order->error)
         g_propagate_error(error, order->error);
     return order->batch;

@@ -1,4 +1,4 @@
-/* Batches, made on threads of their own a few steps ahead. A batch depends on the seed and its step alone. */
+/* Batches, made a few steps ahead. A batch depends on the seed and its step alone. */
 #pragma once
 
 #include "models/detector/detector.h"
@@ -24,10 +24,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvBatch, ov_batch_free)
 
 typedef struct OvLoader OvLoader;
 
-/* Makes the batches of steps `first` to end - 1, holding one for each thread and one more. */
+/* Makes the batches of steps `first` to end - 1, holding one for each thread and one more. The threads work
+ * in the `background`, or else they are OpenMP's, and make one batch each whenever the batches run out. */
 OV_CHECKED OvLoader *ov_loader_new(const OvDatasetCache *dataset, const OvDetector *detector,
                                    const OvTrainOptions *options, gint64 first, gint64 end, int threads,
-                                   GError **error);
+                                   gboolean background, GError **error);
 void ov_loader_free(OvLoader *loader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OvLoader, ov_loader_free)
 

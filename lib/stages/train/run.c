@@ -15,7 +15,7 @@ static const double STEP_DOWN_AT[] = {0.8, 0.95}, STEP_DOWN = 0.1; /* the schedu
 static const double STEPS_MAX = 1e8;
 
 /* On a CPU loading a batch costs far less than training on it; a GPU leaves most cores to the loader. */
-enum { THREADS_PER_CPU_LOADER = 8, THREADS_PER_GPU_LOSS = 4, LOADERS_MAX = 16 };
+enum { THREADS_PER_GPU_LOSS = 4, LOADERS_MAX = 16 };
 
 static gboolean count_steps(OvRun *run, size_t examples, const OvTrainOptions *options, GError **error)
 {
@@ -170,10 +170,12 @@ OvParamBuffer ov_run_model_buffer(const OvRun *run)
 
 OvLoader *ov_run_loader(const OvRun *run, GError **error)
 {
-    int threads = ov_threads() / THREADS_PER_CPU_LOADER;
+    const gboolean background = ov_device_is_gpu(run->device);
+    int threads = ov_threads();
 
-    if (ov_device_is_gpu(run->device)) {
-        /* OpenMP's threads spin between steps, so they cannot share cores with the loader's. */
+    /* OpenMP's threads spin while they wait, so they cannot share cores with others. On a CPU they do the
+     * loading too. */
+    if (background) {
         const int for_losses = MAX(ov_threads() / THREADS_PER_GPU_LOSS, 1);
 
         threads = ov_threads() - for_losses;
@@ -181,7 +183,7 @@ OvLoader *ov_run_loader(const OvRun *run, GError **error)
     }
 
     return ov_loader_new(run->dataset, run->detector, run->options, run->records->len, run->steps,
-                         CLAMP(threads, 1, LOADERS_MAX), error);
+                         CLAMP(threads, 1, LOADERS_MAX), background, error);
 }
 
 GPtrArray *ov_run_forward(OvRun *run, const OvBatch *batch, OvLossReport *report, GError **error)
