@@ -4,6 +4,7 @@
 
 The folder is the OUT of `make train LOSS=sgur`, for the `sparse` preset. A pseudo-label's uncertainty is
 the mean ln sigma of its positives, and its error is 1 - IoU with the nearest ground truth of its class.
+The table gives rank correlations with that error, over the annotated scenes.
 """
 
 import argparse
