@@ -17,16 +17,27 @@ def read_ply(path: Path) -> tuple[np.ndarray, np.ndarray]:
     return np.stack([rows[axis] for axis in "xyz"], -1).astype(float), rows
 
 
-def ply(xyz: np.ndarray, *comments: str, kind: str = "float", text: bool = False, faces: int = 0) -> bytes:
+def ply(
+    xyz: np.ndarray,
+    *comments: str,
+    kind: str = "float",
+    text: bool = False,
+    faces: int = 0,
+    rgb: np.ndarray | None = None,
+) -> bytes:
+    rgb = np.zeros((len(xyz), 0), "u1") if rgb is None else rgb
     lines = ["ply", f"format {'ascii' if text else 'binary_little_endian'} 1.0"]
     lines += [f"comment {comment}" for comment in comments]
     lines += [f"element vertex {len(xyz)}", *(f"property {kind} {axis}" for axis in "xyz")]
+    lines += [f"property uchar {channel}" for channel in ("red", "green", "blue")[: rgb.shape[1]]]
     lines += [f"element face {faces}", "property list uchar int vertex_indices"] if faces else []
     header = "\n".join([*lines, "end_header\n"]).encode()
     if text:
-        rows = [" ".join(map(repr, point)) for point in xyz.tolist()] + ["3 0 1 2"] * faces
+        rows = [" ".join(map(repr, a + b)) for a, b in zip(xyz.tolist(), rgb.tolist(), strict=True)]
+        rows += ["3 0 1 2"] * faces
         return header + "".join(row + "\n" for row in rows).encode()
-    return header + xyz.astype(TYPES[kind]).tobytes() + (b"\3" + bytes(12)) * faces
+    vertices = np.hstack([np.ascontiguousarray(xyz, TYPES[kind]).view("u1"), rgb])
+    return header + vertices.tobytes() + (b"\3" + bytes(12)) * faces
 
 
 def example(heading: str) -> str:

@@ -17,7 +17,7 @@ NARROW = {
 }
 TOLERANCE = 1e-4
 CASES = [
-    ("sparse", "gathered", ["--loss", "both", "--depth", 2]),
+    ("sparse", "gathered", ["--loss", "both", "--depth", 2, "--voxel", 0.16]),
     ("sparse", "per-offset", ["--loss", "plain", "--axis-aligned", "--voxel", 0.05]),
     ("sparse", "gathered", ["--loss", "lgha", "--bare-cosine", "--matched-only", "--no-colour"]),
     ("uni3detr", "gathered", ["--loss", "both", "--colour"]),
@@ -79,7 +79,8 @@ def check_step(path, preset, way):
 @pytest.mark.parametrize(("preset", "way", "options"), CASES, ids=str)
 def test_outputs_matches_loss_and_every_gradient(run, mixed_rooms, tmp_path, preset, way, options):
     """Among millions of ReLU inputs one is often so near 0 that float32 and float64 differ on its sign,
-    which moves the gradients below it by up to a few percent. So seeds are tried until none is."""
+    which moves the gradients below it by up to a few percent. So seeds are tried until none is, and
+    the deepest case has coarse voxels, for fewer inputs."""
     options = [*mixed_rooms.training, "--preset", preset, *NARROW[preset], *options, "--after", 2]
     for seed in range(12):
         run("train_step", *options, "--seed", seed, "-o", tmp_path / "step.h5")

@@ -262,8 +262,10 @@ def test_the_real_model(real, embed, name, capture, tmp_path):
     assert np.abs(least + step * stored["vectors"][[0, -2]] - texts[:2]).max() < step.max()
 
     one = write_proposals(tmp_path / "one.h5", capture[0], VIEWS[:1])
+    expected = real.crop(capture[1][0], VIEWS[0][1][0], 160)
+    assert embed("--shard", "0/3", "--exact", model=real, proposals=one)["vector"][0] @ expected > 0.999
     vector = embed("--shard", "0/3", model=real, proposals=one)["vector"][0]
-    assert vector @ real.crop(capture[1][0], VIEWS[0][1][0], 160) > 0.99
+    assert vector @ expected > 0.97  # in int8, crops of this noise range from 0.98 to 0.998
     named = name(["chair", "telly"], "--cache", tmp_path / "cache", model=real.folder)
     computed = read(tmp_path / "cache" / shipped.name)
     assert len(computed["prompts"]) == 1 and np.abs(computed["vectors"] - texts[2]).max() < 1e-5

@@ -29,7 +29,9 @@ def room(run, tmp_path_factory):
     small = [*inputs, "--voxel", 0.16, "--width", 8, "--epochs", 4, "--device", "cpu", "--threads", 1]
     notes = run("train3d", *small, "-o", at / "model.h5").stderr
     with h5py.File(at / "scenes.h5") as file:
-        return SimpleNamespace(at=at, points=file["points"][:], notes=notes, training=small)
+        return SimpleNamespace(
+            at=at, points=file["points"][:], rgb=file["point_colors"][:], notes=notes, training=small
+        )
 
 
 @pytest.fixture
@@ -75,8 +77,12 @@ def test_boxes_are_those_of_a_scenes_file_in_the_clouds_own_coordinates(run, roo
     turn = Rotation.from_rotvec([1.9, 0, 0])
     shift = np.array([25001, 264001, 0]) * 128 * 0.16
     up = " ".join(map(str, turn.apply([0, 0, 1])))
-    clouds = ply(room.points) + ply(turn.apply(room.points), f"up {up}", 'id 12.5 "a"', kind="double")
-    level, turned, far = stream(clouds + ply(room.points + shift, kind="double"), "--up", "+z")
+    clouds = [
+        ply(room.points, rgb=room.rgb),
+        ply(turn.apply(room.points), f"up {up}", 'id 12.5 "a"', kind="double", rgb=room.rgb),
+        ply(room.points + shift, kind="double", rgb=room.rgb),
+    ]
+    level, turned, far = stream(b"".join(clouds), "--up", "+z")
     assert level["points"] == len(room.points) and "id" not in level and turned["id"] == '12.5 "a"'
     assert_same_boxes(level["boxes"], expected)
     assert_same_boxes(turned["boxes"], expected, turn)
