@@ -200,10 +200,12 @@ static void copy_depth(uint16_t *units, const OvRosImage *image, const Encoding 
     for (size_t v = 0; v < image->height; v++) {
         const uint8_t *at = image->data.data + v * image->step;
 
-        for (size_t u = 0; u < image->width; u++, at += encoding->bytes)
-            *units++ = encoding->packing == FLOAT32
-                           ? to_units(gain * ov_number_decode(at, OV_FLOAT32, image->big_endian))
-                           : (uint16_t)(image->big_endian ? at[0] << 8 | at[1] : at[1] << 8 | at[0]);
+        for (size_t u = 0; u < image->width; u++, at += encoding->bytes) {
+            if (encoding->packing == FLOAT32)
+                *units++ = to_units(gain * ov_number_decode(at, OV_FLOAT32, image->big_endian));
+            else
+                *units++ = (uint16_t)(image->big_endian ? at[0] << 8 | at[1] : at[1] << 8 | at[0]);
+        }
     }
 }
 
