@@ -1,8 +1,9 @@
 """The dense products of the three pretrained models, beside PyTorch's copy of oneDNN.
 
 A core runs one image's products, so each side has one thread, and is timed by that thread's own clock.
-Both pack the weights beforehand, add a bias and write float32. In int8 oneDNN has the easier work: its input
-is quantised beforehand, with one scale, while ov3d's time includes finding a scale for every 64 values.
+Both pack the weights beforehand, read float32, add a bias and write float32. In int8 both times include
+quantising the input. ov3d finds a scale for every 64 values. oneDNN has one scale, and is charged only for
+the least that this takes in PyTorch: finding the range, and converting to bytes.
 """
 
 import argparse
@@ -45,13 +46,13 @@ def our_seconds(shape: tuple[int, int, int]) -> dict[str, float]:
     return {"float32": float(ms["frozen"]) / 1000, "int8": float(ms["int8"]) / 1000}
 
 
-def best_seconds(product: Callable[[], Any], expected: Any) -> float:
+def best_seconds(work: Callable[[], Any], expected: Any = None) -> float:
     best = float("inf")
     for _ in range(TRIES):
         start = time.thread_time()
-        found = product()
+        found = work()
         best = min(best, time.thread_time() - start)
-    assert torch.allclose(found[: len(expected)], expected, rtol=1e-3, atol=1)
+    assert expected is None or torch.allclose(found[: len(expected)], expected, rtol=1e-3, atol=1)
     return best
 
 
@@ -64,11 +65,12 @@ def onednn_seconds(shape: tuple[int, int, int]) -> dict[str, float]:
     plain, quantised = torch.ops.mkldnn, torch.ops.onednn
     packed = plain._reorder_linear_weight(weight.float(), rows)
     given = x, 1.0, 0, quantised.qlinear_prepack(weight, x.shape), scales, zeros, bias, 1.0, 0, torch.float32
+    quantising = best_seconds(lambda: (torch.aminmax(floats), floats.char()))
     return {
         "float32": best_seconds(
             lambda: plain._linear_pointwise(floats, packed, bias, "none", [], ""), expected
         ),
-        "int8": best_seconds(lambda: quantised.qlinear_pointwise(*given, "none", [], ""), expected),
+        "int8": quantising + best_seconds(lambda: quantised.qlinear_pointwise(*given, "none", [], ""), expected),
     }
 
 
@@ -92,7 +94,7 @@ def main() -> None:
             )
             rate = sum(n * flops[shape] for shape, n in counts.items()) / ours.seconds
             share = f"{rate / peak_flops(1)[precision]:.0%}"
-            outputs = "oneDNN's input is quantised beforehand" if precision == "int8" else ""
+            outputs = "oneDNN's input has one scale" if precision == "int8" else ""
             report(f"The products of {model}, one thread", ours, f"oneDNN {peer[1]}", theirs, outputs, share)
 
 
