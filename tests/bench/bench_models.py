@@ -274,7 +274,7 @@ def main() -> None:
     models = {"owlvit": Detection(), "sam": Masks(boxes=32), "siglip": Crops(boxes=8)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=models, action="append")
-    parser.add_argument("--frames-a-core", type=int, default=2)
+    parser.add_argument("--frames-a-core", type=int, default=8)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         frames = Frames(Path(folder), CORES * options.frames_a_core)

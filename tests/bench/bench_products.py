@@ -66,12 +66,9 @@ def onednn_seconds(shape: tuple[int, int, int]) -> dict[str, float]:
     packed = plain._reorder_linear_weight(weight.float(), rows)
     given = x, 1.0, 0, quantised.qlinear_prepack(weight, x.shape), scales, zeros, bias, 1.0, 0, torch.float32
     quantising = best_seconds(lambda: (torch.aminmax(floats), floats.char()))
-    return {
-        "float32": best_seconds(
-            lambda: plain._linear_pointwise(floats, packed, bias, "none", [], ""), expected
-        ),
-        "int8": quantising + best_seconds(lambda: quantised.qlinear_pointwise(*given, "none", [], ""), expected),
-    }
+    in_floats = best_seconds(lambda: plain._linear_pointwise(floats, packed, bias, "none", [], ""), expected)
+    in_bytes = best_seconds(lambda: quantised.qlinear_pointwise(*given, "none", [], ""), expected)
+    return {"float32": in_floats, "int8": quantising + in_bytes}
 
 
 def main() -> None:

@@ -44,7 +44,7 @@ def scaled_text_vectors(names: list[str]) -> Any:
 
 
 def crop(image: Image.Image, box: Any) -> Any:
-    low, high = np.reshape(box, (2, 2))
+    low, high = np.array(box, float).reshape(2, 2)
     margin = (CROP_SCALE * np.sqrt((high - low) * max(high - low)) - (high - low)) / 2
     corners: Any = *np.floor(low - margin).clip(0), *np.minimum(np.ceil(high + margin), image.size)
     return pixels(image.crop(corners), SIDE, Image.Resampling.BICUBIC, 0.5, 0.5)
