@@ -42,6 +42,16 @@ void ov_shard_range(size_t *first, size_t *end, OvShard shard, size_t n)
     *end = n * (shard.index + 1) / count;
 }
 
+OvNames *ov_shard_names(const OvNames *all, OvShard shard)
+{
+    OvNames *names = ov_names_new();
+    size_t next, end;
+
+    for (ov_shard_range(&next, &end, shard, all->n); next < end; next++)
+        ov_names_add(names, all->name[next]);
+    return names;
+}
+
 gboolean ov_in_fold(size_t item, OvShard fold, size_t n)
 {
     const size_t count = MAX(fold.count, 1), runs = MIN(n, count * RUNS_PER_FOLD);

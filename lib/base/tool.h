@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/names.h"
 #include "base/stage_options.h"
 
 /* Ends a table of options. GLib has it only from 2.70 on. */
@@ -24,6 +25,7 @@ typedef struct {
 
 /* The shard's contiguous items, first to end - 1, out of n. */
 void ov_shard_range(size_t *first, size_t *end, OvShard shard, size_t n);
+OvNames *ov_shard_names(const OvNames *all, OvShard shard);
 
 /* Whether one of n items is in the fold. Folds take runs of items in turn: neighbouring scenes often show one
  * room, and so should share a fold, but every fold should have some of each part of a dataset. */

@@ -513,6 +513,27 @@ def test_threads_and_shards_change_nothing(rooms):
             assert np.array_equal(whole[column], np.concatenate([part[column] for part in parts]))
 
 
+def test_a_shard_reads_only_its_own_boxes(rooms, tmp_path):
+    """Otherwise the time of all shards would grow with the square of the scenes."""
+
+    def damage_the_last(file):
+        file["box"][-1, 3] = -1
+
+    good, bad = rooms.lifted(), changed(rooms.lifted(), tmp_path, damage_the_last)
+    expected, found = (discovery.read(rooms.labels(lifted, "--shard", "0/3")) for lifted in (good, bad))
+    assert len(found["box"]) > 0 and np.array_equal(found["box"], expected["box"])
+
+
+def test_a_shard_without_named_proposals_has_no_labels(rooms, tmp_path):
+    def unname_the_first_half(file):
+        file["label"][: file["offsets"][len(file["scenes"]) // 2]] = -1
+
+    named = changed(rooms.lifted(), tmp_path, unname_the_first_half)
+    command = "hungarian-match", named, named, "--method", "3d", "--scenes", rooms.scenes
+    first, second = (discovery.read(rooms.make(*command, "--shard", f"{k}/2")) for k in (0, 1))
+    assert len(first["box"]) == 0 < len(second["box"])
+
+
 def cutr_entries(data):
     """The truth in its cameras' frames: a box's own y points down, and its scale is length, height, width."""
     scenes, truth = discovery.read(data.scenes), discovery.read(data.truth)

@@ -188,6 +188,13 @@ def test_threads_shards_and_the_cache_change_nothing(embed, tmp_path):
     assert "ran on 12 images" in embed.notes
 
 
+def test_a_shard_reads_only_its_own_proposals(embed, capture, tmp_path):
+    damaged = write_proposals(tmp_path / "damaged.h5", capture[0])
+    with h5py.File(damaged, "a") as file:
+        file["box"][-1, 3] = -1
+    assert same(embed("--shard", "0/3"), embed("--shard", "0/3", proposals=damaged))
+
+
 def test_a_class_competes_with_its_distractors_alone(embed, name, small, tmp_path):
     vectors, cache = embed()["vector"], ["--cache", tmp_path / "cache"]
     e = np.exp(vectors @ small.texts([*WORDS, "couch", "zebra"]).T.astype(float) * np.exp(4))

@@ -16,8 +16,9 @@ OvBoxes *ov_proposals_read(const char *path, OvScenes *scenes, const OvDetect2dO
                            GError **error)
 {
     const OvNames *names = ov_scenes_names(scenes);
-    g_autoptr(OvBoxes) all = ov_boxes_read_for(path, names, error);
-    size_t scene, last, row, end;
+    g_autoptr(OvNames) own = ov_shard_names(names, options->shard);
+    g_autoptr(OvBoxes) all = ov_boxes_read_for(path, own, error);
+    size_t row, end;
 
     if (!all ||
         !ov_protocol_check(ov_scenes_protocol(scenes), ov_scenes_path(scenes), &all->protocol, path, error) ||
@@ -27,10 +28,10 @@ OvBoxes *ov_proposals_read(const char *path, OvScenes *scenes, const OvDetect2dO
 
     OvBoxes *proposals = ov_boxes_new_like(all);
 
-    for (ov_shard_range(&scene, &last, options->shard, names->n); scene < last; scene++) {
-        if (!ov_boxes_find_scene(&row, &end, all, names->name[scene]))
+    for (char **name = own->name; name < own->name + own->n; name++) {
+        if (!ov_boxes_find_scene(&row, &end, all, *name))
             continue;
-        ov_boxes_add_scene(proposals, names->name[scene]);
+        ov_boxes_add_scene(proposals, *name);
         for (; row < end; row++)
             ov_boxes_add_row(proposals, all, row);
     }

@@ -300,7 +300,8 @@ static gboolean map_classes(Match *match, GError **error)
     (match->method == ONLY_3D ? &match->proposals : &match->lifted)->class_map = map;
     for (size_t row = 0; row < named->n; row++)
         with_class += named->label[row] >= 0;
-    if (named->n > 0 && with_class == 0)
+    /* One shard's proposals may all lack a name, where the file's others have one. */
+    if (named->n > 0 && with_class == 0 && (match->options->shard.count <= 1 || named->classes->n == 0))
         return ov_fail(error, "%s: expected boxes with classes, found none; %s", match->named->path,
                        match->method == ONLY_3D ? "ov2d-detect --name gives proposals theirs"
                                                 : "the lifted boxes come first, then the proposals");
@@ -409,7 +410,9 @@ gboolean ov_match_files(const char *output, const char *lifted_path, const char 
         (options->scenes && !(match.scenes = ov_scenes_open(options->scenes, error))))
         return FALSE;
 
-    const OvNames *wanted = match.scenes && match.method != SECOND ? ov_scenes_names(match.scenes) : NULL;
+    g_autoptr(OvNames) wanted = match.scenes && match.method != SECOND
+                                    ? ov_shard_names(ov_scenes_names(match.scenes), options->shard)
+                                    : NULL;
 
     if (!read_input(&match.lifted, lifted_path, wanted, error) ||
         !read_input(&match.proposals, proposals_path, wanted, error) ||
